@@ -1,0 +1,42 @@
+"""The kinds of artifact. A new one is a module with a `KIND`, and its name in `BUILT_IN`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from harness.errors import BadArtifact, GoldenError, nearest
+from harness.functions import Function, name_of, resolved
+from harness.kinds import llvm, text
+from harness.kinds.kind import Kind
+
+BUILT_IN: dict[str, Kind] = {module.KIND.name: module.KIND for module in (llvm, text)}
+
+
+@dataclass(frozen=True)
+class OwnKind:
+    """A `[kind.NAME]` table of golden.toml."""
+
+    canonicalizer: Function
+    version: int = 1
+    suffixes: tuple[str, ...] = ()
+
+
+def find(name: str, own: Mapping[str, OwnKind]) -> Kind:
+    if name in own:
+        kind = Kind(name, own[name].version, own[name].suffixes, text.canonicalize)
+        return with_canonicalizer(kind, own[name].canonicalizer)
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    raise GoldenError(f"there is no kind {name!r}. {nearest(name, [*BUILT_IN, *own])}")
+
+
+def with_canonicalizer(kind: Kind, function: Function) -> Kind:
+    """`kind` with the user's function in place of its own canonical form."""
+    call = resolved(function)
+
+    def canonicalize(source: str) -> str:
+        result = call(source)
+        if not isinstance(result, str) or (source.strip() and not result.strip()):
+            raise BadArtifact(f"the canonicalizer {name_of(call)} returned {result!r:.60}. Return the text.")
+        return result
+
+    return replace(kind, canonicalize=canonicalize, built_in=False)

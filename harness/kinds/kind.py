@@ -1,0 +1,33 @@
+"""What the harness needs to know about one kind of artifact."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.errors import BadArtifact
+
+_BITCODE = ("BC\udcc0\udcde", "\udcde\udcc0\x17\x0b")
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    version: int  # Raise it whenever any text canonicalizes differently.
+    suffixes: tuple[str, ...]
+    canonicalize: Callable[[str], str]
+    # Given canonical text and the family's triple, raises BadArtifact for what must never be blessed.
+    check: Callable[[str, str | None], None] | None = None
+    # Turns what an emitter returned into text, if that was not text already.
+    serialize: Callable[[object], str] | None = None
+    built_in: bool = True
+
+    def canonical(self, text: str) -> str:
+        return self.canonicalize(plain(text))
+
+
+def plain(text: str) -> str:
+    """`text` without its byte order mark, if it is text at all."""
+    if text.startswith(_BITCODE):
+        raise BadArtifact("this is LLVM bitcode, not text. Emit it with -S, or convert it with llvm-dis.")
+    if "\0" in text:
+        raise BadArtifact("this holds NUL bytes, so it is binary or UTF-16. Write it as UTF-8 text.")
+    return text.removeprefix("\ufeff")

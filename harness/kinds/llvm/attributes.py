@@ -1,0 +1,83 @@
+"""Function attributes: wherever they are written, and in whatever order, they are one set."""
+
+import re
+from functools import lru_cache
+
+from harness.kinds.llvm.lexer import items, spaced, string_value
+
+SITE = re.compile(r" #\{(.*?)\}#")
+"""What `mark` leaves where attributes stood. Spaced tokens can never spell it."""
+
+# An inline word that is not listed ends the set and stays where it is, so that it counts.
+_KEYWORDS = frozenset(
+    """
+    alignstack allockind allocsize alwaysinline argmemonly builtin cold convergent coro_elide_safe
+    coro_only_destroy_when_complete denormal_fpenv disable_sanitizer_instrumentation flatten
+    fn_ret_thunk_extern hot hybrid_patchable inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint
+    jumptable memory minsize mustprogress naked nobuiltin nocallback nocf_check nocreateundeforpoison
+    nodivergencesource noduplicate nofree noimplicitfloat noinline noipa nomerge nonlazybind nooutline
+    noprofile norecurse noredzone noreturn nosanitize_bounds nosanitize_coverage nosync nounwind
+    null_pointer_is_valid optdebug optforfuzzing optnone optsize preallocated presplitcoroutine readnone
+    readonly returns_twice safestack sanitize_address sanitize_alloc_token sanitize_hwaddress
+    sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime
+    sanitize_realtime_blocking sanitize_thread sanitize_type shadowcallstack skipprofile speculatable
+    speculative_load_hardening ssp sspreq sspstrong strictfp uwtable vscale_range willreturn writeonly
+    """.split()
+)
+_MEMORY = re.compile(r"read(none|only)$|writeonly$|inaccessiblemem|argmemonly$|memory\(")
+_KEY = re.compile(r'"[^"]*"|[^=( ]*')
+
+
+def is_reference(item: str) -> bool:
+    return item[0] == "#" and item[1:].isdigit()
+
+
+def mark(statement: list[str], start: int) -> list[str]:
+    """`statement` with the attributes that begin at `start` folded into one site."""
+    end = start
+    while end < len(statement):
+        item = statement[end]
+        argument = end > start and (item[0] == "(" or item == "=")
+        if not (argument or item in _KEYWORDS or item[0] == '"' or is_reference(item)):
+            break
+        end += 1
+    if end == start:
+        return statement
+    return [*statement[:start], f"#{{{spaced(statement[start:end])}}}#", *statement[end:]]
+
+
+@lru_cache(maxsize=4096)
+def _listed(text: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for item in items(text):
+        if found and (item[0] in "(=" or found[-1][-1] == "="):
+            found[-1] += item
+        elif found and item.isdigit():
+            found[-1] += " " + item
+        else:
+            found.append(item)
+    # The one attribute that is spelt differently inside a group.
+    return tuple(f"alignstack={a[11:-1]}" if a.startswith("alignstack(") else a for a in found)
+
+
+def key(attribute: str) -> tuple[bool, bytes]:
+    name = _KEY.findall(attribute)[0]
+    return (True, string_value(name)) if name[:1] == '"' else (False, name.encode(errors="surrogateescape"))
+
+
+def merged(site: str, groups: dict[str, str]) -> tuple[str, ...]:
+    """The sorted set that a site stands for. Raises LookupError when that is in doubt."""
+    written = _listed(site)
+    # As in LLVM's parser, a group overrides what is written inline.
+    sources = [tuple(a for a in written if not is_reference(a))]
+    return _union(*sources, *(_listed(groups[a]) for a in written if is_reference(a)))
+
+
+@lru_cache(maxsize=4096)
+def _union(*sources: tuple[str, ...]) -> tuple[str, ...]:
+    # Old memory keywords combine within one list, but one list's replace another's.
+    effects = {frozenset(filter(_MEMORY.match, source)) for source in sources} - {frozenset()}
+    if len(effects) > 1 and any(not a.startswith("memory(") for found in effects for a in found):
+        raise LookupError("memory effects come from several lists")
+    by_key = {key(attribute): attribute for source in sources for attribute in source}
+    return tuple(by_key[name] for name in sorted(by_key))

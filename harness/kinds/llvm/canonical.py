@@ -1,0 +1,134 @@
+"""Reduces each module to what counts, and prints that as IR. docs/canonical-form.md has the rules."""
+
+import re
+from dataclasses import dataclass, field
+
+from harness.kinds.llvm import attributes, functions, metadata
+from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
+from harness.kinds.llvm.modules import Entity, Source, split
+
+SEPARATOR = 'source_filename = ""\n'
+"""Starts each of several modules, so that canonical text splits as its input did."""
+
+# These name a block of any function, so they wait until every function is renamed.
+_BLOCK_USE = re.compile(rf"((?:blockaddress\s*\(|uselistorder_bb)\s*@{NAME}\s*,\s*)(%{NAME})", re.ASCII)
+_WAITING_BLOCK_USE = re.compile(rf'((?:blockaddress\(|uselistorder_bb )(@{NAME}), )"\0(\w*)"', re.ASCII)
+_INTRINSIC = re.compile(r"@llvm\.[-\w$.]*", re.ASCII)
+_STRAY_GROUP = re.compile(r"#\d")
+
+
+@dataclass(frozen=True)
+class Module:
+    """What counts in a module, still masked and with the input's node numbers."""
+
+    text: str  # Attributes stand in it as `attributes.SITE`.
+    local_names: dict[str, dict[str, str]]  # By function: written name to positional name.
+    sites: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    nodes: dict[str, str] = field(default_factory=dict)
+
+
+def canonical(text: str) -> str:
+    printed = [_printed(module) for module in parse(text)]
+    return unmask("".join(SEPARATOR * (len(printed) > 1) + module for module in printed))
+
+
+def parse(text: str) -> list[Module]:
+    masked = mask(text)
+    if "blockaddress" in masked or "uselistorder_bb" in masked:
+        masked = _BLOCK_USE.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
+    try:
+        return [_reduced(source) for source in split(masked)]
+    except LookupError:
+        # A number has no one meaning here, so none is changed and nothing numbered is dropped.
+        return [_verbatim(source) for source in split(masked, verbatim=True)]
+
+
+def _reduced(source: Source) -> Module:
+    entities, local_names = _normal(source)
+    in_order, declarations, lists = [], [], []
+    for entity in entities:
+        if entity.keyword == "declare" and not entity.name[1:].isdigit():  # `@0` must keep its place.
+            declarations.append(entity)
+        elif entity.keyword != "list":
+            in_order.append(entity.text)
+        elif entity.name == "!llvm.module.flags":
+            flags = metadata.without_debug_flags(entity.text, source.numbered)
+            lists += [entity._replace(text=flags)] if flags != "!{}" else []
+        elif entity.name not in metadata.DEBUG_LISTS:
+            lists.append(entity)
+    declarations.sort()
+    named = [f"{entity.name} = {entity.text}" for entity in sorted(lists, key=lambda entity: entity.name)]
+
+    needed = [entity.text for entity in declarations if not _only_if_used(entity)]
+    text, nodes = metadata.reached("\n".join(in_order + needed + named), source.numbered)
+    used = set(_INTRINSIC.findall("\n".join([text, *nodes.values()])))
+    kept = [entity.text for entity in declarations if entity.name in used or not _only_if_used(entity)]
+    text, nodes = metadata.reached("\n".join(in_order + kept + named), source.numbered)
+    if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
+        text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.
+
+    if _STRAY_GROUP.search(attributes.SITE.sub("", text)):
+        raise LookupError("a group is used in syntax that is not understood")
+    sites = {site: attributes.merged(site, source.numbered) for site in attributes.SITE.findall(text)}
+    nodes = {name: _with_blocks(node, local_names) for name, node in nodes.items()}
+    return Module(_with_blocks(text, local_names), local_names, sites, nodes)
+
+
+def _verbatim(source: Source) -> Module:
+    entities, local_names = _normal(source)
+    text = "\n".join(f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in entities)
+    return Module(_with_blocks(attributes.SITE.sub(r" \1", text), local_names), local_names)
+
+
+def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
+    """Each entity evenly spaced, without debug attachments, and with its locals renamed."""
+    types = {entity.name for entity in source.entities if entity.keyword == "%"}
+    entities, local_names = [], {}
+    for keyword, name, text, body in source.entities:
+        if keyword == "define":
+            name, text, local_names[name] = functions.definition(text, body, types)
+        elif keyword == "declare":
+            name, parts = functions.header(text, None)
+            text = spaced(parts)
+        else:
+            text = spaced(_global(items(text)) if keyword == "@" else items(text))
+        entities.append(Entity(keyword, name, text))
+    return entities, local_names
+
+
+def _global(parts: list[str]) -> list[str]:
+    parts = metadata.without_debug(parts)
+    for at, item in enumerate(parts):
+        is_key = item[0] == '"' and parts[at - 1] not in ("section", "partition", "code_model")
+        if is_key or attributes.is_reference(item):
+            return attributes.mark(parts, at)
+    return parts
+
+
+def _only_if_used(declaration: Entity) -> bool:
+    """An intrinsic's declaration, with nothing unknown after it that would be dropped too."""
+    if not declaration.name.startswith("@llvm."):
+        return False
+    parts = items(attributes.SITE.sub("", declaration.text))
+    rest = parts[parts.index(declaration.name) + 2 :]
+    known = all(item.endswith("unnamed_addr") or item == "addrspace" or item[0] == "(" for item in rest)
+    return known and "!" not in declaration.text
+
+
+def _with_blocks(text: str, local_names: dict[str, dict[str, str]]) -> str:
+    def block(use: re.Match[str]) -> str:
+        name = bytes.fromhex(use[3]).decode(errors="surrogateescape")
+        return use[1] + (local_names.get(use[2], {}).get(name) or functions.foreign(name))
+
+    return _WAITING_BLOCK_USE.sub(block, text) if ', "\0' in text else text
+
+
+def _printed(module: Module) -> str:
+    groups = {group: f" #{n}" for n, group in enumerate(dict.fromkeys(filter(None, module.sites.values())))}
+    at_site = {site: groups.get(group, "") for site, group in module.sites.items()}
+    lines = [attributes.SITE.sub(lambda m: at_site[m[1]], module.text)] if module.text else []
+    lines += [f"attributes{number} = {{ {' '.join(group)} }}" for group, number in groups.items()]
+    lines += [f"{name} = {node}" for name, node in module.nodes.items()]
+    text = "\n".join([*lines, ""])
+    numbers = {name: f"!{n}" for n, name in enumerate(module.nodes)}
+    return metadata.REFERENCE.sub(lambda m: numbers[m[0]], text) if numbers else text

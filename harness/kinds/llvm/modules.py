@@ -1,0 +1,124 @@
+"""Splits masked IR into modules, and each module into its top-level entities."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from harness.kinds.llvm.lexer import NAME, Unbalanced, spelled
+from harness.kinds.llvm.statements import OPCODES
+
+_START = re.compile(
+    rf"""(?<![-\w$.%@!"\#])(?:
+        (?P<word>define|declare|attributes|uselistorder(?:_bb)?|module(?=\s+asm)
+            |source_filename|target(?=\s+(?:triple|datalayout)))(?![-\w$.":])
+      | (?P<name>[%@$^]{NAME}|![-\w$.\\]+)\s*=
+    )""",
+    re.ASCII | re.VERBOSE,
+)
+# What may be dropped is matched exactly, so that unknown text after it is never dropped with it.
+_FLAT_NODE = re.compile(r"\s*(![1-9]\d*|!0) = ((?:distinct )?!(?:\w+\([^()]*\)|\{[^{}]*\}))", re.ASCII)
+_NODE = re.compile(r"\s*((?:distinct\s*)?!(?:\w+\s*\(|\{))", re.ASCII)
+_GROUP = re.compile(r"\s*(#\d+)\s*=\s*\{", re.ASCII)
+_FILENAME = re.compile(r'\s*=\s*"[^"]*"', re.ASCII)
+_BRACKETS = {"{": re.compile(r"[{}]"), "(": re.compile(r"[()]")}
+_NOT_SPACE = re.compile(r"\S", re.ASCII)
+_BODY = re.compile(rf'\s*(?:[-\w$."\0]+:|%{NAME}\s*=|#dbg_|(?:{"|".join(sorted(OPCODES))})\b)', re.ASCII)
+
+
+class Entity(NamedTuple):
+    keyword: str  # `define`, `target`, ...; the sigil of `name = ...`; or nothing, for unknown syntax.
+    name: str
+    text: str
+    body: str = ""
+
+
+@dataclass
+class Source:
+    """One module as it was written."""
+
+    entities: list[Entity] = field(default_factory=list)
+    numbered: dict[str, str] = field(default_factory=dict)  # `#1` and `!1`, to their content.
+
+
+def split(text: str, *, verbatim: bool = False) -> list[Source]:
+    """Raises LookupError for a number defined twice. With `verbatim`, numbered things stay entities."""
+    modules = [Source()]
+    past_header = False
+    for entity in _entities(text):
+        is_header = entity.keyword in ("target", "source_filename")
+        if is_header and past_header:  # LLVM takes these only at the top of a module.
+            modules.append(Source())
+        past_header = not is_header
+        module = modules[-1]
+        if entity.keyword != "numbered":
+            if entity.keyword != "source_filename":
+                module.entities.append(entity)
+        elif verbatim:
+            form = "attributes {} = {{{}}}" if entity.name[0] == "#" else "{} = {}"
+            module.entities.append(Entity("", "", form.format(entity.name, entity.text)))
+        elif entity.name in module.numbered:
+            raise LookupError(entity.name)
+        else:
+            module.numbered[entity.name] = entity.text
+    return [module for module in modules if module.entities]
+
+
+def _entities(text: str) -> Iterator[Entity]:
+    at = 0
+    while True:
+        while node := _FLAT_NODE.match(text, at):
+            yield Entity("numbered", node[1], node[2])
+            at = node.end()
+        start = _START.search(text, at)
+        if unknown := text[at : start.start() if start else None].strip(" \t\r\n"):
+            yield Entity("", "", unknown)
+        if not start:
+            return
+        entity, at = _entity(text, start)
+        yield entity
+
+
+def _entity(text: str, start: re.Match[str]) -> tuple[Entity, int]:
+    begin, at = start.span()
+    keyword = start["word"] or start["name"][0]
+    name = spelled(start["name"]) if start["name"] else ""
+    if keyword == "define":
+        opening, end = _find_body(text, begin)
+        return Entity(keyword, "", text[begin:opening], text[opening + 1 : end - 1]), end
+    if keyword == "attributes" and (group := _GROUP.match(text, at)):
+        end = _close(text, group.end() - 1, begin)
+        return Entity("numbered", spelled(group[1]), text[group.end() : end - 1]), end
+    if keyword == "!" and (node := _NODE.match(text, at)):
+        end = _close(text, node.end() - 1, begin)
+        return Entity("numbered" if name[1:].isdigit() else "list", name, text[node.start(1) : end]), end
+    if keyword == "source_filename":
+        filename = _FILENAME.match(text, at)
+        if filename:
+            return Entity(keyword, "", ""), filename.end()
+        keyword = ""
+    following = _START.search(text, at)
+    end = following.start() if following else len(text)
+    return Entity(keyword, name, text[begin:end]), end
+
+
+def _find_body(text: str, begin: int) -> tuple[int, int]:
+    """A header can hold braces too: in a struct type, prefix data or an attachment."""
+    end = begin
+    while (opening := text.find("{", end)) >= 0:
+        end = _close(text, opening, begin)
+        if _BODY.match(text, opening + 1):
+            return opening, end
+        after = _NOT_SPACE.search(text, end)
+        if not after or _START.match(text, after.start()):
+            return opening, end
+    raise Unbalanced(text[begin:])
+
+
+def _close(text: str, opening: int, begin: int) -> int:
+    depth = 0
+    for bracket in _BRACKETS[text[opening]].finditer(text, opening):
+        depth += 1 if bracket[0] == text[opening] else -1
+        if not depth:
+            return bracket.end()
+    raise Unbalanced(text[begin:])

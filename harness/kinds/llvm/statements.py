@@ -1,0 +1,178 @@
+"""The statements of a function body, parsed with their local names taken out.
+
+Without names, most lines of a module are lines seen before, so each is parsed once.
+"""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from harness.kinds.llvm import attributes
+from harness.kinds.llvm.lexer import Unbalanced, items, operands, spaced, spelled
+from harness.kinds.llvm.metadata import without_debug
+
+_TERMINATORS = frozenset(
+    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
+)
+_BINARY = frozenset(
+    "add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor icmp fcmp".split()
+)
+_CALLS = frozenset({"call", "invoke", "callbr"})
+_WITH_RESULT = _BINARY | frozenset(
+    """
+    fneg extractelement insertelement shufflevector extractvalue insertvalue alloca load cmpxchg atomicrmw
+    getelementptr trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr
+    bitcast addrspacecast phi select freeze va_arg landingpad catchpad cleanuppad catchswitch
+    """.split()
+)
+_TAIL = frozenset({"tail", "musttail", "notail"})
+OPCODES = _TERMINATORS | _CALLS | _WITH_RESULT | _TAIL | {"store", "fence", "uselistorder"}
+
+# After one of these an opcode is part of the same statement, as in `atomicrmw volatile add`.
+_BEFORE_OPCODE = _TAIL | {"=", "atomicrmw", "volatile", "elementwise"}
+_CONSTANT_FLAG = re.compile(r"inbounds|nusw|nuw|nsw|exact|eq|ne|[us][gl][te]|[ou](eq|ne|[gl][te])|ord|uno")
+_WORD = re.compile(r"(?!(null|undef|poison|zeroinitializer)$)[a-z_]\w*", re.ASCII)
+_TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|target)$|x86_|\w*fp128$|[\[{<]")
+# Any split would do: a piece that is not whole statements sends the body down the slow path.
+_LINE_END = re.compile(r"\n(?![ \t]*(?:i\d+ |\]|to |cleanup\s|catch |filter ))")
+
+
+class Role(Enum):
+    LABEL = auto()
+    NAMED = auto()
+    UNNAMED = auto()  # It has a result, which takes the next free number.
+    EFFECT = auto()
+    DIRECTIVE = auto()  # No instruction, so it opens no block.
+    DEBUG = auto()
+
+
+class Statement(NamedTuple):
+    role: Role
+    text: str  # With `%s` for each local name. Of a label: its name.
+    slots: int
+    terminates: bool
+
+
+def parse(body: str) -> list[Statement]:
+    """`body` has `% ` in place of each name that starts with `%`."""
+    found: list[Statement] = []
+    for line in map(_line, _LINE_END.split(body)):
+        if line is None:
+            return [_statement(part) for part in _split(items(body))]
+        found += line
+    return found
+
+
+@lru_cache(maxsize=32768)
+def _line(line: str) -> tuple[Statement, ...] | None:
+    try:
+        parts = items(line)
+    except Unbalanced:
+        return None
+    if parts and (not _starts(parts, 0) or parts[-1] in _BEFORE_OPCODE):
+        return None
+    return tuple(map(_statement, _split(parts)))
+
+
+def _starts(parts: list[str], at: int) -> bool:
+    item = parts[at]
+    if item == "%":
+        return parts[at + 1 : at + 2] == ["="]
+    if item not in OPCODES:
+        return _is_label(item) or item.startswith("#dbg_")
+    if at and parts[at - 1] in _BEFORE_OPCODE:
+        return False
+    # A constant expression has an opcode too, but its operands stand in parentheses.
+    after = at + 1
+    while after < len(parts) and _CONSTANT_FLAG.fullmatch(parts[after]):
+        after += 1
+    return after == len(parts) or not (parts[after][0] == "(" or parts[after] == "inrange")
+
+
+def _is_label(item: str) -> bool:
+    return item[-1] == ":" and len(item) > 1
+
+
+def _split(parts: list[str]) -> list[list[str]]:
+    found: list[list[str]] = []
+    for at, item in enumerate(parts):
+        if not found or _is_label(found[-1][0]) or _starts(parts, at):
+            found.append([])
+        found[-1].append(item)
+    return found
+
+
+def _opcode(parts: list[str]) -> str:
+    rest = parts[2:4] if parts[1:2] == ["="] else parts[:2]
+    return next((item for item in rest if item not in _TAIL), "")
+
+
+def _statement(parts: list[str]) -> Statement:
+    if _is_label(parts[0]):
+        name = parts[0][:-1]
+        quoted = name if name.isdigit() or name[0] == '"' else f'"{name}"'
+        return Statement(Role.LABEL, spelled("%" + quoted), 0, False)
+    parts = without_debug(parts) or parts
+    opcode = _opcode(parts)
+    if opcode in _CALLS:
+        parts = attributes.mark(parts, _end_of_arguments(parts))
+    text = spaced(parts)
+    return Statement(_role(parts, opcode), text.replace("%", "%s"), text.count("%"), opcode in _TERMINATORS)
+
+
+def _role(parts: list[str], opcode: str) -> Role:
+    if parts[:2] == ["%", "="]:
+        return Role.NAMED
+    if opcode.startswith("#dbg_") and len(parts) == 2:
+        return Role.DEBUG
+    if opcode == "call" and "void" in parts:
+        callee, *rest = parts[parts.index("void") + 1 :] or [""]
+        if callee.startswith("@llvm.dbg.") and all(item[0] in "(#" for item in rest):
+            return Role.DEBUG
+    if opcode == "uselistorder":
+        return Role.DIRECTIVE
+    # With typed pointers, `void ()*` is a result.
+    returns = opcode in _CALLS and ("void" not in parts or "*" in parts)
+    return Role.UNNAMED if returns or opcode in _WITH_RESULT else Role.EFFECT
+
+
+def _end_of_arguments(call: list[str]) -> int:
+    """Arguments are the last parentheses that no keyword owns, as `memory` owns `(read)`."""
+    for at in range(len(call) - 1, 0, -1):
+        owner = call[at - 1]
+        if call[at][0] == "(" and owner[0] != "!" and not _WORD.fullmatch(owner):
+            return at + 1
+    return len(call)
+
+
+@lru_cache(maxsize=4096)
+def value_slots(text: str) -> tuple[bool, ...]:
+    """For each slot of a statement, whether a value stands there and not a type.
+
+    An operand is a type and then a value, except where the grammar leaves the type out.
+    """
+    parts = items(text.replace("%s", "% "))
+    named = parts[:2] == ["%", "="]
+    return (True,) * named + tuple(_positions(parts[2 * named :], _opcode(parts)))
+
+
+def _positions(parts: list[str], opcode: str = "", typed: bool = False) -> list[bool]:
+    found: list[bool] = []
+    incoming = False  # Past the type of a phi.
+    for item in parts:
+        if item in (",", "to", "unwind", "catch", "filter"):
+            typed = opcode in _BINARY
+        elif item in ("within", "from"):
+            typed = True
+        elif item == "%":
+            found.append(typed)
+            typed = incoming = True
+        else:
+            if "%" in item:
+                pair = opcode == "phi" and incoming and item[0] == "["
+                for operand in operands(item):
+                    found += _positions(operand, typed=pair)
+            if _TYPE.match(item):
+                typed = incoming = True
+    return found
