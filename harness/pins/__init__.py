@@ -1,0 +1,1 @@
+"""The goldens folder: a pin file for each family, and a record for each blessing."""

@@ -1,0 +1,44 @@
+"""The record of one blessing."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from harness.errors import GoldenError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Blessing:
+    id: str
+    reason: str
+    author: str
+    time: datetime
+    commit: str | None  # What was checked out.
+    dirty: bool  # Whether sources differed from that commit.
+    link: str | None
+    host: str
+    tools: Mapping[str, Mapping[str, str]]  # By flavor, then by tool.
+    changes: Mapping[str, Mapping[str, int]]  # By family, then by status.
+
+
+def render(blessing: Blessing) -> str:
+    record = {"format": FORMAT, **asdict(blessing), "time": blessing.time.isoformat(timespec="milliseconds")}
+    return json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+
+
+def parse(text: str, file: str) -> Blessing:
+    try:
+        record = json.loads(text)
+        if (version := record.pop("format")) != FORMAT:
+            raise GoldenError(f"{file} has format {version}, and this is {FORMAT}. Upgrade golden-harness.")
+        blessing = Blessing(**{**record, "time": datetime.fromisoformat(record["time"])})
+        words = (blessing.reason, blessing.author, blessing.host, blessing.commit or "", blessing.link or "")
+        tables = (*blessing.tools.values(), *blessing.changes.values())
+        if not (all(isinstance(w, str) for w in words) and all(isinstance(t, dict) for t in tables)):
+            raise TypeError("a field has the wrong type")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise GoldenError(f"{file} is no blessing record ({error}). Restore it from git.") from None
+    return blessing
