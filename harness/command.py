@@ -1,0 +1,97 @@
+"""An emitter in any language: a program whose standard output is the artifact."""
+
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from harness.emitter import Case, Refused
+from harness.errors import GoldenError, nearest
+
+_PLACEHOLDER = re.compile(r"\{\{([A-Za-z_][-\w]*)\}\}|(\$)?\{([A-Za-z_][-\w]*)\}")
+_BUILT_IN = ("arch", "flavor", "tmp", "python")
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` is an argv, in which `{arch}`, `{flavor}`, `{tmp}`, `{python}` and parameters are filled in."""
+
+    run: Sequence[str]
+    refusal_exit: int | None = None
+    version: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, argv in (("run", self.run), ("version", self.version or ["-"])):
+            if not (isinstance(argv, list | tuple) and argv and all(isinstance(a, str) for a in argv)):
+                raise GoldenError(
+                    f'`{name}` is {argv!r}. It takes a list of strings, as in ["clang", "-S"]; no shell runs.'
+                )
+        if self.refusal_exit is not None and self.refusal_exit not in range(1, 256):
+            raise GoldenError(f"`refusal_exit` is {self.refusal_exit!r}. It takes a status from 1 to 255.")
+
+    def check_placeholders(self, params: Collection[str]) -> None:
+        if taken := [name for name in _BUILT_IN if name in params]:
+            raise GoldenError(f"the parameter {taken[0]!r} hides the placeholder of that name. Rename it.")
+        for argument in (*self.run, *self.version):
+            for _, dollar, name in _PLACEHOLDER.findall(argument):
+                if name and not dollar and name not in params and name not in _BUILT_IN:
+                    raise GoldenError(
+                        f"{{{name}}} in {argument!r} is no parameter. {nearest(name, [*params, *_BUILT_IN])} "
+                        f"For the text itself write {{{{{name}}}}}."
+                    )
+
+    def output(self, case: Case, limit: int) -> bytes:
+        """Standard output, up to one byte past `limit`. Standard error goes to the worker's log."""
+        argv = filled(self.run, case)
+        # A refusal's reason is on standard error, so that is kept as well as logged.
+        stderr = (case.tmp / ".stderr").open("w+b") if self.refusal_exit else None
+        try:
+            with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=stderr) as process:
+                assert process.stdout
+                output: bytes = process.stdout.read(limit + 1)
+                if len(output) > limit:
+                    process.kill()
+                    return output
+        except OSError as error:
+            raise GoldenError(f"cannot run {argv[0]!r}: {error.strerror}. Install it or mend PATH.") from None
+        finally:
+            complaint = ""
+            if stderr:
+                with stderr:
+                    stderr.seek(max(0, stderr.seek(0, 2) - 65536))
+                    complaint = stderr.read().decode(errors="replace")
+        sys.stderr.write(complaint)
+        if process.returncode == self.refusal_exit:
+            if not complaint.strip():
+                raise GoldenError(
+                    f"`{shlex.join(argv)}` refused with no reason. Print one on standard error."
+                )
+            raise Refused(complaint.strip().splitlines()[-1])
+        if process.returncode:
+            raise GoldenError(f"`{shlex.join(argv)}` {ending(process.returncode)}")
+        return output
+
+
+def filled(argv: Sequence[str], case: Case) -> list[str]:
+    values = {**case.params, "arch": case.arch, "flavor": case.flavor, "python": sys.executable}
+
+    def value(match: re.Match[str]) -> str:
+        literal, dollar, name = match.groups("")
+        if literal:
+            return f"{{{literal}}}"
+        if name == "tmp":
+            return f"{dollar}{case.tmp}"
+        return f"{dollar}{values[name]}" if name in values else match[0]
+
+    return [_PLACEHOLDER.sub(value, argument) for argument in argv]
+
+
+def ending(status: int) -> str:
+    """How a process ended, from its status as subprocess reports it."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((s.name for s in signal.Signals if s == -status), f"signal {-status}")
+    return f"was killed by {name} ({signal.strsignal(-status)})"

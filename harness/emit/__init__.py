@@ -1,0 +1,1 @@
+"""Running emitters. What a worker imports from here needs only the standard library."""

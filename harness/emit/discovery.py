@@ -1,0 +1,114 @@
+"""Finding a project's families and working out their rules, in a worker."""
+
+import os
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from harness import kinds, scrub
+from harness.config import Project, check_axis
+from harness.declare import DECLARED, Family
+from harness.emit import imports
+from harness.emit.executor import Catalog, Description, Output
+from harness.errors import GoldenError
+from harness.functions import Function, fingerprint, resolved
+from harness.kinds.kind import Kind
+
+_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"  # noqa: PTH120
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A family with the project's defaults applied, ready to emit."""
+
+    family: Family
+    description: Description
+    kinds: Mapping[str, Kind]
+    scrub: tuple[Function, ...]
+
+
+def discover(project: Project) -> tuple[Catalog, dict[str, Loaded]]:
+    imports.prepare(project)
+    for path, name in imports.family_modules(project.families):
+        try:
+            imports.load(path, name)
+        except GoldenError:
+            raise
+        except BaseException as error:
+            raise GoldenError(
+                f"{path} cannot be imported, so nothing was compared. Mend it and run again.\n\n"
+                + users_traceback(error)
+            ) from None
+
+    found: dict[str, Family] = {}
+    for family in (*_declared(), *project.commands):
+        if other := found.get(family.name.lower()):
+            why = "have one name" if other.name == family.name else "would share a pin file on some systems"
+            raise GoldenError(
+                f"the families {other.name!r} ({other.where}) and {family.name!r} ({family.where}) {why}. "
+                "Rename one."
+            )
+        found[family.name.lower()] = family
+    loaded = {family.name: _load(family, project) for family in found.values()}
+    return Catalog(_archs(project), {name: each.description for name, each in loaded.items()}), loaded
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback, without the frames of this package and of the import system."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [f for f in report.stack if not f.filename.startswith((_OUR_FOLDER, "<frozen"))]
+    report.stack[:] = [f for f in report.stack if not f.filename.endswith("importlib/__init__.py")]
+    return "".join(report.format())
+
+
+def _declared() -> list[Family]:
+    """A module that a sibling imports by its bare name runs twice, and declares its families twice."""
+    modules: dict[tuple[str, str], str] = {}
+    return [
+        family
+        for module, family in DECLARED
+        if modules.setdefault((family.where, family.name), module) == module
+    ]
+
+
+def _archs(project: Project) -> tuple[str, ...]:
+    if not isinstance(project.archs, str):
+        return project.archs
+    archs = resolved(project.archs)()
+    archs = [archs] if isinstance(archs, str) else list(archs)
+    check_axis(archs, f"what `archs = {project.archs!r}` returns")
+    return tuple(map(str, archs))
+
+
+def _load(family: Family, project: Project) -> Loaded:
+    rules = {"compare": family.compare or project.compare}
+    scrubs = (*project.scrub, *family.scrub)
+    found = {}
+    try:
+        for output, name in family.kinds.items():
+            kind = kinds.find(name, project.kinds)
+            suffix = f"#{output}" if output else ""
+            rules[f"kind{suffix}"] = name
+            rules[f"canonicalizer{suffix}"] = f"{name} {kind.version}"
+            if family.canonicalizer:
+                kind = kinds.with_canonicalizer(kind, family.canonicalizer)
+                rules[f"canonicalizer{suffix}"] = f"function {fingerprint(family.canonicalizer)}"
+            elif name in project.kinds:
+                rules[f"canonicalizer{suffix}"] += f" {fingerprint(project.kinds[name].canonicalizer)}"
+            found[output] = kind
+        rules |= {f"scrub.{number}": scrub.describe(rule) for number, rule in enumerate(scrubs, 1)}
+    except GoldenError as error:
+        raise GoldenError(f"{family.where}: {error}") from None
+    if family.triple is not None:
+        rules["triple"] = ascii(family.triple)[1:-1] or '""'
+    description = Description(
+        name=family.name,
+        where=family.where,
+        rules=rules,
+        outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
+        axes=tuple(family.axes),
+        labels=tuple(family.points),
+        isolate=family.isolate,
+        timeout=family.timeout or project.timeout,
+    )
+    return Loaded(family, description, found, scrubs)

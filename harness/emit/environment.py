@@ -1,0 +1,30 @@
+"""The environment of a flavor's workers: small, fixed, and with caches that start empty."""
+
+import os
+from pathlib import Path
+
+from harness.config import Flavor, Project
+
+_INHERITED = ("PATH", "HOME")
+_EMPTY_FOLDERS = ("TRITON_CACHE_DIR", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR")
+_FIXED = {
+    "LC_ALL": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONUTF8": "1",
+    "PYTHONUNBUFFERED": "1",  # What was printed before a crash must reach the log.
+    "PYTHONFAULTHANDLER": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+
+
+def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> dict[str, str]:
+    folders = {name: folder / name.lower() for name in (*_EMPTY_FOLDERS, "env")}
+    for path in folders.values():
+        path.mkdir()
+    return {
+        **_FIXED,
+        **{name: os.environ[name] for name in (*_INHERITED, *project.pass_env) if name in os.environ},
+        **{name: str(folders[name]) for name in _EMPTY_FOLDERS},  # After `pass_env`: a warm cache can lie.
+        **{name: value.replace("{tmp}", str(folders["env"])) for name, value in flavor.env.items()},
+        "PYTHONHASHSEED": str(hash_seed),
+    }

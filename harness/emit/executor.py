@@ -1,0 +1,74 @@
+"""The interface behind which emitters run, and the messages that cross it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from harness.outcomes import Digests, Outcome
+
+
+@dataclass(frozen=True)
+class Output:
+    kind: str
+    own_canonicalizer: bool
+
+
+@dataclass(frozen=True)
+class Description:
+    """A family as the coordinator sees it, which never imports the user's code."""
+
+    name: str
+    where: str
+    rules: Mapping[str, str]
+    outputs: Mapping[str, Output]
+    axes: tuple[str, ...]
+    labels: tuple[str, ...]
+    isolate: bool
+    timeout: float
+
+    @property
+    def exact(self) -> bool:
+        return self.rules["compare"] == "exact"
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What one flavor's interpreter found."""
+
+    archs: tuple[str, ...]
+    families: Mapping[str, Description]
+
+
+class Keep(Enum):
+    """Which texts a worker writes out. For the rest it returns digests alone."""
+
+    FAILING = auto()
+    CHANGED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One case to emit."""
+
+    id: str
+    family: str
+    arch: str
+    flavor: str
+    label: str
+    pinned: Mapping[str, Digests]  # By output name. The same raw digest needs no canonicalizing.
+
+
+@dataclass(frozen=True)
+class Mode:
+    keep: Keep = Keep.FAILING
+    # A second opinion: neighbours share a process, so that state leaks show, and tools are recorded.
+    confirming: bool = False
+
+
+class Executor(Protocol):
+    def catalogs(self) -> Mapping[str, Catalog]:
+        """By flavor."""
+
+    def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
+        """Each task's outcomes, in any order. Whatever befalls an emitter, every task has them."""

@@ -1,0 +1,58 @@
+"""Every case of a project: each family on each arch and flavor, by construction."""
+
+import itertools
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+
+from harness import ids
+from harness.declare import MAX_CASES
+from harness.emit.executor import Catalog, Description, Output, Task
+from harness.errors import GoldenError
+from harness.outcomes import Digests
+
+
+@dataclass(frozen=True)
+class Plan:
+    families: Mapping[str, Description]
+    tasks: Mapping[str, Task]  # By output id, so the outputs of a case share their task.
+
+    def output(self, output_id: str) -> Output:
+        return self.families[ids.family_of(output_id)].outputs[output_id.partition("#")[2]]
+
+    def select(self, selected: Container[str], pinned: Mapping[str, Digests] | None = None) -> list[Task]:
+        tasks = {task.id: task for output, task in self.tasks.items() if output in selected}
+        if not pinned:
+            return list(tasks.values())
+        return [replace(task, pinned=self._pinned(task, pinned)) for task in tasks.values()]
+
+    def _pinned(self, task: Task, pinned: Mapping[str, Digests]) -> dict[str, Digests]:
+        outputs = self.families[task.family].outputs
+        return {name: digests for name in outputs if (digests := pinned.get(ids.output_id(task.id, name)))}
+
+
+def plan(catalogs: Mapping[str, Catalog]) -> Plan:
+    first, reference = next(iter(catalogs.items()))
+    for flavor, catalog in catalogs.items():
+        for name in sorted({*reference.families, *catalog.families}):
+            one, other = reference.families.get(name), catalog.families.get(name)
+            if not (one and other and (one.rules, one.axes) == (other.rules, other.axes)):
+                raise GoldenError(
+                    f"the family {name!r} is not declared alike under the flavors {first} and {flavor}. "
+                    "Declare it once for all, and use `unsupported` where it cannot run."
+                )
+
+    tasks: dict[str, Task] = {}
+    for name, family in sorted(reference.families.items()):
+        for flavor in catalogs if "flavor" in family.axes else [ids.NO_AXIS]:
+            catalog = catalogs.get(flavor, reference)
+            archs = catalog.archs if "arch" in family.axes else (ids.NO_AXIS,)
+            labels = catalog.families[name].labels
+            if len(tasks) + len(archs) * len(labels) * len(family.outputs) > MAX_CASES:
+                raise GoldenError(
+                    f"with {name!r} the project has more than the limit of {MAX_CASES:,} cases. "
+                    "List the parameters that matter, or split the project."
+                )
+            for arch, label in itertools.product(archs, labels):
+                task = Task(ids.case_id(name, arch, flavor, label), name, arch, flavor, label, {})
+                tasks |= {ids.output_id(task.id, output): task for output in family.outputs}
+    return Plan(reference.families, tasks)

@@ -1,0 +1,136 @@
+"""The executor that emits on this machine's cores."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import wait
+from pathlib import Path
+
+from harness import ids
+from harness.command import ending
+from harness.config import Project
+from harness.emit import wire
+from harness.emit.executor import Catalog, Description, Executor, Mode, Task
+from harness.emit.launcher import import_timeout
+from harness.emit.processes import LauncherHandle, WorkerHandle
+from harness.outcomes import Failure, Outcome
+
+_LARGEST_BATCH = 32
+_SECONDS_BETWEEN_ROUNDS = 0.2
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def local_executor(project: Project, scratch: Path, jobs: int, hash_seed: int = 0) -> Iterator[Executor]:
+    """Texts go to `scratch`, and outlive the executor. No process does."""
+    launchers: dict[str, LauncherHandle] = {}
+    with ExitStack() as stack:
+        for name, flavor in project.flavors.items():
+            launcher = next((each for each in launchers.values() if each.flavor == flavor), None)
+            if not launcher:
+                launcher = LauncherHandle(project, name, flavor, scratch, hash_seed)
+                stack.callback(launcher.wait)
+                stack.callback(launcher.hang_up)
+            launchers[name] = launcher
+        yield _Pool(project, launchers, jobs)
+
+
+class _Pool:
+    def __init__(self, project: Project, launchers: dict[str, LauncherHandle], jobs: int) -> None:
+        self._project, self._launchers, self._jobs = project, launchers, jobs
+        self._queues: dict[LauncherHandle, deque[Task]] = {each: deque() for each in launchers.values()}
+        self._busy: dict[wire.Wire, WorkerHandle] = {}
+
+    def catalogs(self) -> Mapping[str, Catalog]:
+        return {name: launcher.catalog for name, launcher in self._launchers.items()}
+
+    def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
+        self.catalogs()
+        first = next(iter(self._launchers.values()))  # It emits the families that do not vary by flavor.
+        for task in tasks:
+            self._queues[self._launchers.get(task.flavor, first)].append(task)
+        next_round = 0.0
+        while self._fill(mode):
+            answering = wait(list(self._busy), _SECONDS_BETWEEN_ROUNDS)
+            for worker in [each for connection, each in self._busy.items() if connection in answering]:
+                yield from self._receive(worker, mode)
+            if time.monotonic() > next_round:
+                next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
+                yield from self._stop_runaways()
+
+    def _fill(self, mode: Mode) -> bool:
+        while len(self._busy) < self._jobs:
+            launcher = max(self._queues, key=lambda each: len(self._queues[each]))
+            if not self._queues[launcher]:
+                break
+            worker = launcher.start_worker()
+            worker.deadline = time.monotonic() + import_timeout(self._project)
+            self._busy[worker.connection] = worker
+            worker.tasks.extend(self._batch(launcher, mode))
+        return bool(self._busy)
+
+    def _batch(self, launcher: LauncherHandle, mode: Mode) -> list[Task]:
+        """Neighbours of one family, and fewer of them as the queue drains, so that all cores end together."""
+        queue = self._queues[launcher]
+        batch = [queue.popleft()]
+        share = len(queue) // (4 * self._jobs)
+        size = min(max(share, 8) if mode.confirming else share, _LARGEST_BATCH)
+        if not _family(launcher, batch[0]).isolate:
+            while queue and len(batch) < size and queue[0].family == batch[0].family:
+                batch.append(queue.popleft())
+        return batch
+
+    def _receive(self, worker: WorkerHandle, mode: Mode) -> Iterator[list[Outcome]]:
+        try:
+            outcomes = worker.connection.recv()
+        except (EOFError, OSError):
+            yield self._abandon(worker)
+            return
+        launcher, queue = worker.launcher, self._queues[worker.launcher]
+        send = outcomes is None  # A new worker says that it is ready.
+        if not send:
+            done = worker.tasks.popleft()
+            yield outcomes
+            if not worker.tasks:
+                if not queue or _family(launcher, done).isolate or _family(launcher, queue[0]).isolate:
+                    self._busy.pop(worker.connection).stop()
+                    return
+                worker.tasks.extend(self._batch(launcher, mode))
+                send = True
+        worker.deadline = time.monotonic() + _family(launcher, worker.tasks[0]).timeout
+        if send:
+            with suppress(OSError):  # If it has died, the next read finds that out.
+                worker.connection.send((list(worker.tasks), mode))
+
+    def _stop_runaways(self) -> Iterator[list[Outcome]]:
+        limit = self._project.max_output
+        for worker in list(self._busy.values()):
+            if worker.connection.poll():
+                continue
+            if time.monotonic() > worker.deadline:
+                worker.dump_stack()
+                seconds = _family(worker.launcher, worker.tasks[0]).timeout
+                yield self._abandon(
+                    worker, f"timed out after {seconds:g} s. Raise `timeout` if it needs longer."
+                )
+            elif worker.log.stat().st_size > limit:
+                yield self._abandon(worker, f"the emitter printed more than the limit of {limit >> 20} MB.")
+
+    def _abandon(self, worker: WorkerHandle, why: str = "") -> list[Outcome]:
+        """Fails the case that the worker was emitting, and queues the rest of its batch again."""
+        status = self._busy.pop(worker.connection).stop()
+        failure = Failure(why or f"the emitter {ending(status)}", wire.tail(worker.log))
+        worker.log.unlink()
+        task = worker.tasks.popleft()
+        self._queues[worker.launcher].extendleft(reversed(worker.tasks))
+        outputs = _family(worker.launcher, task).outputs
+        return [Outcome(ids.output_id(task.id, name), failure) for name in outputs]
+
+
+def _family(launcher: LauncherHandle, task: Task) -> Description:
+    return launcher.catalog.families[task.family]

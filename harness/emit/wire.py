@@ -1,0 +1,41 @@
+"""Connections between the coordinator and its processes, which may be other versions of Python."""
+
+import socket
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    Wire: TypeAlias = Connection[Any, Any]
+else:
+    Wire = Connection
+
+BOOT = Path(__file__).with_name("boot.py")
+LOG_TAIL = 8000
+
+
+def _path(text: str) -> Path:
+    return Path(text)
+
+
+# A path pickles under a private module name that differs between versions.
+ForkingPickler.register(type(BOOT), lambda path: (_path, (str(path),)))
+
+
+def dumps(message: object) -> bytes:
+    return bytes(ForkingPickler.dumps(message, 5))
+
+
+def pair() -> tuple[Wire, socket.socket]:
+    """Our end, and the end to hand to another process."""
+    ours, theirs = socket.socketpair()
+    return Wire(ours.detach()), theirs
+
+
+def tail(log: Path) -> str:
+    """The end of what a process printed."""
+    with log.open("rb") as file:
+        cut = max(0, file.seek(0, 2) - LOG_TAIL)
+        file.seek(cut)
+        return (f"[{cut:,} earlier bytes]\n" if cut else "") + file.read(LOG_TAIL).decode(errors="replace")
