@@ -45,6 +45,7 @@ class Keep(Enum):
 
     FAILING = auto()
     CHANGED = auto()
+    ALL = auto()
 
 
 @dataclass(frozen=True, slots=True)

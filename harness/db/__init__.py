@@ -1,0 +1,1 @@
+"""The database: blessed hashes, their provenance and their text. Import it only where it is used."""

@@ -1,0 +1,63 @@
+"""One run of the gate: plan, emit, judge."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from harness.config import Project
+from harness.emit.executor import Keep, Mode
+from harness.emit.plan import Plan
+from harness.emit.session import Session
+from harness.errors import GoldenError
+from harness.ids import Selection
+from harness.outcomes import Digests
+from harness.pins.file import FamilyPins
+from harness.pins.goldens import Goldens
+from harness.verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Run:
+    project: Project
+    session: Session
+    plan: Plan
+    selection: Selection
+    pinned: Mapping[str, FamilyPins]
+    verdict: Verdict
+
+
+def run(
+    project: Project,
+    session: Session,
+    selection: Selection,
+    keep: Keep = Keep.FAILING,
+    pinned: Mapping[str, FamilyPins] | None = None,
+) -> Run:
+    goldens = Goldens(project.goldens)
+    with session.emitting(project) as emission:
+        pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
+        plan = emission.plan
+        selected = select(project, plan, pinned, selection)
+        # Under other rules a pinned digest says nothing about today's.
+        shortcuts = {
+            case: pin.content
+            for family, file in pinned.items()
+            if keep is not Keep.ALL and family in plan.families and file.rules == plan.families[family].rules
+            for case, pin in file.pins.items()
+            if isinstance(pin.content, Digests)
+        }
+        outcomes = emission.outcomes(plan.select(selection, shortcuts), Mode(keep), "Emitting")
+    rules = {name: family.rules for name, family in plan.families.items()}
+    verdict = judge(selected, outcomes, rules, pinned, goldens.blessing_ids())
+    return Run(project, session, plan, selection, pinned, verdict)
+
+
+def select(project: Project, plan: Plan, pinned: Mapping[str, FamilyPins], selection: Selection) -> list[str]:
+    """The selected ids, whether planned, pinned or both."""
+    if not plan.families:
+        raise GoldenError(
+            f"there is no family, so there is nothing to compare. Add a module with an @family to "
+            f"{project.families}, or a [[command]] to golden.toml."
+        )
+    known = {*plan.tasks, *(case for file in pinned.values() for case in file.pins)}
+    selection.require_matches(known)
+    return sorted(case for case in known if case in selection)

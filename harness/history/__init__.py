@@ -1,0 +1,1 @@
+"""What git knows: who, when, and what other revisions emit."""

@@ -1,0 +1,91 @@
+"""The `git` command."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import GoldenError
+
+# A git hook sets these, and they would aim a temporary checkout at the user's own index.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=false",
+    "color.ui=false",
+    "log.showSignature=false",
+    "log.follow=false",
+    "log.showRoot=true",
+)
+
+
+class GitError(GoldenError):
+    pass
+
+
+def git(folder: Path, *arguments: str | Path) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "--literal-pathspecs", *settings, *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+    except OSError as error:
+        raise GitError(f"cannot run git: {error.strerror}") from None
+    if done.returncode:
+        raise GitError(f"`git {arguments[0]}` failed: {done.stderr.strip()}")
+    return done.stdout.removesuffix("\n")
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+    head: str
+
+    @classmethod
+    def of(cls, folder: Path) -> "Repository | None":
+        """None outside a repository, and before its first commit."""
+        try:
+            top, head = git(folder, "rev-parse", "--show-toplevel", "HEAD").rsplit("\n", 1)
+        except GitError:
+            return None
+        return cls(Path(top), head)
+
+    def is_shallow(self) -> bool:
+        return git(self.top, "rev-parse", "--is-shallow-repository") == "true"
+
+    def holds(self, path: Path) -> bool:
+        return path.resolve().is_relative_to(self.top)
+
+    def is_dirty(self, apart_from: Path) -> bool:
+        entries = git(self.top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        paths = [self.top / entry[3:] for entry in entries.split("\0") if entry]
+        return any(not path.is_relative_to(apart_from.resolve()) for path in paths)
+
+    def log(self, path: Path, *options: str) -> Iterator[tuple[str, list[str]]]:
+        """Each commit that changed `path`, newest first, with the lines that `options` print for it."""
+        if self.holds(path):
+            plain = ("--no-renames", "--no-ext-diff", "--no-textconv", "--diff-merges=first-parent")
+            output = git(
+                self.top, "log", "--format=%x00%H", *plain, *options, self.head, "--", path.resolve()
+            )
+            for entry in output.split("\0")[1:]:
+                commit, *lines = entry.split("\n")
+                yield commit, lines
+
+    @contextmanager
+    def worktree(self, commit: str, folder: Path) -> Iterator[Path]:
+        try:
+            git(self.top, "worktree", "add", "--detach", "--end-of-options", folder, commit)
+            yield folder
+        finally:
+            with suppress(GitError):
+                git(self.top, "worktree", "remove", "--force", "--force", folder)

@@ -1,0 +1,104 @@
+"""Outcomes and pins give a verdict. Nothing here touches a file or a process."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from harness import ids
+from harness.outcomes import Content, Digests, Failure, Outcome, Refusal
+from harness.pins.file import FamilyPins, Pin
+
+Rules = Mapping[str, str]
+
+
+class Status(StrEnum):
+    MATCH = "match"
+    COSMETIC = "cosmetic"
+    DRIFT = "drift"
+    NEW = "new"
+    REMOVED = "removed"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    id: str
+    status: Status
+    pin: Pin | None = None
+    outcome: Outcome | None = None
+    exact: bool = False
+
+    @property
+    def differs(self) -> bool:
+        """Whether the status alone fails the gate."""
+        return self.status is not Status.MATCH and (self.status is not Status.COSMETIC or self.exact)
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.outcome.content if self.outcome and isinstance(self.outcome.content, Failure) else None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    cases: list[Judged]
+    changed_rules: Mapping[str, tuple[Rules, Rules]] = field(default_factory=dict)  # Pinned, then current.
+    all_refused: tuple[str, ...] = ()  # Families that would pass without comparing anything.
+    unrecorded: frozenset[str] = frozenset()  # Blessings that pins name, but that have no record.
+
+    @property
+    def passed(self) -> bool:
+        sound = not (self.changed_rules or self.all_refused or self.unrecorded)
+        return sound and bool(self.cases) and not any(case.differs for case in self.cases)
+
+
+def status(pinned: Content | None, emitted: Content | Failure | None) -> Status:
+    match pinned, emitted:
+        case _, Failure():
+            return Status.ERROR
+        case _, None:
+            return Status.REMOVED
+        case None, _:
+            return Status.NEW
+        case Digests() as old, Digests() as new if old.raw == new.raw:
+            return Status.MATCH
+        case Digests() as old, Digests() as new if old.canonical == new.canonical:
+            return Status.COSMETIC
+        case Refusal(), Refusal() if pinned == emitted:
+            return Status.MATCH
+    return Status.DRIFT
+
+
+def judge(
+    selected: list[str],
+    outcomes: Mapping[str, Outcome],
+    rules: Mapping[str, Rules],
+    pinned: Mapping[str, FamilyPins],
+    recorded: Container[str],
+) -> Verdict:
+    """`selected` has every selected id, emitted or only pinned. `rules` has each declared family."""
+    by_family: dict[str, list[str]] = defaultdict(list)
+    for case in selected:
+        by_family[ids.family_of(case)].append(case)
+
+    cases, changed_rules, all_refused, blessings = [], {}, [], set[str]()
+    for family, members in by_family.items():
+        file, current = pinned.get(family), rules.get(family, {})
+        pins = file.pins if file else {}
+        for case in members:
+            pin, outcome = pins.get(case), outcomes.get(case)
+            found = status(pin.content if pin else None, outcome.content if outcome else None)
+            cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
+            blessings.update([pin.blessing] if pin else [])
+        if file and current:
+            blessings.add(file.rules_blessing)
+            if file.rules != current:
+                changed_rules[family] = (file.rules, current)
+        # Unselected pins count, so that selecting only the refused arch of a sound family is no fault.
+        contents = [outcomes[case].content for case in members if case in outcomes]
+        contents += [pins[case].content for case in pins.keys() - set(members)]
+        if contents and all(isinstance(content, Refusal) for content in contents):
+            all_refused.append(family)
+    return Verdict(
+        cases, changed_rules, tuple(all_refused), frozenset(b for b in blessings if b not in recorded)
+    )
