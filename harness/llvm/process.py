@@ -1,0 +1,125 @@
+"""The caller's handle on one server process."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SCRIPT = str(Path(__file__).with_name("server.py"))
+START_SECONDS = 60.0
+
+_INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH")
+_FIXED = {"LC_ALL": "C.UTF-8", "LLVM_DISABLE_SYMBOLIZATION": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+_LOG_LIMIT = 1 << 20
+
+
+class Reply(NamedTuple):
+    status: int | None  # As subprocess reports it, or None when time ran out.
+    text: str
+    log: str
+
+
+class CannotStart(Exception):
+    pass
+
+
+def environment() -> dict[str, str]:
+    return {**_FIXED, **{name: os.environ[name] for name in _INHERITED if name in os.environ}}
+
+
+class Process:
+    """Serves one thread at a time. Any thread may `kill` it."""
+
+    def __init__(self, argv: Sequence[str]) -> None:
+        self.answered = 0
+        self._reaping = threading.Lock()
+        # A file, unlike a pipe, never fills up and blocks LLVM.
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                bufsize=0,
+                env=environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                start_new_session=True,  # So that opt and llc die with it, and Ctrl-C is the caller's.
+            )
+        except OSError as error:
+            self._log.close()
+            raise CannotStart(error.strerror) from None
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
+
+    @property
+    def alive(self) -> bool:
+        with self._reaping:
+            return self._process.poll() is None
+
+    def greeting(self) -> dict[str, str]:
+        try:
+            return self._exchange(b"", START_SECONDS)
+        except (TimeoutError, EOFError, ValueError):
+            self.kill()
+            last_words = self._printed().strip().rpartition("\n")[2]
+            raise CannotStart(last_words or "it did not answer") from None
+
+    def ask(self, request: Mapping[str, object], seconds: float) -> Reply:
+        self._log.seek(0)  # The server shares this offset.
+        self._log.truncate()
+        self.answered += 1
+        try:
+            answer = self._exchange(json.dumps(request).encode() + b"\n", seconds)
+        except TimeoutError:
+            self.kill()
+            return Reply(None, "", self._printed())
+        except (EOFError, BrokenPipeError):
+            with suppress(subprocess.TimeoutExpired):  # Its pipes close a moment before it has a status.
+                self._process.wait(5)
+            return Reply(self.kill() or 1, "", self._printed())
+        return Reply(answer["status"], answer["text"], self._printed())
+
+    def kill(self) -> int:
+        with self._reaping:
+            if self._process.returncode is None:  # Once reaped, its number may be another's.
+                with suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            return self._process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        for file in (self._requests, self._answers, self._log):
+            file.close()
+
+    def _exchange(self, request: bytes, seconds: float) -> dict[str, Any]:
+        deadline = time.monotonic() + seconds
+        unsent = memoryview(request)
+        while unsent:
+            _wait(self._requests.fileno(), select.POLLOUT, deadline)
+            unsent = unsent[self._requests.write(unsent) or 0 :]
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            _wait(self._answers.fileno(), select.POLLIN, deadline)
+            if not (chunk := self._answers.read(1 << 16)):
+                raise EOFError
+            line += chunk
+        return dict(json.loads(line))
+
+    def _printed(self) -> str:
+        return os.pread(self._log.fileno(), _LOG_LIMIT, 0).decode(errors="replace")
+
+
+def _wait(descriptor: int, event: int, deadline: float) -> None:
+    poller = select.poll()
+    poller.register(descriptor, event)
+    if not poller.poll(max(0, deadline - time.monotonic()) * 1000):
+        raise TimeoutError
