@@ -101,11 +101,11 @@ class Compiler:
             return _passing(f"{name} did not finish in {self._timeout:g} s. Try a smaller module.")
         if status == 0:
             return Answer(Assembly(text) if compiling else Accepted())
-        if diagnostics.is_interruption(status, log):
-            return _passing(f"{name} {ending(status)}. See that memory is not short, and run again.")
-        if "Traceback (most recent call last)" in log:
+        if diagnostics.is_python_error(log):
             fault = log.strip().rpartition("\n")[2]
             return _passing(f"{name} could not be driven: {fault}. Use llvmlite 0.47 or later, or a folder.")
+        if diagnostics.is_interruption(status, log):
+            return _passing(f"{name} {ending(status)}. See that memory is not short, and run again.")
         # The parser may stop before LLVM has looked at the arch.
         is_trial = not compiling and module == _empty(module.triple)
         lacking = self._lacking(module.triple, arch) if module.triple and not is_trial else None

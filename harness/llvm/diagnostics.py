@@ -35,6 +35,11 @@ def lacking(log: str, triple: str, features: tuple[str, ...]) -> str | None:
     return f"the inline assembly of {triple}" if _NO_ASSEMBLER in log else None
 
 
+def is_python_error(log: str) -> bool:
+    """Whether the server's own code failed, as it does with an llvmlite that is too old."""
+    return "\nTraceback (most recent call last)" in f"\n{log}" and not _NO_MEMORY.search(log)
+
+
 def is_interruption(status: int, log: str) -> bool:
     """Whether the process was stopped by something other than its input."""
     return (status < 0 and -status not in _FAULTS) or bool(_NO_MEMORY.search(log))

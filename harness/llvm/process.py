@@ -83,8 +83,7 @@ class Process:
             self.kill()
             return Reply(None, "", self._printed())
         except (EOFError, BrokenPipeError):
-            with suppress(subprocess.TimeoutExpired):  # Its pipes close a moment before it has a status.
-                self._process.wait(5)
+            # A process that has aborted keeps its status, and this ends what it started.
             return Reply(self.kill() or 1, "", self._printed())
         return Reply(answer["status"], answer["text"], self._printed())
 
