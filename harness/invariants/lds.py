@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from harness.invariants import ir
-from harness.invariants.sizes import Room, UnknownType, aligned, room
+from harness.invariants.sizes import UnknownType, aligned, room
 from harness.invariants.subject import Subject, no_facts
 from harness.kinds.llvm.lexer import items, unmask
 from harness.llvm import archs
@@ -13,6 +14,12 @@ _APPLIES = re.compile(r"addrspace\s*\(\s*3\s*\)")
 _VARIABLE = re.compile(r"\baddrspace\(3\) (?:externally_initialized )?(?:global|constant) (.*)")
 _ALIGNMENT = re.compile(r", align (\d+)")
 _SHOWN = 4
+
+
+class Variable(NamedTuple):
+    size: int
+    alignment: int
+    type_alignment: int
 
 
 def lds_fits(subject: Subject) -> list[str]:
@@ -31,21 +38,21 @@ def _check(module: ir.Module, of_case: str) -> Iterator[str]:
     kernels = [function for function in module.functions.values() if function.is_kernel]
     for kernel in kernels or module.functions.values():
         try:
-            rooms = {
-                name: _room(variables[name], module)
+            used = {
+                name: _variable(variables[name], module)
                 for name in sorted(_reached(kernel, module) & {*variables})
             }
         except UnknownType as error:
             yield f"cannot tell how much LDS {kernel} uses: the size of the type {error} is not known."
             continue
-        arch, total = kernel.arch(of_case), _packed(rooms.values())
+        arch, total = kernel.arch(of_case), _packed(used.values())
         if not total:
             continue
         if not (known := archs.facts(arch)):
             yield no_facts(arch, "the LDS size")
         elif total > known.lds_bytes:
-            largest = sorted(rooms, key=lambda name: -rooms[name].size)
-            shown = [f"{unmask(name)} {rooms[name].size:,}" for name in largest[:_SHOWN]]
+            largest = sorted(used, key=lambda name: -used[name].size)
+            shown = [f"{unmask(name)} {used[name].size:,}" for name in largest[:_SHOWN]]
             yield (
                 f"{kernel} needs {total:,} bytes of LDS, but {arch} has {known.lds_bytes:,} "
                 f"({', '.join(shown + ['...'] * (len(largest) > _SHOWN))}). Use less, or refuse the case."
@@ -75,20 +82,20 @@ def _address_taken(module: ir.Module) -> set[str]:
     return {name for name in names if name in module.functions and not module.functions[name].is_kernel}
 
 
-def _room(variable: str, module: ir.Module) -> Room:
-    size, natural = room(items(variable), module.named)
-    written = _ALIGNMENT.search(variable)
+def _variable(text: str, module: ir.Module) -> Variable:
+    size, natural = room(items(text), module.named)
+    written = _ALIGNMENT.search(text)
     # LLVM raises the alignment to that of the widest access that could be used, 16 bytes at most.
     raised = min(16, 1 << max(0, size - 1).bit_length())
-    return Room(size, max(int(written[1]) if written else natural, raised))
+    return Variable(size, max(int(written[1]) if written else natural, raised), natural)
 
 
-def _packed(rooms: Iterable[Room]) -> int:
-    """As LLVM lays them out: next comes whatever needs the least padding, the most aligned first."""
-    waiting = sorted((room for room in rooms if room.size), key=lambda room: (-room.alignment, -room.size))
-    end = 0
+def _packed(variables: Iterable[Variable]) -> int:
+    """As LLVM lays them out in one struct: next comes whatever needs least padding, most aligned first."""
+    waiting = sorted((v for v in variables if v.size), key=lambda v: (-v.alignment, -v.size))
+    end, of_struct = 0, max((v.type_alignment for v in waiting), default=1)
     while waiting:
-        chosen = min(waiting, key=lambda room: aligned(end, room.alignment))
+        chosen = min(waiting, key=lambda v: aligned(end, v.alignment))
         waiting.remove(chosen)
         end = aligned(end, chosen.alignment) + chosen.size
-    return end
+    return aligned(end, of_struct)
