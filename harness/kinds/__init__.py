@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from harness.errors import BadArtifact, GoldenError, nearest
 from harness.functions import Function, name_of, resolved
-from harness.kinds import llvm, text
+from harness.kinds import amdgcn, json, llvm, text
 from harness.kinds.kind import Kind
 
-BUILT_IN: dict[str, Kind] = {module.KIND.name: module.KIND for module in (llvm, text)}
+BUILT_IN: dict[str, Kind] = {module.KIND.name: module.KIND for module in (llvm, amdgcn, json, text)}
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ def with_canonicalizer(kind: Kind, function: Function) -> Kind:
             raise BadArtifact(f"the canonicalizer {name_of(call)} returned {result!r:.60}. Return the text.")
         return result
 
-    return replace(kind, canonicalize=canonicalize, built_in=False)
+    return replace(kind, canonicalize=canonicalize, outline=None, built_in=False)

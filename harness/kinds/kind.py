@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.errors import BadArtifact
+from harness.kinds.outline import Outline, Tree
 
 _BITCODE = ("BC\udcc0\udcde", "\udcde\udcc0\x17\x0b")
 
@@ -14,6 +15,8 @@ class Kind:
     version: int  # Raise it whenever any text canonicalizes differently.
     suffixes: tuple[str, ...]
     canonicalize: Callable[[str], str]
+    # Prepares a text for diffing. Without it, canonical texts are compared line by line.
+    outline: Callable[[str], Outline | Tree] | None = None
     # Given canonical text and the family's triple, raises BadArtifact for what must never be blessed.
     check: Callable[[str, str | None], None] | None = None
     # Turns what an emitter returned into text, if that was not text already.

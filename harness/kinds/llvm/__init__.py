@@ -5,6 +5,7 @@ import re
 from harness.errors import BadArtifact
 from harness.kinds.kind import Kind
 from harness.kinds.llvm.canonical import SEPARATOR, canonical
+from harness.kinds.llvm.outline import outline
 from harness.outcomes import decoded
 
 _FUNCTION = re.compile(r"^define ", re.MULTILINE)
@@ -42,4 +43,4 @@ def _serialize(value: object) -> str:
     )
 
 
-KIND = Kind("llvm", 1, (".ll",), canonical, _check, _serialize)
+KIND = Kind("llvm", 1, (".ll",), canonical, outline, _check, _serialize)

@@ -10,7 +10,19 @@ SITE = re.compile(r" #\{(.*?)\}#")
 
 # An inline word that is not listed ends the set and stays where it is, so that it counts.
 _KEYWORDS = frozenset(
-    ["alignstack", "allockind", "allocsize", "alwaysinline", "argmemonly", "builtin", "cold", "convergent", "coro_elide_safe", "coro_only_destroy_when_complete", "denormal_fpenv", "disable_sanitizer_instrumentation", "flatten", "fn_ret_thunk_extern", "hot", "hybrid_patchable", "inaccessiblemem_or_argmemonly", "inaccessiblememonly", "inlinehint", "jumptable", "memory", "minsize", "mustprogress", "naked", "nobuiltin", "nocallback", "nocf_check", "nocreateundeforpoison", "nodivergencesource", "noduplicate", "nofree", "noimplicitfloat", "noinline", "noipa", "nomerge", "nonlazybind", "nooutline", "noprofile", "norecurse", "noredzone", "noreturn", "nosanitize_bounds", "nosanitize_coverage", "nosync", "nounwind", "null_pointer_is_valid", "optdebug", "optforfuzzing", "optnone", "optsize", "preallocated", "presplitcoroutine", "readnone", "readonly", "returns_twice", "safestack", "sanitize_address", "sanitize_alloc_token", "sanitize_hwaddress", "sanitize_memory", "sanitize_memtag", "sanitize_numerical_stability", "sanitize_realtime", "sanitize_realtime_blocking", "sanitize_thread", "sanitize_type", "shadowcallstack", "skipprofile", "speculatable", "speculative_load_hardening", "ssp", "sspreq", "sspstrong", "strictfp", "uwtable", "vscale_range", "willreturn", "writeonly"]
+    """
+    alignstack allockind allocsize alwaysinline argmemonly builtin cold convergent coro_elide_safe
+    coro_only_destroy_when_complete denormal_fpenv disable_sanitizer_instrumentation flatten
+    fn_ret_thunk_extern hot hybrid_patchable inaccessiblemem_or_argmemonly inaccessiblememonly inlinehint
+    jumptable memory minsize mustprogress naked nobuiltin nocallback nocf_check nocreateundeforpoison
+    nodivergencesource noduplicate nofree noimplicitfloat noinline noipa nomerge nonlazybind nooutline
+    noprofile norecurse noredzone noreturn nosanitize_bounds nosanitize_coverage nosync nounwind
+    null_pointer_is_valid optdebug optforfuzzing optnone optsize preallocated presplitcoroutine readnone
+    readonly returns_twice safestack sanitize_address sanitize_alloc_token sanitize_hwaddress
+    sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime
+    sanitize_realtime_blocking sanitize_thread sanitize_type shadowcallstack skipprofile speculatable
+    speculative_load_hardening ssp sspreq sspstrong strictfp uwtable vscale_range willreturn writeonly
+    """.split()
 )
 _MEMORY = re.compile(r"read(none|only)$|writeonly$|inaccessiblemem|argmemonly$|memory\(")
 _KEY = re.compile(r'"[^"]*"|[^=( ]*')

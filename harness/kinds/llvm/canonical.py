@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from harness.kinds.llvm import attributes, functions, metadata
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
@@ -32,6 +33,7 @@ def canonical(text: str) -> str:
     return unmask("".join(SEPARATOR * (len(printed) > 1) + module for module in printed))
 
 
+@lru_cache(maxsize=2)  # Both sides of a comparison are hashed, and then outlined.
 def parse(text: str) -> list[Module]:
     masked = mask(text)
     if "blockaddress" in masked or "uselistorder_bb" in masked:

@@ -13,14 +13,18 @@ from harness.kinds.llvm.lexer import Unbalanced, items, operands, spaced, spelle
 from harness.kinds.llvm.metadata import without_debug
 
 _TERMINATORS = frozenset(
-    ["ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "catchswitch", "catchret", "cleanupret", "unreachable"]
+    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
 )
 _BINARY = frozenset(
-    ["add", "fadd", "sub", "fsub", "mul", "fmul", "udiv", "sdiv", "fdiv", "urem", "srem", "frem", "shl", "lshr", "ashr", "and", "or", "xor", "icmp", "fcmp"]
+    "add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor icmp fcmp".split()
 )
 _CALLS = frozenset({"call", "invoke", "callbr"})
 _WITH_RESULT = _BINARY | frozenset(
-    ["fneg", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue", "alloca", "load", "cmpxchg", "atomicrmw", "getelementptr", "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast", "phi", "select", "freeze", "va_arg", "landingpad", "catchpad", "cleanuppad", "catchswitch"]
+    """
+    fneg extractelement insertelement shufflevector extractvalue insertvalue alloca load cmpxchg atomicrmw
+    getelementptr trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr
+    bitcast addrspacecast phi select freeze va_arg landingpad catchpad cleanuppad catchswitch
+    """.split()
 )
 _TAIL = frozenset({"tail", "musttail", "notail"})
 OPCODES = _TERMINATORS | _CALLS | _WITH_RESULT | _TAIL | {"store", "fence", "uselistorder"}

@@ -1,0 +1,124 @@
+"""AMDGPU assembly. Comments, debug directives and the numbers of local labels are cosmetic."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from harness.kinds import text as plain_text
+from harness.kinds.kind import Kind
+from harness.kinds.outline import LABEL, SLOT, Outline, Role, Section
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# Code-object metadata is YAML, in which `;` and indentation mean something.
+_METADATA = re.compile(r"^[ \t]*(\.amdgpu_(?:pal_)?metadata)\b.*\n((?s:.*?))^[ \t]*\.end_amdgpu\w*.*", re.M)
+_COMMENT = re.compile(rf"({_STRING}|;;#ASM(?:START|END))|;.*|//.*|/\*(?s:.*?)\*/|(/\*(?s:.*))")
+_SPACING = re.compile(rf"({_STRING})|[ \t]*(,)[ \t]*|[ \t]+")
+_LEADING_LABEL = re.compile(r"^[ \t]*([\w.$]+:)[ \t]+(?=\S)", re.M)
+_DEBUG_DIRECTIVE = re.compile(r"\.(loc|loc_label|file|ident|cfi_\w+)( |$)")
+_SECTION = re.compile(r"\.(text|data|bss|section)( |$)")
+_DEBUG_SECTION = re.compile(r'\.section "?\.debug_')
+_DEBUG_DATA = re.compile(r"\.(byte|short|long|quad|asci[iz]|[us]leb128|zero|p2align|set \.L\S+) |\.L\S+:$")
+_SECTION_STACK = re.compile(r"\.(previous|pushsection|popsection)\b")
+_LOCAL_LABEL = re.compile(rf"{_STRING}|(?<![\w.$])(\.L[A-Za-z_]+\d[\d_]*)(?![\w.$])")
+_FUNCTION = re.compile(r"\.type (\S+), @function")
+
+
+def canonicalize(text: str) -> str:
+    return "".join(line + "\n" for line in _renumbered(_lines(text)))
+
+
+def _lines(text: str) -> list[str]:
+    parts = _METADATA.split(plain_text.canonicalize(text))
+    lines = list(_statements(parts[0]))
+    for directive, yaml, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        kept = [line.rstrip() for line in yaml.split("\n") if line.strip()]
+        lines += [directive, *kept, f".end_{directive[1:]}", *_statements(rest)]
+    return lines if _SECTION_STACK.search(text) else list(_without_debug_sections(lines))
+
+
+def _statements(text: str) -> Iterator[str]:
+    text = _LEADING_LABEL.sub("\\1\n", _COMMENT.sub(lambda m: m[1] or m[2] or " ", text))
+    for line in text.split("\n"):
+        line = _SPACING.sub(lambda m: m[1] or (", " if m[2] else " "), line).strip(" ")
+        if line and not _DEBUG_DIRECTIVE.match(line):
+            yield line
+
+
+def _without_debug_sections(lines: list[str]) -> Iterator[str]:
+    """Also drops the switches that debug sections leave behind: a section is named when it gets content."""
+    wanted = current = ""
+    for line in lines:
+        if _SECTION.match(line):
+            wanted = line
+            if line == ".text" or _DEBUG_SECTION.match(line):
+                continue
+        elif _DEBUG_SECTION.match(wanted) and _DEBUG_DATA.match(line):
+            continue
+        if wanted != current:
+            current = wanted
+            yield wanted
+        if line != wanted:
+            yield line
+
+
+def _defined_labels(lines: list[str]) -> dict[str, int]:
+    labels = ((line[:-1], at) for at, line in enumerate(lines) if line.startswith(".L") and line[-1] == ":")
+    return {label: at for label, at in labels if _LOCAL_LABEL.fullmatch(label)}
+
+
+def _without_unused_labels(lines: list[str]) -> list[str]:
+    """Debug information brings labels of its own."""
+    defined = _defined_labels(lines)
+    others = [line for line in lines if line[:-1] not in defined or line[-1] != ":"]
+    unused = {f"{label}:" for label in defined.keys() - set(_LOCAL_LABEL.findall("\n".join(others)))}
+    return [line for line in lines if line not in unused]
+
+
+def _renumbered(lines: list[str]) -> list[str]:
+    lines = _without_unused_labels(lines)
+    counts, names = Counter[str](), {}
+    for label in _defined_labels(lines):
+        prefix = label.rstrip("0123456789_")
+        names[label] = f"{prefix}{counts[prefix]}"
+        counts[prefix] += 1
+
+    def renamed(match: re.Match[str]) -> str:
+        return names.get(match[1], f"{match[1]}.undefined") if match[1] else match[0]
+
+    return [_LOCAL_LABEL.sub(renamed, line) if ".L" in line else line for line in lines]
+
+
+def _operation(shape: str) -> str:
+    return LABEL if shape == SLOT + ":" else shape.lstrip(" -").partition(" ")[0].removesuffix(":")
+
+
+def outline(text: str) -> Outline:
+    lines = _without_unused_labels(_lines(text))
+    defined = _defined_labels(lines)
+    found = Outline(_operation, names={at: label for label, at in defined.items()})
+    uses: list[int] = []
+
+    def slot(match: re.Match[str]) -> str:
+        if match[1] not in defined:
+            return match[0]
+        uses.append(defined[match[1]])
+        return SLOT
+
+    starts = {0: ""}
+    for at, line in enumerate(lines):
+        uses.clear()
+        shape = _LOCAL_LABEL.sub(slot, line) if ".L" in line else line
+        if shape.startswith(SLOT):
+            found.names[at] = found.names[uses.pop(0)]
+        found.shapes.append(shape)
+        found.uses.append(tuple(uses))
+        if function := _FUNCTION.fullmatch(line):
+            starts[at] = function[1]
+        elif line == ".amdgpu_metadata":
+            starts[at] = "metadata"
+    for (start, name), end in zip(starts.items(), [*list(starts)[1:], len(lines)], strict=True):
+        found.sections.append(Section(name, Role.CODE, range(start, end)))
+    return found
+
+
+KIND = Kind("amdgcn", 1, (".s", ".amdgcn", ".asm"), canonicalize, outline)

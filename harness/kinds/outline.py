@@ -1,0 +1,51 @@
+"""The two forms in which a kind hands a text to the differ: lines that use each other, or a tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+SLOT = "\0"
+"""Stands in a shape for a local name. A shape that starts with it defines that name."""
+
+ARGUMENT = "argument"
+ATTRIBUTE = "attribute"
+LABEL = "label"
+
+
+class Role(Enum):
+    CODE = auto()
+    DECLARATION = auto()  # It comes and goes with its uses.
+    OTHER = auto()
+
+
+class Section(NamedTuple):
+    name: str  # Pairs it with the other side's section, and heads it in a diff.
+    role: Role
+    lines: range
+
+
+@dataclass
+class Outline:
+    """Lines without their local names, which is what makes renumbering invisible."""
+
+    operation: Callable[[str], str]  # Of a shape: its opcode, or the like. Empty if the kind has none.
+    shapes: list[str] = field(default_factory=list)
+    uses: list[tuple[int, ...]] = field(default_factory=list)  # For each slot that is read, its line.
+    names: dict[int, str] = field(default_factory=dict)  # What the emitter called each line's result.
+    sections: list[Section] = field(default_factory=list)
+
+
+def of_lines(text: str) -> Outline:
+    """Text with no structure. A NUL cannot be in it, so no line has a slot."""
+    *lines, last = text.replace(SLOT, "\\0").split("\n")
+    lines += [last, "\\ no line end"] if last else []
+    whole = Section("", Role.CODE, range(len(lines)))
+    return Outline(lambda shape: "", lines, [()] * len(lines), {}, [whole])
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Dicts and lists, whose leaves are strings that hold a scalar as it is spelt."""
+
+    root: object
