@@ -1,0 +1,36 @@
+"""A cause: one edit that recurs across cases, which is what people review."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from harness.causes.diff import Signature
+from harness.causes.findings import Example
+
+_SHORT_ID = 6
+
+
+class Sample(NamedTuple):
+    case: str
+    example: Example
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    summary: str
+    cases: tuple[str, ...]
+    samples: tuple[Sample, ...] = ()  # One for each edit that it joins.
+    variants: Mapping[str, int] = field(default_factory=dict)  # With their cases, rarest first.
+    places: int = 0
+    signatures: frozenset[Signature] = frozenset()
+
+
+def ranked(causes: Iterable[Cause]) -> list[Cause]:
+    """By reach, and with each id cut short unless two would then be equal."""
+    found = sorted(causes, key=lambda cause: (-len(cause.cases), -cause.places, cause.summary, cause.id))
+    short = Counter(cause.id[:_SHORT_ID] for cause in found)
+    return [
+        replace(c, id=c.id[: _SHORT_ID if short[c.id[:_SHORT_ID]] == 1 else 2 * _SHORT_ID]) for c in found
+    ]
