@@ -14,9 +14,12 @@ from harness.command import Command
 from harness.declare import COMPARE, OPTIONS, Family, declare, is_duration
 from harness.errors import GoldenError, nearest
 from harness.functions import Function
+from harness.llvm.settings import Settings
+from harness.outcomes import MAX_FILE
 from harness.scrub import Scrub
 
 FILE = "golden.toml"
+STATE = ".golden"
 TOKEN_VARIABLE = "GOLDEN_TOKEN"
 
 
@@ -42,10 +45,11 @@ class Project:
     start_method: str
     kinds: Mapping[str, kinds.OwnKind]
     commands: tuple[Family, ...]
+    llvm: Settings
 
     def state(self) -> Path:
         """The folder for what git does not keep."""
-        folder = self.root / ".golden"
+        folder = self.root / STATE
         if not (folder / ".gitignore").exists():
             folder.mkdir(exist_ok=True)
             (folder / ".gitignore").write_text("*\n")
@@ -95,7 +99,7 @@ class _Table:
 
 _PROJECT_KEYS = (
     *("archs", "flavors", "families", "goldens", "pythonpath", "compare", "python", "env", "pass_env"),
-    *("scrub", "timeout", "max_output_mb", "start_method", "flavor", "kind", "command"),
+    *("scrub", "timeout", "max_output_mb", "start_method", "toolchain", "flavor", "kind", "command"),
 )
 _COMMAND_KEYS = ("run", "refusal_exit", "version")
 
@@ -142,10 +146,11 @@ def load(root: Path) -> Project:
     )
     if "archs" in top.values and not isinstance(archs, str):
         check_axis(archs, f"{where}: `archs`")
+    flavors = _flavors(top, root)
     return Project(
         root=root,
         archs=archs if isinstance(archs, str) else tuple(archs) or (ids.NO_AXIS,),
-        flavors=_flavors(top, root),
+        flavors=flavors,
         families=families,
         goldens=root / top.string("goldens", "goldens"),
         pythonpath=tuple(root / entry for entry in top.strings("pythonpath", ["."])),
@@ -153,9 +158,18 @@ def load(root: Path) -> Project:
         pass_env=pass_env,
         scrub=_scrub(top),
         timeout=top.get("timeout", 120, is_duration, "seconds, above 0 and up to a day"),
-        max_output=top.count("max_output_mb", 64) << 20,
+        max_output=top.get(
+            "max_output_mb", 64, lambda v: type(v) is int and 0 < v << 20 <= MAX_FILE, "1 to 256"
+        )
+        << 20,
         start_method=top.choice("start_method", "spawn" if sys.platform == "darwin" else "fork", _STARTS),
         kinds={name: _kind(name, table, where) for name, table in top.table("kind").items()},
+        llvm=Settings(
+            root=root,
+            toolchains=_toolchains(top),
+            pythons={name: flavor.python for name, flavor in flavors.items()},
+            cache=root / STATE / "machine",
+        ),
         commands=tuple(
             _command(table, f"{where}, [[command]] {number}")
             for number, table in enumerate(top.array("command", "tables written as [[command]]"), 1)
@@ -189,7 +203,19 @@ def _flavors(top: _Table, root: Path) -> dict[str, Flavor]:
     }
 
 
-_FLAVOR_KEYS = ("python", "env")
+_FLAVOR_KEYS = ("python", "env", "toolchain")
+
+
+def _toolchains(top: _Table) -> dict[str, str]:
+    tables = {
+        name: _Table(t, f"{top.where}, [flavor.{name}]", _FLAVOR_KEYS)
+        for name, t in top.table("flavor").items()
+    }
+    return {
+        name: t.string("toolchain")
+        for name, t in (tables | {ids.NO_AXIS: top}).items()
+        if "toolchain" in t.values
+    }
 
 
 def _flavor(table: _Table, default: Flavor, root: Path) -> Flavor:
@@ -233,11 +259,18 @@ def _kind(name: str, values: object, where: str) -> kinds.OwnKind:
 
 def _command(values: object, where: str) -> Family:
     table = _Table(values, where, (*_COMMAND_KEYS, *OPTIONS))
-    options = {**table.values, "name": table.string("name"), "scrub": _scrub(table)}
+    options = {key: value for key, value in table.values.items() if key not in _COMMAND_KEYS}
+    engines = {
+        name: _program(_Table(engine, f"{where}, engine {name}", _COMMAND_KEYS))
+        for name, engine in table.table("engines").items()
+    }
+    options |= {"name": table.string("name"), "scrub": _scrub(table), "engines": engines}
+    return declare(_program(table), where, options)
+
+
+def _program(table: _Table) -> Command:
+    values = table.values
     try:
-        command = Command(
-            options.pop("run", None), options.pop("refusal_exit", None), options.pop("version", ())
-        )
+        return Command(values.get("run", []), values.get("refusal_exit"), values.get("version", ()))
     except GoldenError as error:
-        raise GoldenError(f"{where}: {error}") from None
-    return declare(command, where, options)
+        raise GoldenError(f"{table.where}: {error}") from None

@@ -34,6 +34,9 @@ class Options(TypedDict, total=False):
     compare: Literal["canonical", "exact"]
     canonicalizer: Function
     scrub: Sequence[Function]
+    engines: Mapping[str, Emitter | Command]
+    invariants: Sequence[Function]
+    machine_code: bool | str
     isolate: bool
     timeout: float
 
@@ -52,6 +55,9 @@ class Family:
     compare: str | None = None
     canonicalizer: Function | None = None
     scrub: Sequence[Function] = ()
+    engines: Mapping[str, Emitter | Command] = field(default_factory=dict)
+    invariants: Sequence[Function] = ()
+    machine_code: bool | str = False
     isolate: bool = False
     timeout: float | None = None
     points: dict[str, Mapping[str, Any]] = field(init=False)  # By their spelling in a case id.
@@ -61,17 +67,33 @@ class Family:
         for option, (is_valid, wanted) in _TAKES.items():
             if not is_valid(value := getattr(self, option)):
                 raise GoldenError(f"`{option}` is {value!r}. It takes {wanted}.")
-        for output in self.outputs:
-            ids.check_name(output, "an output")
+        for name in (*self.outputs, *self.engines):
+            ids.check_name(name, "an output or engine")
+        if self.machine_code and "llvm" not in self.emitted_kinds.values():
+            raise GoldenError("`machine_code` needs an output of kind llvm to compile.")
+        if clash := self.emitted_kinds.keys() & self.compiled_from.keys():
+            raise GoldenError(f"`machine_code` adds the output {min(clash)!r}, which exists. Rename that.")
         object.__setattr__(self, "points", _points(self.params))
-        if isinstance(self.emit, Command):
-            for point in {frozenset(point) for point in self.points.values()}:
-                self.emit.check_placeholders(point)
+        for engine in (self.emit, *self.engines.values()):
+            if isinstance(engine, Command):
+                for point in {frozenset(point) for point in self.points.values()}:
+                    engine.check_placeholders(point)
+
+    @property
+    def emitted_kinds(self) -> Mapping[str, str]:
+        """The kind of each output that an engine gives. A family's only output has no name."""
+        return self.outputs or {"ir" if self.machine_code else "": self.kind}
+
+    @property
+    def compiled_from(self) -> Mapping[str, str]:
+        """For each output that is machine code, the output that it is compiled from."""
+        sources = [name for name, kind in self.emitted_kinds.items() if kind == "llvm" and self.machine_code]
+        return {f"{name}.asm" if self.outputs else "asm": name for name in sources}
 
     @property
     def kinds(self) -> Mapping[str, str]:
-        """The kind of each output. A family's only output has no name."""
-        return self.outputs or {"": self.kind}
+        assembly = self.machine_code if isinstance(self.machine_code, str) else "amdgcn"
+        return {**self.emitted_kinds, **dict.fromkeys(self.compiled_from, assembly)}
 
 
 def _is_list(value: object, member: Callable[[Any], bool]) -> bool:
@@ -101,6 +123,12 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "compare": (lambda v: v is None or v in COMPARE, '"canonical" or "exact"'),
     "canonicalizer": (lambda v: v is None or _is_function(v), 'a function or "module:function"'),
     "scrub": (lambda v: _is_list(v, _is_function), "a list of Scrub rules and functions"),
+    "engines": (
+        lambda v: isinstance(v, Mapping) and all(callable(e) or isinstance(e, Command) for e in v.values()),
+        'functions or commands by name, as in {"c": Command(["build/emit", "{arch}"])}',
+    ),
+    "invariants": (lambda v: _is_list(v, _is_function), 'a list of functions or "module:function"'),
+    "machine_code": (lambda v: isinstance(v, bool | str), "true, false or the kind of the assembly"),
     "isolate": (lambda v: isinstance(v, bool), "true or false"),
     "timeout": (lambda v: v is None or is_duration(v), "seconds, above 0 and up to a day"),
 }

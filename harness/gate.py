@@ -7,7 +7,7 @@ from harness.config import Project
 from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
 from harness.emit.session import Session
-from harness.errors import GoldenError
+from harness.errors import GoldenError, nearest
 from harness.ids import Selection
 from harness.outcomes import Digests
 from harness.pins.file import FamilyPins
@@ -23,6 +23,7 @@ class Run:
     selection: Selection
     pinned: Mapping[str, FamilyPins]
     verdict: Verdict
+    without_engines: frozenset[str]
 
 
 def run(
@@ -31,12 +32,16 @@ def run(
     selection: Selection,
     keep: Keep = Keep.FAILING,
     pinned: Mapping[str, FamilyPins] | None = None,
+    without_engines: frozenset[str] = frozenset(),
 ) -> Run:
     goldens = Goldens(project.goldens)
     with session.emitting(project) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
         plan = emission.plan
         selected = select(project, plan, pinned, selection)
+        engines = {engine for family in plan.families.values() for engine in family.engines}
+        for engine in without_engines - engines:
+            raise GoldenError(f"no family has an engine {engine!r} to leave out. {nearest(engine, engines)}")
         # Under other rules a pinned digest says nothing about today's.
         shortcuts = {
             case: pin.content
@@ -45,10 +50,11 @@ def run(
             for case, pin in file.pins.items()
             if isinstance(pin.content, Digests)
         }
-        outcomes = emission.outcomes(plan.select(selection, shortcuts), Mode(keep), "Emitting")
+        mode = Mode(keep, without_engines=without_engines)
+        outcomes = emission.outcomes(plan.select(selection, shortcuts), mode, "Emitting")
     rules = {name: family.rules for name, family in plan.families.items()}
     verdict = judge(selected, outcomes, rules, pinned, goldens.blessing_ids())
-    return Run(project, session, plan, selection, pinned, verdict)
+    return Run(project, session, plan, selection, pinned, verdict, without_engines)
 
 
 def select(project: Project, plan: Plan, pinned: Mapping[str, FamilyPins], selection: Selection) -> list[str]:

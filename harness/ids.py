@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from fnmatch import translate
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from harness.errors import GoldenError, nearest
 
@@ -57,6 +57,12 @@ def family_of(case: str) -> str:
     return case.partition("/")[0]
 
 
+def axes_of(case: str) -> tuple[str, str]:
+    """The arch and the flavor."""
+    _, arch, flavor, *_ = [*case.split("/"), NO_AXIS, NO_AXIS]
+    return unquote(arch), unquote(flavor)
+
+
 class Selection:
     """Each pattern is a glob over a whole id, or over its leading parts. No pattern selects everything."""
 
@@ -69,8 +75,8 @@ class Selection:
             if p not in self._exact
         }
 
-    def __contains__(self, case: str) -> bool:
-        return (
+    def __contains__(self, case: object) -> bool:
+        return isinstance(case, str) and (
             not self.patterns
             or case in self._exact
             or case.partition("#")[0] in self._exact

@@ -42,7 +42,9 @@ def log(project: Project, selection: Selection) -> Log:
         for family in sorted(families):
             known = list(committed_pins(repository, goldens, family))[::-1] if repository else []
             current = goldens.read(family).pins if family in present else {}
-            pins.fill(database, goldens, known + [(c, pin.blessing, pin.content) for c, pin in current.items()])
+            pins.fill(
+                database, goldens, known + [(c, pin.blessing, pin.content) for c, pin in current.items()]
+            )
             for case, blessing, content in pins.entries(database, family):
                 if blessing in records:
                     pinned[blessing][case] = content

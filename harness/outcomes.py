@@ -4,6 +4,11 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+from harness.errors import BadArtifact
+
+MAX_FILE = 256 << 20
 
 
 def encoded(text: str) -> bytes:
@@ -13,6 +18,15 @@ def encoded(text: str) -> bytes:
 def decoded(data: bytes) -> str:
     """Bytes that are not UTF-8 survive, since every byte of a string counts."""
     return data.decode(errors="surrogateescape")
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        # A pipe has no size, so that is found out by reading.
+        data = b"" if path.stat().st_size > MAX_FILE else file.read(MAX_FILE + 1)
+        if len(data) > MAX_FILE or file.read(1):
+            raise BadArtifact(f"{path} is over the limit of {MAX_FILE >> 20} MB. Split it.")
+    return decoded(data)
 
 
 def sha256(data: bytes) -> str:
@@ -55,7 +69,9 @@ class Artifact:
     canonical: Path | None = None  # If only the user's code can compute it.
 
     @classmethod
-    def write(cls, path: Path, text: bytes, unscrubbed: bytes | None, canonical: bytes | None) -> "Artifact":
+    def write(
+        cls, path: Path, text: bytes, unscrubbed: bytes | None = None, canonical: bytes | None = None
+    ) -> "Artifact":
         def beside(suffix: str, data: bytes | None) -> Path | None:
             if data is None:
                 return None
@@ -67,7 +83,22 @@ class Artifact:
         return cls(path, beside(".unscrubbed", unscrubbed), beside(".canonical", canonical))
 
     def text(self) -> str:
-        return decoded(self.path.read_bytes())
+        return read_text(self.path)
+
+    def emitted(self) -> str:
+        """The text before scrubbing, which is the one that compiles."""
+        return read_text(self.unscrubbed or self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A fault that is judged apart from the pins, so that no blessing clears it."""
+
+    check: Literal["parity", "invariant"]
+    name: str  # Of the engine or the invariant.
+    message: str
+    texts: tuple[Artifact, Artifact] | None = None  # The reference's and the engine's.
+    detail: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,4 +108,5 @@ class Outcome:
     id: str
     content: Content | Failure
     artifact: Artifact | None = None
+    violations: tuple[Violation, ...] = ()
     tools: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from harness.functions import Function, fingerprint, resolved
 
 @dataclass(frozen=True)
 class Scrub:
-    r"""Replaces each match of `pattern`. In `replace`, `\1` is a group and `{n}` numbers the distinct matches."""
+    r"""Replaces each match. In `replace`, `\1` is a group and `{n}` numbers the distinct matches."""
 
     pattern: str
     replace: str = "scrubbed.{n}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from harness import ids
-from harness.outcomes import Content, Digests, Failure, Outcome, Refusal
+from harness.outcomes import Content, Digests, Failure, Outcome, Refusal, Violation
 from harness.pins.file import FamilyPins, Pin
 
 Rules = Mapping[str, str]
@@ -35,6 +35,19 @@ class Judged:
         return self.status is not Status.MATCH and (self.status is not Status.COSMETIC or self.exact)
 
     @property
+    def violations(self) -> tuple[Violation, ...]:
+        return self.outcome.violations if self.outcome else ()
+
+    @property
+    def is_unsound(self) -> bool:
+        """Whether it fails in a way that no blessing can mend."""
+        return self.status is Status.ERROR or bool(self.violations)
+
+    @property
+    def fails(self) -> bool:
+        return self.differs or self.is_unsound
+
+    @property
     def failure(self) -> Failure | None:
         return self.outcome.content if self.outcome and isinstance(self.outcome.content, Failure) else None
 
@@ -44,12 +57,14 @@ class Verdict:
     cases: list[Judged]
     changed_rules: Mapping[str, tuple[Rules, Rules]] = field(default_factory=dict)  # Pinned, then current.
     all_refused: tuple[str, ...] = ()  # Families that would pass without comparing anything.
-    unrecorded: frozenset[str] = frozenset()  # Blessings that pins name, but that have no record.
+    unrecorded: Mapping[str, list[str]] = field(
+        default_factory=dict
+    )  # Blessings with no record: their cases.
 
     @property
     def passed(self) -> bool:
         sound = not (self.changed_rules or self.all_refused or self.unrecorded)
-        return sound and bool(self.cases) and not any(case.differs for case in self.cases)
+        return sound and bool(self.cases) and not any(case.fails for case in self.cases)
 
 
 def status(pinned: Content | None, emitted: Content | Failure | None) -> Status:
@@ -81,7 +96,8 @@ def judge(
     for case in selected:
         by_family[ids.family_of(case)].append(case)
 
-    cases, changed_rules, all_refused, blessings = [], {}, [], set[str]()
+    cases, changed_rules, all_refused = [], {}, []
+    unrecorded: dict[str, list[str]] = defaultdict(list)
     for family, members in by_family.items():
         file, current = pinned.get(family), rules.get(family, {})
         pins = file.pins if file else {}
@@ -89,16 +105,15 @@ def judge(
             pin, outcome = pins.get(case), outcomes.get(case)
             found = status(pin.content if pin else None, outcome.content if outcome else None)
             cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
-            blessings.update([pin.blessing] if pin else [])
-        if file and current:
-            blessings.add(file.rules_blessing)
-            if file.rules != current:
-                changed_rules[family] = (file.rules, current)
+            if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
+                unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)
+        if file and current and file.rules != current:
+            changed_rules[family] = (file.rules, current)
         # Unselected pins count, so that selecting only the refused arch of a sound family is no fault.
         contents = [outcomes[case].content for case in members if case in outcomes]
         contents += [pins[case].content for case in pins.keys() - set(members)]
         if contents and all(isinstance(content, Refusal) for content in contents):
             all_refused.append(family)
     return Verdict(
-        cases, changed_rules, tuple(all_refused), frozenset(b for b in blessings if b not in recorded)
+        sorted(cases, key=lambda case: case.id), changed_rules, tuple(all_refused), dict(unrecorded)
     )

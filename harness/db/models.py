@@ -35,6 +35,7 @@ class BlessingRow(Base):
     link: Mapped[str | None] = mapped_column(Text)
     host: Mapped[str] = mapped_column(Text)
     tools: Mapped[dict[str, Any]] = mapped_column(JSON)
+    verified: Mapped[dict[str, Any]] = mapped_column(JSON)
     changes: Mapped[dict[str, Any]] = mapped_column(JSON)
 
 

@@ -2,8 +2,9 @@
 
 import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from harness import kinds, scrub
 from harness.config import Project, check_axis
@@ -11,7 +12,7 @@ from harness.declare import DECLARED, Family
 from harness.emit import imports
 from harness.emit.executor import Catalog, Description, Output
 from harness.errors import GoldenError
-from harness.functions import Function, fingerprint, resolved
+from harness.functions import Function, fingerprint, name_of, resolved
 from harness.kinds.kind import Kind
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"  # noqa: PTH120
@@ -25,6 +26,7 @@ class Loaded:
     description: Description
     kinds: Mapping[str, Kind]
     scrub: tuple[Function, ...]
+    invariants: tuple[Callable[..., Any], ...]
 
 
 def discover(project: Project) -> tuple[Catalog, dict[str, Loaded]]:
@@ -90,15 +92,19 @@ def _load(family: Family, project: Project) -> Loaded:
             suffix = f"#{output}" if output else ""
             rules[f"kind{suffix}"] = name
             rules[f"canonicalizer{suffix}"] = f"{name} {kind.version}"
-            if family.canonicalizer:
+            if family.canonicalizer and output not in family.compiled_from:
                 kind = kinds.with_canonicalizer(kind, family.canonicalizer)
                 rules[f"canonicalizer{suffix}"] = f"function {fingerprint(family.canonicalizer)}"
             elif name in project.kinds:
                 rules[f"canonicalizer{suffix}"] += f" {fingerprint(project.kinds[name].canonicalizer)}"
             found[output] = kind
         rules |= {f"scrub.{number}": scrub.describe(rule) for number, rule in enumerate(scrubs, 1)}
+        invariants = tuple(map(resolved, family.invariants))
     except GoldenError as error:
         raise GoldenError(f"{family.where}: {error}") from None
+    rules |= {f"engine.{name}": "must agree" for name in family.engines}
+    if invariants:
+        rules["invariants"] = " ".join(sorted(map(name_of, invariants)))
     if family.triple is not None:
         rules["triple"] = ascii(family.triple)[1:-1] or '""'
     description = Description(
@@ -108,7 +114,8 @@ def _load(family: Family, project: Project) -> Loaded:
         outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
         axes=tuple(family.axes),
         labels=tuple(family.points),
+        engines=tuple(family.engines),
         isolate=family.isolate,
         timeout=family.timeout or project.timeout,
     )
-    return Loaded(family, description, found, scrubs)
+    return Loaded(family, description, found, scrubs, invariants)

@@ -24,6 +24,7 @@ class Description:
     outputs: Mapping[str, Output]
     axes: tuple[str, ...]
     labels: tuple[str, ...]
+    engines: tuple[str, ...]  # Besides the reference.
     isolate: bool
     timeout: float
 
@@ -65,6 +66,8 @@ class Mode:
     keep: Keep = Keep.FAILING
     # A second opinion: neighbours share a process, so that state leaks show, and tools are recorded.
     confirming: bool = False
+    without_engines: frozenset[str] = frozenset()
+    checking: bool = True  # Whether parity and invariants are judged.
 
 
 class Executor(Protocol):

@@ -54,6 +54,9 @@ class Emission:
     def plan(self) -> Plan:
         return plan(self.executor.catalogs())
 
+    def answers(self, tasks: Sequence[Task], mode: Mode, title: str) -> Iterator[Outcome]:
+        for answer in self.progress(self.executor.run(tasks, mode), title, len(tasks)):
+            yield from answer
+
     def outcomes(self, tasks: Sequence[Task], mode: Mode, title: str) -> dict[str, Outcome]:
-        answers = self.progress(self.executor.run(tasks, mode), title, len(tasks))
-        return {outcome.id: outcome for answer in answers for outcome in answer}
+        return {outcome.id: outcome for outcome in self.answers(tasks, mode, title)}

@@ -1,34 +1,39 @@
 """A worker: emits the cases that it is sent, and answers with their digests."""
 
-import copy
 import faulthandler
 import itertools
 import os
-import shutil
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from harness import ids, kinds
+from harness import ids
 from harness.command import Command
 from harness.config import Project
-from harness.emit import wire
+from harness.emit import engines, parity, wire
 from harness.emit.discovery import Loaded, users_traceback
 from harness.emit.executor import Keep, Mode, Task
+from harness.emit.parity import Given
 from harness.emit.tools import tool_versions
-from harness.emitter import Case, Emitter, Refused
-from harness.errors import BadArtifact, GoldenError
-from harness.kinds.kind import Kind
-from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, decoded, encoded, sha256
-from harness.scrub import scrubbed
+from harness.emitter import Emitter, Refused
+from harness.errors import GoldenError
+from harness.functions import name_of
+from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, Violation, decoded, encoded, sha256
+
+if TYPE_CHECKING:
+    from harness.llvm.flavors import Compilers
 
 
 class Worker:
     def __init__(self, project: Project, families: Mapping[str, Loaded], folder: Path) -> None:
         self._project, self._families, self._folder = project, families, folder
-        self._numbers = itertools.count()
+        self._paths = (folder / str(number) for number in itertools.count())
+        self._scratch = folder / "tmp"
+        self._tools: dict[str, str] = {}
 
     def serve(self, coordinator: wire.Wire) -> None:
         # The coordinator's signal before it kills a worker, so that the log says where it hung.
@@ -40,107 +45,102 @@ class Worker:
             while True:
                 tasks, mode = coordinator.recv()
                 for task in tasks:
-                    coordinator.send(self._outcomes(task, mode))
+                    coordinator.send(self._outcomes(self._families[task.family], task, mode))
 
-    def _outcomes(self, task: Task, mode: Mode) -> list[Outcome]:
-        loaded = self._families[task.family]
-        params = copy.deepcopy(dict(loaded.family.points[task.label]))
-        case = Case(task.id, task.arch, task.flavor, params, self._folder / "tmp")
-        os.chdir(self._project.root)
-        with suppress(OSError):  # An emitter may have closed or replaced it.
+    def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
+        self._tools = {}
+        given = self._emit(loaded, loaded.family.emit, task, mode)
+        others = {
+            name: self._emit(loaded, engine, task, mode)
+            for name, engine in loaded.family.engines.items()
+            if mode.checking and name not in mode.without_engines and not isinstance(given, Failure)
+        }
+        outcomes = []
+        for name in loaded.kinds:
+            try:
+                outcome = self._outcome(loaded, task, mode, name, given)
+                if (
+                    (others or loaded.invariants)
+                    and mode.checking
+                    and name not in loaded.family.compiled_from
+                ):
+                    found = [*parity.violations(loaded, name, given, others, self._paths)]
+                    found += self._broken_invariants(loaded, task, name, given)
+                    outcome = replace(outcome, violations=tuple(found))
+            except BaseException as error:
+                outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
+            outcomes.append(replace(outcome, tools=self._tools) if self._tools else outcome)
+        return outcomes
+
+    def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
+        with suppress(OSError):  # An emitter may have closed it.
             if os.fstat(2).st_size:
                 os.truncate(self._folder / "log", 0)
         try:
-            values = self.emit(loaded, loaded.family.emit, case)
-            outcomes = [self._outcome(loaded, task, mode, name, value) for name, value in values.items()]
-            if mode.confirming:
-                outcomes[0] = replace(outcomes[0], tools=tool_versions(loaded.family.emit, case))
+            with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
+                outputs = engines.emit(loaded, engine, case, self._project.max_output)
+                if mode.confirming:
+                    self._tools |= tool_versions(engine, case)
+                return outputs
+        except Refused as refusal:
+            return Refusal(str(refusal))
         except BaseException as error:
-            content = Refusal(str(error)) if isinstance(error, Refused) else self._failure(error)
-            outcomes = [Outcome(ids.output_id(task.id, name), content) for name in loaded.kinds]
-        if case.scratch.exists():
-            shutil.rmtree(case.scratch, ignore_errors=True)
-        return outcomes
+            return self._failure(error)
 
-    def emit(self, loaded: Loaded, emitter: Emitter | Command, case: Case) -> dict[str, bytes]:
-        """Each output by its name."""
-        family, limit = loaded.family, self._project.max_output
-        for axis in (f"{case.arch}/{case.flavor}", case.arch, case.flavor):
-            if axis in family.unsupported:
-                raise Refused(family.unsupported[axis])
-        if isinstance(emitter, Command):
-            value: object = emitter.output(case, limit)
-            if family.outputs:
-                value = {name: _written(case.tmp / name, limit) for name in family.outputs}
-        else:
-            value = emitter(case)
-        values = value if family.outputs else {"": value}
-        if not isinstance(values, Mapping) or set(values) != set(loaded.kinds):
-            got = f"the outputs {list(values)}" if isinstance(values, Mapping) else type(values).__name__
-            raise BadArtifact(
-                f"the emitter returned {got}. Return a dict with the keys {list(loaded.kinds)}."
-            )
-        return {name: _serialized(values[name], kind, limit) for name, kind in loaded.kinds.items()}
-
-    def _outcome(self, loaded: Loaded, task: Task, mode: Mode, name: str, emitted: bytes) -> Outcome:
+    def _outcome(self, loaded: Loaded, task: Task, mode: Mode, name: str, given: Given) -> Outcome:
         output, kind, pinned = ids.output_id(task.id, name), loaded.kinds[name], task.pinned.get(name)
-        try:
-            data = encoded(scrubbed(decoded(emitted), loaded.scrub)) if loaded.scrub else emitted
-            raw = sha256(data)
-            if pinned and pinned.raw == raw:
-                return Outcome(output, pinned)
-            canonical = encoded(_checked_canonical(decoded(data), kind, loaded.family.triple))
-        except Exception as error:
-            return Outcome(output, self._failure(error))
+        if not isinstance(given, dict):
+            return Outcome(output, given)
+        emitted = given.get(name)
+        if emitted is None:
+            emitted = encoded(self._compile(decoded(given[loaded.family.compiled_from[name]]), task))
+            if kind.name == "amdgcn" and b".amdgcn_target" not in emitted and b".AMDGPU." not in emitted:
+                raise GoldenError('the machine code is not AMDGPU assembly. Set machine_code="text".')
+        data = engines.scrub(loaded, emitted)
+        raw = sha256(data)
+        if pinned and pinned.raw == raw:
+            return Outcome(output, pinned)
+        canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
         digests = Digests(raw, sha256(canonical))
         passes = pinned and pinned.canonical == digests.canonical and not loaded.description.exact
         if passes and mode.keep is Keep.FAILING:
             return Outcome(output, digests)
-        path = self._folder / str(next(self._numbers))
-        unscrubbed = emitted if emitted != data else None
-        return Outcome(
-            output, digests, Artifact.write(path, data, unscrubbed, None if kind.built_in else canonical)
-        )
+        unscrubbed, own = emitted if emitted != data else None, None if kind.built_in else canonical
+        return Outcome(output, digests, Artifact.write(next(self._paths), data, unscrubbed, own))
+
+    def _broken_invariants(self, loaded: Loaded, task: Task, name: str, given: Given) -> Iterator[Violation]:
+        if not (loaded.invariants and isinstance(given, dict)):
+            return
+        from harness.invariants.subject import Subject, violations
+
+        text = decoded(given[name])
+        with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
+            subject = Subject(case, name, loaded.kinds[name].name, text, partial(self._compile, text, task))
+            for invariant in loaded.invariants:
+                for message in violations(invariant, subject):
+                    yield Violation("invariant", name_of(invariant), message)
+
+    @cached_property
+    def _compilers(self) -> "Compilers":
+        """Its processes end with this one's group."""
+        from harness.llvm.flavors import Compilers
+
+        return Compilers(self._project.llvm)
+
+    def _compile(self, text: str, task: Task) -> str:
+        from harness.llvm.results import Rejected, Unavailable
+
+        result = self._compilers.compile(text, task.arch, task.flavor)
+        if isinstance(result, Unavailable):
+            raise GoldenError(f"the family needs machine code, but {result.reason}")
+        if isinstance(result, Rejected):
+            raise GoldenError(f"the LLVM of flavor {task.flavor} rejects the IR: {result.message}")
+        return result.text
 
     def _failure(self, error: BaseException) -> Failure:
         printed = wire.tail(self._folder / "log")
         if isinstance(error, GoldenError):
-            return Failure(str(error), printed)
-        trace = users_traceback(error)
+            message, _, rest = str(error).partition("\n")
+            return Failure(message, f"{rest}\n{printed}".strip("\n"))
         summary = f"{type(error).__name__}: {error}".partition("\n")[0][:300].removesuffix(": ")
-        return Failure(summary, printed + trace[-wire.LOG_TAIL :])
-
-
-def _written(path: Path, limit: int) -> bytes:
-    if not path.is_file():
-        raise BadArtifact(
-            f"the command did not write the output {path.name!r}. Write it to {{tmp}}/{path.name}."
-        )
-    with path.open("rb") as file:
-        return file.read(limit + 1)
-
-
-def _serialized(value: object, kind: Kind, limit: int) -> bytes:
-    if not isinstance(value, str | bytes):
-        if value is None or not kind.serialize:
-            raise BadArtifact(f"the emitter returned {type(value).__name__}. Return the {kind.name} output.")
-        value = kind.serialize(value)
-    data = encoded(value) if isinstance(value, str) else value
-    if len(data) > limit:
-        raise BadArtifact(
-            f"the output is over the limit of {limit >> 20} MB. Raise `max_output_mb` if it must be."
-        )
-    return data
-
-
-def _checked_canonical(text: str, kind: Kind, triple: str | None) -> str:
-    if not text.removeprefix("\ufeff").strip():
-        raise BadArtifact("the output is empty. To decline a case, refuse it with a reason.")
-    canonical = kind.canonical(text)
-    if not canonical.strip():
-        raise BadArtifact(
-            "the output holds nothing but comments. To decline a case, refuse it with a reason."
-        )
-    if kind.check:
-        kind.check(canonical if kind.built_in else kinds.BUILT_IN[kind.name].canonical(text), triple)
-    return canonical
+        return Failure(summary, printed + users_traceback(error)[-wire.LOG_TAIL :])

@@ -73,9 +73,12 @@ def _emit_at(
             root = top / project.root.resolve().relative_to(repository.top)
             if not (root / config.FILE).is_file():
                 return dict.fromkeys(wanted, f"there is no {config.FILE}")
-            with session.emitting(_with_untracked_tools(config.load(root), top, repository.top)) as emission:
+            then = replace(_with_untracked_tools(config.load(root), top, repository.top), llvm=project.llvm)
+            with session.emitting(then) as emission:
                 tasks = emission.plan.select(wanted)
-                outcomes = emission.outcomes(tasks, Mode(Keep.ALL), f"Emitting at {commit[:10]}")
+                outcomes = emission.outcomes(
+                    tasks, Mode(Keep.ALL, checking=False), f"Emitting at {commit[:10]}"
+                )
     except GoldenError as error:
         lines = str(error).strip().splitlines()
         return dict.fromkeys(wanted, f"the project does not run: {lines[-1]}")

@@ -21,6 +21,7 @@ class Blessing:
     link: str | None
     host: str
     tools: Mapping[str, Mapping[str, str]]  # By flavor, then by tool.
+    verified: Mapping[str, Mapping[str, str | int | None]]  # By flavor: which LLVM took how many cases.
     changes: Mapping[str, Mapping[str, int]]  # By family, then by status.
 
 
@@ -36,7 +37,7 @@ def parse(text: str, file: str) -> Blessing:
             raise GoldenError(f"{file} has format {version}, and this is {FORMAT}. Upgrade golden-harness.")
         blessing = Blessing(**{**record, "time": datetime.fromisoformat(record["time"])})
         words = (blessing.reason, blessing.author, blessing.host, blessing.commit or "", blessing.link or "")
-        tables = (*blessing.tools.values(), *blessing.changes.values())
+        tables = (*blessing.tools.values(), *blessing.verified.values(), *blessing.changes.values())
         if not (all(isinstance(w, str) for w in words) and all(isinstance(t, dict) for t in tables)):
             raise TypeError("a field has the wrong type")
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -50,7 +50,7 @@ def _artifact(outcome: Outcome) -> Artifact:
 
 
 def _stored(run: Run, wanted: dict[str, Wanted]) -> dict[str, Artifact]:
-    found = {}
+    found: dict[str, Artifact] = {}
     with connection.transaction(run.project.state()) as database:
         families = [run.pinned[family] for family in set(map(ids.family_of, wanted))]
         entries = ((case, pin.blessing, pin.content) for file in families for case, pin in file.pins.items())

@@ -1,0 +1,1 @@
+"""Changing pins: what may be changed, a second look at it, and the write."""

@@ -1,0 +1,85 @@
+"""Which cases a blessing takes, and which it must leave."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+
+from harness import ids
+from harness.causes.diff import Row
+from harness.explain.explanation import Explanation
+from harness.gate import Run
+from harness.ids import Selection
+from harness.verdict import Judged, Status
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why some cases cannot be blessed."""
+
+    message: str
+    cases: tuple[str, ...]
+    rows: tuple[Row, ...] = ()
+
+
+@dataclass
+class Choice:
+    taken: dict[str, Judged] = field(default_factory=dict)
+    refreshed: dict[str, Judged] = field(default_factory=dict)  # Cosmetic: only the raw digest is new.
+    waiting: dict[str, list[str]] = field(default_factory=dict)  # By case, the causes still to accept.
+    objections: list[Objection] = field(default_factory=list)
+
+    def refuse(self, message: str, cases: Iterable[str], rows: Iterable[Row] = ()) -> None:
+        self.objections.append(Objection(message, tuple(cases), tuple(rows)))
+        for case in self.objections[-1].cases:
+            self.taken.pop(case, None)
+            self.refreshed.pop(case, None)
+
+
+def outside(explanation: Explanation, expected: Selection) -> list[Judged]:
+    return [
+        case
+        for case in explanation.verdict.cases
+        if (case.fails or case.id in explanation.causes_of) and case.id not in expected
+    ]
+
+
+def cosmetic(explanation: Explanation, expected: Selection) -> list[Judged]:
+    return [
+        case
+        for case in explanation.verdict.cases
+        if case.status is Status.COSMETIC and case.id in expected
+        if not case.fails and case.id not in explanation.causes_of
+    ]
+
+
+def choose(explanation: Explanation, accepted: Set[str], refreshed: Iterable[Judged]) -> Choice:
+    """A case is taken only when all of its causes are."""
+    choice = Choice(refreshed={case.id: case for case in refreshed})
+    for case in explanation.verdict.cases:
+        causes = [cause.id for cause in explanation.causes_of.get(case.id, ())]
+        if not accepted.isdisjoint(causes) and not case.is_unsound:
+            if still_open := [cause for cause in causes if cause not in accepted]:
+                choice.waiting[case.id] = still_open
+            else:
+                choice.taken[case.id] = case
+    for family in explanation.verdict.all_refused:
+        cases = [case.id for case in explanation.verdict.cases if ids.family_of(case.id) == family]
+        choice.refuse(
+            f"every case of {family} is refused, so it would test nothing. Mend or delete it.", cases
+        )
+    return choice
+
+
+def keep_rules_whole(choice: Choice, run: Run) -> None:
+    """A pin file has one set of rules, so new ones come with all of its cases or not at all."""
+    members: dict[str, set[str]] = defaultdict(set)
+    for case in run.plan.tasks if run.verdict.changed_rules else ():
+        members[ids.family_of(case)].add(case)
+    for family in run.verdict.changed_rules:
+        cases = members[family] | set(run.pinned[family].pins)
+        taken = sorted(cases & choice.taken.keys())
+        if 0 < len(taken) < len(cases):
+            message = (
+                f"the rules of {family} changed, so it is blessed whole. Select and accept all its cases."
+            )
+            choice.refuse(message, taken)

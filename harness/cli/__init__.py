@@ -1,0 +1,42 @@
+"""The commands. Each module imports its machinery inside the command, so that start-up stays short."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+
+import typer
+
+from harness.cli import commands
+from harness.cli.frame import run
+
+
+def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        help=help, no_args_is_help=bool(help), rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    for command in functions:
+        app.command(command.__name__.rstrip("_"))(command)
+    return app
+
+
+def check_golden() -> None:
+    from harness.cli.check import check
+
+    run(_app(check))
+
+
+def rebless() -> None:
+    from harness.cli.bless import rebless
+
+    run(_app(rebless))
+
+
+def golden() -> None:
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")]
+    found = [command for name in names for command in importlib.import_module(name).COMMANDS]
+    found.sort(key=lambda command: command.__name__)
+    run(
+        _app(
+            *found, help="Look into artifacts, pins and drift. The gate is `check-golden`; `rebless` re-pins."
+        )
+    )

@@ -1,0 +1,102 @@
+"""`golden list`, `log` and `toolchains`."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.errors import GoldenError
+from harness.ids import Selection
+from harness.report.terminal import Terminal
+from harness.wording import counted
+
+_MOST_CASES = 10
+
+
+def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> None:
+    """List cases with their pins, without emitting them.
+
+    Example: golden list 'wave_vote/gfx1151/*'
+    """
+    from harness import config, gate, ids
+    from harness.pins.goldens import Goldens
+    from harness.report import json
+    from harness.report.blessings import brief
+
+    with frame.reporting(json_file) as (terminal, write_json):
+        project = config.find()
+        pinned = Goldens(project.goldens).read_all()
+        with frame.session(1) as session, session.emitting(project) as emission:
+            plan = emission.plan
+        cases = gate.select(project, plan, pinned, Selection(patterns or ()))
+        pins = {
+            case: file.pins.get(case) if (file := pinned.get(ids.family_of(case))) else None for case in cases
+        }
+        width = min(80, max(map(len, cases)))
+        for case, pin in pins.items():
+            state = f"{pin.blessing}  {brief(pin.content)}" if pin else "not pinned"
+            terminal.say(
+                f"{case:{width}}  ", (state + "  (no longer declared)" * (case not in plan.tasks), "dim")
+            )
+        write_json(
+            lambda: {
+                "cases": [
+                    {"id": case, "declared": case in plan.tasks}
+                    | ({"blessing": pin.blessing} | json.content(pin.content) if pin else {})
+                    for case, pin in pins.items()
+                ]
+            }
+        )
+
+
+def log(
+    patterns: Annotated[list[str], typer.Argument(metavar="CASE...", help="A case id, or a pattern.")],
+) -> None:
+    """Say who blessed a case, when and why, newest first.
+
+    Example: golden log wave_vote/gfx1151/llvm22/block=32,op=all
+    """
+    from harness import config, logbook
+    from harness.report.blessings import brief, print_blessing
+
+    terminal, found = Terminal(), logbook.log(config.find(), Selection(patterns))
+    for entry in found.entries:
+        print_blessing(terminal, entry.blessing, entry.committed_in)
+        for case, content in list(entry.pinned.items())[:_MOST_CASES]:
+            terminal.say(f"    {case}  ", (brief(content), "dim"))
+        if len(entry.pinned) > _MOST_CASES:
+            terminal.say((f"    and {counted(len(entry.pinned) - _MOST_CASES, 'more case')}", "dim"))
+        terminal.say()
+    if found.shallow:
+        terminal.say("The clone is shallow, so earlier blessings may be missing. Run: git fetch --unshallow")
+
+
+def toolchains(
+    require: Annotated[bool, typer.Option("--require", help="Exit 2 unless every flavor has one.")] = False,
+) -> None:
+    """Show which LLVM each flavor has.
+
+    Example: golden toolchains --require
+    """
+    from pathlib import Path
+
+    from harness import config
+    from harness.llvm.flavors import Compilers
+    from harness.llvm.results import Unavailable
+    from harness.llvm.settings import Settings
+
+    project = config.load(root) if (root := config.locate(Path.cwd())) else None
+    flavors = list(project.flavors) if project else ["llvm20", "llvm22", "llvm23"]
+    terminal, width = Terminal(), max(map(len, flavors))
+    with Compilers(project.llvm if project else Settings(Path.cwd())) as compilers:
+        found = {flavor: compilers.toolchain(flavor) for flavor in flavors}
+    for flavor, toolchain in found.items():
+        if isinstance(toolchain, Unavailable):
+            terminal.say(f"{flavor:{width}}  ", (f"none, so not verified: {toolchain.reason}", "yellow"))
+        else:
+            terminal.say(f"{flavor:{width}}  {toolchain.description}  ", (toolchain.location, "dim"))
+    if require and (missing := [flavor for flavor, each in found.items() if isinstance(each, Unavailable)]):
+        raise GoldenError(f"no toolchain for {', '.join(missing)}. The lines above say how to get one.")
+
+
+COMMANDS = (list_, log, toolchains)

@@ -1,0 +1,37 @@
+"""`golden show`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.explain.extent import Extent
+
+
+def show(
+    target: Annotated[str, typer.Argument(metavar="CAUSE|CASE", help="A cause id, a case id or a pattern.")],
+    blessed: Annotated[bool, typer.Option("--blessed", help="Print only the case's blessed text.")] = False,
+    emitted: Annotated[bool, typer.Option("--emitted", help="Print only what the case emits now.")] = False,
+    asm: Annotated[bool, typer.Option("--asm", help="Show the diff of the machine code too.")] = False,
+    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    jobs: frame.Jobs = None,
+) -> None:
+    """Show a cause with all its cases, or a case with its blessing and its diff or text.
+
+    Example: golden show 3f9a1c --asm
+    """
+    from harness import config
+    from harness.cli import showing
+
+    project = config.find()
+    with frame.session(jobs) as session:
+        if re.fullmatch(r"([0-9a-f]{6}){1,2}", target) and not (project.goldens / f"{target}.pins").exists():
+            showing.cause(project, session, target, evidence, asm)
+        elif blessed or emitted:
+            showing.text(project, session, target, blessed)
+        else:
+            showing.cases(project, session, target, evidence, asm)
+
+
+COMMANDS = (show,)

@@ -1,0 +1,140 @@
+"""What `golden show` prints. It always emits afresh, so it never shows a stale drift."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from harness import gate
+from harness.cli import frame
+from harness.config import Project
+from harness.emit.executor import Keep
+from harness.emit.session import Session
+from harness.errors import GoldenError, nearest
+from harness.explain import baselines
+from harness.explain.evidence import assemblies, assembly_diff, with_evidence
+from harness.explain.explanation import Explanation
+from harness.explain.extent import Extent
+from harness.explain.pairs import Pair
+from harness.explain.runs import explain, pair, remembered
+from harness.ids import Selection
+from harness.llvm import machine
+from harness.llvm.flavors import Compilers
+from harness.llvm.results import Rejected, Unavailable
+from harness.outcomes import Artifact, Failure
+from harness.pins.goldens import Goldens
+from harness.report.blessings import brief, print_blessing
+from harness.report.causes import print_case_diff, print_cause_in_full
+from harness.report.faults import print_faults
+from harness.report.rows import print_diff, print_rows
+from harness.report.terminal import Terminal
+from harness.verdict import Judged, Status
+
+
+def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm: bool) -> None:
+    found = None
+    with suppress(GoldenError):  # The cases of the last failure may be gone.
+        if drifted := remembered(project):
+            explanation = explain(gate.run(project, session, Selection(drifted)))
+            found = next((each for each in explanation.causes if each.id == cause_id), None)
+    if not found:
+        explanation = explain(gate.run(project, session, Selection()))
+        found = next((each for each in explanation.causes if each.id == cause_id), None)
+    if not found:
+        known = [each.id for each in explanation.causes]
+        raise GoldenError(
+            f"today's drift has no cause {cause_id}; `check-golden` lists them. {nearest(cause_id, known)}"
+        )
+
+    terminal = Terminal()
+    with Compilers(project.llvm) as compilers:
+        explanation = with_evidence(explanation, compilers, session, extent, only=found)
+        print_cause_in_full(terminal, explanation, found)
+        if asm and (evidence := explanation.evidence.get(found.id)) and evidence.changes:
+            terminal.say()
+            terminal.say((evidence.changes[0][0], "bold"))
+            _print_machine_code(terminal, explanation.pairs[evidence.changes[0][0]], compilers, asm)
+
+
+def text(project: Project, session: Session, pattern: str, blessed: bool) -> None:
+    run = gate.run(project, session, Selection([pattern]), Keep.ALL)
+    case, *others = run.verdict.cases
+    if others:
+        raise GoldenError(f"{pattern!r} selects {len(others) + 1:,} cases. Name one, such as {case.id}")
+    artifact = _blessed(run, case) if blessed else case.outcome and case.outcome.artifact
+    if not isinstance(artifact, Artifact):
+        raise GoldenError(
+            f"{case.id} has no such text: {artifact or f'run `golden show {case.id}` to see why'}."
+        )
+    frame.write_text(artifact.text())
+
+
+def cases(project: Project, session: Session, pattern: str, extent: Extent, asm: bool) -> None:
+    run = gate.run(project, session, Selection([pattern]), Keep.ALL)
+    explanation, terminal, goldens = explain(run), Terminal(), Goldens(project.goldens)
+    is_single = len({case.id.partition("#")[0] for case in explanation.verdict.cases}) == 1
+    recorded = goldens.blessing_ids()
+    with Compilers(project.llvm) as compilers:
+        for case in explanation.verdict.cases:
+            terminal.say((case.id, "bold"), f"  {case.status}")
+            if not (is_single or case.fails):
+                continue
+            terminal.say(f"pinned:   {brief(case.pin.content) if case.pin else 'nothing'}")
+            if (
+                case.outcome
+                and not isinstance(case.outcome.content, Failure)
+                and case.status is not Status.MATCH
+            ):
+                terminal.say(f"emitted:  {brief(case.outcome.content)}")
+            terminal.say()
+            if is_single and case.pin and case.pin.blessing in recorded:
+                print_blessing(terminal, goldens.read_blessing(case.pin.blessing))
+            print_faults(terminal, [case], whole=True)
+            _print_change(terminal, run, explanation, case)
+            compilable = explanation.pairs.get(case.id)
+            wanted = asm or extent is Extent.ALL or (is_single and extent is Extent.SAMPLE)
+            if wanted and compilable and compilable.kind in ("llvm", "amdgcn"):
+                terminal.say()
+                _print_machine_code(terminal, compilable, compilers, asm)
+            terminal.say()
+
+
+def _blessed(run: gate.Run, case: Judged) -> Artifact | str | None:
+    if case.status is Status.MATCH and case.outcome and case.outcome.artifact:
+        baselines.keep(run.project, [case.outcome])
+        return case.outcome.artifact
+    return baselines.blessed_texts(run, [case]).get(case.id)
+
+
+def _print_change(terminal: Terminal, run: gate.Run, explanation: Explanation, case: Judged) -> None:
+    """The diff where there is one, and otherwise whichever text there is."""
+    now = case.outcome and case.outcome.artifact
+    is_fetched = case.id in explanation.pairs or (case.status is Status.DRIFT and case.outcome and now)
+    old = None if is_fetched else _blessed(run, case)
+    if case.status is Status.COSMETIC and now and isinstance(old, Artifact):
+        explanation = replace(explanation, pairs={case.id: pair(run, case.id, old, now)})
+    print_case_diff(terminal, explanation, case.id)
+    if case.id not in explanation.pairs:
+        for each in explanation.causes_of.get(case.id, ()):
+            print_rows(
+                terminal, [row for _, example in each.samples for row in example.rows if row.sign == "!"]
+            )
+        if isinstance(shown := now or old, Artifact) and not case.failure:
+            for line in shown.text().rstrip().split("\n"):
+                terminal.say(line.rstrip("\r"))
+
+
+def _print_machine_code(terminal: Terminal, compiled: Pair, compilers: Compilers, asm: bool) -> None:
+    match assemblies(compiled, compilers):
+        case Unavailable(reason):
+            terminal.say(f"machine code not verified: {reason}")
+        case Rejected(message):
+            terminal.say("machine code: LLVM rejects the new IR")
+            terminal.quote(message, "  ")
+        case (old, new):
+            change = machine.compare(old, new)
+            terminal.say(
+                "machine code identical" if change.identical else f"machine code: {change.summary()}"
+            )
+            for name, (before, after) in (*change.figures.items(), *change.mnemonics.items()):
+                terminal.say(f"  {name:32}{before:>8,} → {after:,}")
+            if asm and not change.identical:
+                print_diff(terminal, assembly_diff(old, new), {})

@@ -1,0 +1,118 @@
+"""What a drift does to the machine code."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from harness import ids
+from harness.causes.cause import Cause
+from harness.causes.diff import Diff
+from harness.causes.findings import diff_texts
+from harness.emit.session import Session
+from harness.explain.explanation import Explanation
+from harness.explain.extent import Extent, spread
+from harness.explain.pairs import Pair
+from harness.kinds import BUILT_IN
+from harness.llvm import machine
+from harness.llvm.flavors import Compilers
+from harness.llvm.machine import Change
+from harness.llvm.results import Rejected, Unavailable
+
+SAMPLE = 8
+# Causes past the first few get a smaller sample, or a long tail of them would compile every case.
+_FULLY_SAMPLED, _SAMPLED_AT_ALL = 12, 60
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of one cause."""
+
+    total: int
+    changes: list[tuple[str, Change]]  # By case, worst first.
+    rejected: list[tuple[str, str]]  # Cases whose new IR no longer compiles, with LLVM's message.
+    not_verified: Mapping[str, int]  # By reason, the cases.
+
+    @property
+    def examined(self) -> int:
+        return len(self.changes) + len(self.rejected)
+
+
+def assemblies(pair: Pair, compilers: Compilers) -> tuple[str, str] | Rejected | Unavailable:
+    if pair.kind == "amdgcn":
+        return pair.old.emitted(), pair.new.emitted()
+    new = compilers.compile(pair.new.emitted(), *ids.axes_of(pair.id))
+    if isinstance(new, Rejected | Unavailable):
+        return new
+    old = compilers.compile(pair.old.emitted(), *ids.axes_of(pair.id))
+    if isinstance(old, Rejected):
+        return Unavailable(f"the blessed IR does not compile: {old.message.splitlines()[0]}")
+    return old if isinstance(old, Unavailable) else (old.text, new.text)
+
+
+def assembly_diff(old: str, new: str) -> Diff:
+    kind = BUILT_IN["amdgcn" if ".amdgcn_target" in new else "text"]
+    return diff_texts(machine.comparable(old), machine.comparable(new), kind)
+
+
+def with_evidence(
+    explanation: Explanation,
+    compilers: Compilers,
+    session: Session,
+    extent: Extent,
+    only: Cause | None = None,
+) -> Explanation:
+    if extent is Extent.NONE:
+        return explanation
+    pairs = {name: pair for name, pair in explanation.pairs.items() if pair.kind in ("llvm", "amdgcn")}
+    causes = [
+        cause for cause in ([only] if only else explanation.causes) if any(c in pairs for c in cause.cases)
+    ]
+    # Asked once per arch and flavor, so that a sample is not spent on cases that cannot compile.
+    probes = {ids.axes_of(name): pair for name, pair in pairs.items() if pair.kind == "llvm"}
+    lacking = {
+        axes: result.reason
+        for axes, pair in probes.items()
+        if isinstance(result := compilers.verify(pair.new.emitted(), *axes), Unavailable)
+    }
+
+    samples: dict[str, list[str]] = {}
+    for rank, cause in enumerate(causes if extent is Extent.ALL else causes[:_SAMPLED_AT_ALL]):
+        possible = [c for c in cause.cases if c in pairs and not _reason(pairs[c], lacking)]
+        # A case with no other cause shows this one's effect alone.
+        alone = [case for case in possible if len(explanation.causes_of[case]) == 1]
+        count = SAMPLE if rank < _FULLY_SAMPLED else 1
+        samples[cause.id] = possible if extent is Extent.ALL else spread(alone or possible, count)
+
+    def examine(case: str) -> Change | Rejected | Unavailable:
+        found = assemblies(pairs[case], compilers)
+        return machine.compare(*found) if isinstance(found, tuple) else found
+
+    wanted = sorted({case for sample in samples.values() for case in sample})
+    answers = session.progress(compilers.map(examine, wanted, session.jobs), "Compiling", len(wanted))
+    results = dict(zip(wanted, answers, strict=True))
+    evidence = {
+        cause.id: _evidence(
+            cause,
+            {case: results[case] for case in samples[cause.id]},
+            filter(None, (_reason(pairs[case], lacking) for case in cause.cases if case in pairs)),
+        )
+        for cause in causes
+        if cause.id in samples
+    }
+    return replace(explanation, evidence=evidence)
+
+
+def _reason(pair: Pair, lacking: Mapping[tuple[str, str], str]) -> str | None:
+    return lacking.get(ids.axes_of(pair.id)) if pair.kind == "llvm" else None
+
+
+def _evidence(
+    cause: Cause, results: Mapping[str, Change | Rejected | Unavailable], reasons: Iterable[str]
+) -> Evidence:
+    changes = [(case, result) for case, result in sorted(results.items()) if isinstance(result, Change)]
+    return Evidence(
+        total=len(cause.cases),
+        changes=sorted(changes, key=lambda each: each[1].severity, reverse=True),
+        rejected=[(case, result.message) for case, result in results.items() if isinstance(result, Rejected)],
+        not_verified=Counter([*reasons, *(r.reason for r in results.values() if isinstance(r, Unavailable))]),
+    )

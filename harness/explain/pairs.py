@@ -1,0 +1,73 @@
+"""Diffing many pairs of artifacts."""
+
+import gc
+import signal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.causes.diff import Diff
+from harness.causes.findings import Finding, diff_lines, diff_texts, findings
+from harness.emit.session import Session
+from harness.errors import BadArtifact
+from harness.kinds import BUILT_IN
+from harness.outcomes import Artifact, Failure, decoded
+
+_FEWEST_BYTES_FOR_A_POOL = 1 << 20
+
+
+@dataclass(frozen=True)
+class Pair:
+    id: str
+    kind: str
+    old: Artifact
+    new: Artifact
+    own: bool = False  # Whether the canonicalizer is the user's, which runs only in workers.
+    judged: bool = True  # Whether the canonical digests are known to differ.
+
+    def diff(self) -> Diff:
+        if not self.own:
+            return diff_texts(self.old.text(), self.new.text(), BUILT_IN[self.kind])
+        if self.old.canonical and self.new.canonical and not self.is_cosmetic():
+            return diff_lines(*self._canonical_texts())
+        return diff_lines(self.old.text(), self.new.text())
+
+    def is_cosmetic(self) -> bool:
+        old, new = self._canonical_texts()
+        return old == new
+
+    def _canonical_texts(self) -> list[str]:
+        sides = self.old, self.new
+        if not self.own:
+            return [BUILT_IN[self.kind].canonical(side.text()) for side in sides]
+        return [decoded((side.canonical or side.path).read_bytes()) for side in sides]
+
+
+class Examined(NamedTuple):
+    id: str
+    findings: list[Finding]  # None at all if the difference is cosmetic.
+    failure: Failure | None = None
+
+
+def _examine(pair: Pair) -> Examined:
+    gc.disable()  # A diff allocates millions of small objects, and few cycles.
+    try:
+        return Examined(pair.id, [] if not pair.judged and pair.is_cosmetic() else findings(pair.diff()))
+    except BadArtifact as error:
+        return Examined(pair.id, [], Failure(str(error)))
+    finally:
+        gc.enable()
+
+
+def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
+    """In the order of `pairs`."""
+    size = sum(pair.new.path.stat().st_size for pair in pairs)
+    jobs = min(session.jobs, len(pairs), size // _FEWEST_BYTES_FOR_A_POOL + 1)
+    if jobs < 2:
+        yield from map(_examine, pairs)
+        return
+    from multiprocessing import Pool
+
+    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        results = pool.imap(_examine, pairs, chunksize=max(1, min(16, len(pairs) // (8 * jobs))))
+        yield from session.progress(results, "Diffing", len(pairs))

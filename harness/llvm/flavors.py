@@ -1,0 +1,66 @@
+"""A project's flavors, each with its own LLVM, found and started only when it is first needed."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from harness.llvm.compiler import Compiler
+from harness.llvm.results import Accepted, Assembly, Rejected, Unavailable
+from harness.llvm.settings import Settings
+from harness.llvm.toolchains import Toolchain, find, wanted_major
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+class Compilers:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._found: dict[str, Compiler | Unavailable] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            for compiler in self._found.values():
+                if isinstance(compiler, Compiler):
+                    compiler.close()
+
+    def toolchain(self, flavor: str) -> Toolchain | Unavailable:
+        compiler = self._compiler(flavor)
+        return compiler.toolchain if isinstance(compiler, Compiler) else compiler
+
+    def verify(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
+        compiler = self._compiler(flavor)
+        return compiler.verify(text, arch) if isinstance(compiler, Compiler) else compiler
+
+    def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
+        compiler = self._compiler(flavor)
+        return compiler.compile(text, arch) if isinstance(compiler, Compiler) else compiler
+
+    def map(self, work: Callable[[_T], _R], each: Iterable[_T], jobs: int) -> Iterator[_R]:
+        """Threads suffice, since each waits on a process. Leaving the `with` ends the work under way."""
+        threads = ThreadPoolExecutor(jobs)
+        try:
+            yield from threads.map(work, each)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _compiler(self, flavor: str) -> Compiler | Unavailable:
+        with self._lock:
+            if flavor not in self._found:
+                settings = self._settings
+                default = None if wanted_major(flavor) else settings.toolchains.get("-")
+                found = find(
+                    flavor,
+                    settings.toolchains.get(flavor, default),
+                    settings.root,
+                    flavor_python=settings.pythons.get(flavor, settings.harness_python),
+                    harness_python=settings.harness_python,
+                    installed=settings.installed,
+                )
+                self._found[flavor] = Compiler(found, settings.cache) if isinstance(found, Toolchain) else found
+            return self._found[flavor]

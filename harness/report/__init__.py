@@ -1,0 +1,1 @@
+"""Reports. Each is a function of an explanation, so that they cannot disagree."""

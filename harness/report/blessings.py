@@ -1,0 +1,40 @@
+"""Blessings and pins on a terminal."""
+
+from harness.outcomes import Content, Refusal
+from harness.pins.blessing import Blessing
+from harness.report.terminal import Terminal
+
+
+def brief(content: Content | None) -> str:
+    if content is None:
+        return "removed"
+    if isinstance(content, Refusal):
+        return f"refused: {content.reason}"
+    return f"raw {content.raw[:12]}  canonical {content.canonical[:12]}"
+
+
+def print_blessing(terminal: Terminal, blessing: Blessing, committed_in: str | None = None) -> None:
+    terminal.say((f"blessing {blessing.id}", "yellow bold"))
+    commit = f"{blessing.commit[:12]}{' with uncommitted edits' * blessing.dirty}" if blessing.commit else ""
+    fields = [
+        ("Author", blessing.author),
+        ("Date", blessing.time.isoformat(" ", "seconds")),
+        ("Sources", commit),
+        ("Commit", committed_in and committed_in[:12]),
+        ("Link", blessing.link),
+        ("Host", blessing.host),
+    ]
+    for flavor, tools in blessing.tools.items():
+        fields.append(
+            ("Tools", f"{flavor}: " + ", ".join(f"{name} {version}" for name, version in tools.items()))
+        )
+    for flavor, how in blessing.verified.items():
+        done = f"{how.get('verified')} by {how.get('toolchain')}, " if how.get("verified") else ""
+        fields.append(("Verified", f"{flavor}: {done}{how.get('not_verified')} not verified"))
+    for name, value in fields:
+        if value:
+            terminal.say(f"{name + ':':10}{value}")
+    terminal.say()
+    for line in blessing.reason.splitlines():
+        terminal.say(f"    {line}")
+    terminal.say()

@@ -1,0 +1,126 @@
+"""Causes on a terminal."""
+
+from collections.abc import Iterator
+
+from harness.causes.cause import Cause
+from harness.explain.evidence import Evidence
+from harness.explain.explanation import Explanation
+from harness.report.rows import print_diff, print_rows
+from harness.report.terminal import Terminal
+from harness.wording import clipped, counted, listed
+
+INDENT = " " * 8
+_WITH_EXAMPLES = 6
+_WITH_A_LINE = 40
+
+
+def print_causes(terminal: Terminal, explanation: Explanation) -> None:
+    """A few causes are shown in full. Of many, the first screen should hold as many as it can."""
+    causes = explanation.causes
+    is_crowded = len(causes) > _WITH_EXAMPLES + 2
+    detailed = causes[:_WITH_EXAMPLES] if is_crowded else causes
+    for cause in detailed:
+        print_cause(terminal, explanation, cause, rows=2 if is_crowded else 10)
+        terminal.say()
+    for cause in causes[len(detailed) : _WITH_A_LINE]:
+        terminal.say(
+            (cause.id, "yellow"), f"  {clipped(cause.summary, 100)}  ", (explanation.reach[cause.id], "dim")
+        )
+    if rest := causes[_WITH_A_LINE:]:
+        terminal.say(
+            f"{INDENT}and {len(rest):,} more, each in at most {counted(len(rest[0].cases), 'case')}; "
+            "--json lists all"
+        )
+    if is_crowded:
+        terminal.say()
+
+
+def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows: int) -> None:
+    _print_heading(terminal, explanation, cause)
+    for case, example in cause.samples[:3]:
+        if rows > 0:
+            section = example.rows[0].section if example.rows else ""
+            if case == cause.samples[0].case and example is cause.samples[0].example and rows > 2:
+                terminal.say((f"{INDENT}in {section + ' of ' if section[:1] == '@' else ''}{case}", "dim"))
+            print_rows(terminal, example.rows[:rows], INDENT)
+            if more := len(example.rows[rows:]) + example.omitted:
+                terminal.say((f"{INDENT}  … {counted(more, 'more line')}", "dim"))
+            rows -= len(example.rows)
+    if len(cause.variants) > 1 and " pairs of constants" in cause.summary:
+        pairs = [f"{name} ({count:,})" for name, count in cause.variants.items()]
+        terminal.say(f"{INDENT}rarest first: {listed(pairs, 6)}")
+    for line in evidence_lines(explanation.evidence.get(cause.id)):
+        terminal.say(INDENT, (line, "cyan"))
+
+
+def _print_heading(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
+    terminal.say((cause.id, "yellow bold"), "  ", (cause.summary, "bold"))
+    places = f", {counted(cause.places, 'place')}" if cause.places > len(cause.cases) else ""
+    terminal.say(f"{INDENT}{explanation.reach[cause.id]}{places}")
+
+
+def evidence_lines(evidence: Evidence | None) -> Iterator[str]:
+    if not evidence:
+        return
+    how = "sampled" if evidence.examined < evidence.total else "compiled"
+    sample = f"{evidence.examined:,} of {evidence.total:,} {how}"
+    differing = [(case, change) for case, change in evidence.changes if not change.identical]
+    if evidence.rejected:
+        case, message = evidence.rejected[0]
+        yield f"machine code: LLVM rejects the new IR: {message.splitlines()[0]}"
+        yield f"              in {len(evidence.rejected):,} ({sample}), such as {case}"
+    if differing:
+        yield f"machine code: {differing[0][1].summary()}"
+        yield f"              worst of {len(differing):,} that differ ({sample}): {differing[0][0]}"
+    elif evidence.changes and not evidence.rejected:
+        yield f"machine code identical ({sample})"
+    for reason, cases in list(evidence.not_verified.items())[:3]:
+        yield f"not verified, {counted(cases, 'case')}: {reason}"
+
+
+def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
+    _print_heading(terminal, explanation, cause)
+    shown = cause.samples[0].case if cause.samples else ""
+    if cause.signatures and shown in explanation.pairs:
+        terminal.say()
+        terminal.say((shown, "bold"))
+        print_diff(
+            terminal,
+            explanation.pairs[shown].diff(),
+            dict.fromkeys(cause.signatures, cause.id),
+            cause.id,
+            200,
+        )
+    else:
+        for _, example in cause.samples:
+            print_rows(terminal, example.rows, INDENT, carets=True)
+    if cause.variants:
+        terminal.say()
+        terminal.say(("Variants, rarest first", "bold"))
+        for name, count in cause.variants.items():
+            terminal.say(f"{count:>7,}  {name}")
+    if evidence := explanation.evidence.get(cause.id):
+        terminal.say()
+        terminal.say((f"Machine code, worst first ({evidence.examined:,} of {evidence.total:,})", "bold"))
+        for case, message in evidence.rejected:
+            terminal.say(f"  {case}  rejected by LLVM")
+            terminal.quote(message, "    ", 6)
+        for case, change in evidence.changes:
+            terminal.say(f"  {case}  {change.summary()}")
+        for reason, cases in evidence.not_verified.items():
+            terminal.say(f"  not verified, {counted(cases, 'case')}: {reason}")
+    terminal.say()
+    terminal.say(("Cases", "bold"))
+    for case in cause.cases:
+        others = [other.id for other in explanation.causes_of[case] if other is not cause]
+        terminal.say(f"  {case}", (f"   also {listed(others, 8, ' ')}" if others else "", "dim"))
+
+
+def print_case_diff(terminal: Terminal, explanation: Explanation, case: str) -> None:
+    causes = explanation.causes_of.get(case, [])
+    for cause in causes:
+        terminal.say((cause.id, "yellow"), f"  {cause.summary}")
+    if case in explanation.pairs:
+        terminal.say()
+        by_signature = {signature: cause.id for cause in causes for signature in cause.signatures}
+        print_diff(terminal, explanation.pairs[case].diff(), by_signature)

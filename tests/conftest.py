@@ -1,0 +1,162 @@
+"""Tests build a throwaway project and run the real commands in it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+
+# A compiler in miniature. Tests change its output with `project.edit`.
+COMPILER = '''
+def lower(name, arch, n):
+    return f"""target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @{name}(ptr addrspace(1) %out, i32 %x) #0 {{
+  %sum = add nsw i32 %x, {n}
+  %product = mul i32 %sum, 3
+  store i32 %product, ptr addrspace(1) %out, align 4
+  ret void
+}}
+attributes #0 = {{ nounwind "target-cpu"="{arch}" }}
+"""
+'''
+
+FAMILY = """
+from harness import Refused, family
+import compiler
+
+@family(params={{"n": [1, 2]}})
+def {name}(case):
+    return compiler.lower("{name}", case.arch, case.params["n"])
+"""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI installs everything, so nothing may skip: {report.longrepr}"
+    return report
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+        # CI's own variables would change what the commands do.
+        own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)} | {
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_AUTHOR_NAME": "Author",
+            "GIT_AUTHOR_EMAIL": "author@example.com",
+            "GIT_COMMITTER_NAME": "Author",
+            "GIT_COMMITTER_EMAIL": "author@example.com",
+            "GOLDEN_TOOLCHAINS": os.environ.get("GOLDEN_TOOLCHAINS", str(ROOT / ".toolchains")),
+        }
+
+    def at(self, root):
+        """Another project, such as a clone."""
+        return Project(root)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def edit(self, name, old, new):
+        path = self.root / name
+        assert old in path.read_text(), f"{name} does not hold {old!r}"
+        path.write_text(path.read_text().replace(old, new))
+
+    def start(self, *argv, env=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        environment = self.env | (env or {})
+        return subprocess.Popen(argv, cwd=self.root, env=environment, text=True, **(pipes | options))
+
+    def run(self, *argv, code=None, env=None, timeout=300):
+        """With `code`, asserts the exit status. No command may end in a traceback of ours."""
+        with self.start(*argv, env=env) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        done = Done(process.returncode, out, err)
+        assert not (err.startswith("Traceback") and "harness/cli" in err), err
+        assert code is None or done.code == code, f"{argv} exited {done.code}:\n{done.text}"
+        return done
+
+    def check(self, *arguments, code=None, env=None):
+        return self.run("check-golden", *arguments, code=code, env=env)
+
+    def report(self, *arguments, code=None):
+        return self.check(*arguments, "--json", "-", code=code).json
+
+    def statuses(self, *arguments, code=None):
+        report = self.report("--evidence", "none", *arguments, code=code)
+        return {case["id"]: case["status"] for case in report["cases"]}
+
+    def bless(self, *arguments, reason="Intended", code=0):
+        return self.run("rebless", "--yes", "--reason", reason, *arguments, code=code)
+
+    def git(self, *arguments):
+        return self.run("git", *arguments, code=0).out.strip()
+
+    def commit(self, message="Work"):
+        if not (self.root / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def goldens(self, pattern="**/*"):
+        """The bytes of each file in goldens/."""
+        folder = self.root / "goldens"
+        return {str(p.relative_to(folder)): p.read_bytes() for p in folder.glob(pattern) if p.is_file()}
+
+
+@pytest.fixture
+def empty(tmp_path):
+    """A folder with nothing in it."""
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def project(empty):
+    """The families `alpha` and `beta`, on two archs and a flavor with no LLVM: 8 cases, not yet blessed."""
+    empty.write("golden.toml", 'archs = ["gfx942", "gfx1151"]\nflavors = ["plain"]\n')
+    empty.write("compiler.py", COMPILER)
+    for name in ("alpha", "beta"):
+        empty.write(f"families/{name}.py", FAMILY.format(name=name))
+    return empty
+
+
+@pytest.fixture
+def blessed(project):
+    """`project`, blessed and committed."""
+    project.bless(reason="First pins")
+    project.commit("Start")
+    return project
