@@ -43,6 +43,7 @@ class Project:
     timeout: float
     max_output: int
     start_method: str
+    setup: tuple[str, ...]  # Builds the compiler in another revision's worktree.
     kinds: Mapping[str, kinds.OwnKind]
     commands: tuple[Family, ...]
     llvm: Settings
@@ -99,7 +100,7 @@ class _Table:
 
 _PROJECT_KEYS = (
     *("archs", "flavors", "families", "goldens", "pythonpath", "compare", "python", "env", "pass_env"),
-    *("scrub", "timeout", "max_output_mb", "start_method", "toolchain", "flavor", "kind", "command"),
+    *("scrub", "timeout", "max_output_mb", "start_method", "setup", "toolchain", "flavor", "kind", "command"),
 )
 _COMMAND_KEYS = ("run", "refusal_exit", "version")
 
@@ -163,6 +164,7 @@ def load(root: Path) -> Project:
         )
         << 20,
         start_method=top.choice("start_method", "spawn" if sys.platform == "darwin" else "fork", _STARTS),
+        setup=top.strings("setup"),
         kinds={name: _kind(name, table, where) for name, table in top.table("kind").items()},
         llvm=Settings(
             root=root,
