@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import GoldenError
+from harness.outcomes import decoded
 
 # A git hook sets these, and they would aim a temporary checkout at the user's own index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
@@ -22,27 +23,35 @@ _SETTINGS = (
 
 
 class GitError(GoldenError):
-    pass
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
 def git(folder: Path, *arguments: str | Path) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    return decoded(git_bytes(folder, *arguments)).replace("\r\n", "\n").removesuffix("\n")
+
+
+def git_bytes(folder: Path, *arguments: str | Path, given: bytes = b"") -> bytes:
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "--literal-pathspecs", *settings, *arguments],
             cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
+            env=environment(),
+            input=given,
             capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
         )
     except OSError as error:
         raise GitError(f"cannot run git: {error.strerror}") from None
     if done.returncode:
-        raise GitError(f"`git {arguments[0]}` failed: {done.stderr.strip()}")
-    return done.stdout.removesuffix("\n")
+        complaint = decoded(done.stderr or done.stdout).strip()
+        raise GitError(f"`git {arguments[0]}` failed: {complaint}", done.returncode)
+    return done.stdout
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,12 @@ class Repository:
         except GitError:
             return None
         return cls(Path(top), head)
+
+    @classmethod
+    def required(cls, folder: Path) -> "Repository":
+        if repository := cls.of(folder):
+            return repository
+        raise GoldenError(f"git finds no commit in {folder}, so there is no history. Run this in a clone.")
 
     def is_shallow(self) -> bool:
         return git(self.top, "rev-parse", "--is-shallow-repository") == "true"

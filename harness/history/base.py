@@ -1,0 +1,97 @@
+"""Finding the base of a branch, and reading its files without checking it out."""
+
+import io
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from harness.errors import GoldenError
+from harness.history.git import GitError, Repository, git, git_bytes
+from harness.outcomes import decoded
+
+
+def resolve(repository: Repository, revision: str) -> str:
+    """The full SHA of the commit that a user named."""
+    with suppress(GitError):
+        # In two steps, since a suffix would become a part of a search such as `:/text`.
+        found = git(repository.top, "rev-parse", "--verify", "--end-of-options", revision)
+        if re.fullmatch("[0-9a-f]+", found):
+            return git(repository.top, "rev-parse", "--verify", f"{found}^{{commit}}")
+    raise GoldenError(
+        f"this clone has no commit {revision!r}. Check the name, or run: {fetch_command(repository, revision)}"
+    )
+
+
+def merge_base(repository: Repository, revision: str) -> str:
+    """Where the history of HEAD parts from that of `revision`."""
+    commit = resolve(repository, revision)
+    try:
+        base = git(repository.top, "merge-base", repository.head, commit)
+    except GitError:
+        base = None
+    # A later common ancestor may hide behind a cut that lies between the base and either tip.
+    if base and (
+        base in (commit, repository.head) or not is_cut(repository, repository.head, commit, f"^{base}")
+    ):
+        return base
+    if repository.is_shallow():
+        raise GoldenError(
+            f"the clone is too shallow to show where this branch left {revision!r}. "
+            f"Run: {fetch_command(repository)}"
+        )
+    raise GoldenError(f"{revision!r} shares no history with this branch. Name the branch that it came from.")
+
+
+def is_cut(repository: Repository, *commits: str) -> bool:
+    """Whether the range has a commit whose parents a shallow clone left out."""
+    if not repository.is_shallow():
+        return False
+    roots = git(repository.top, "rev-list", "--max-parents=0", *commits, "--").split()
+    return any(parents(repository.top, root) for root in roots)
+
+
+def parents(folder: Path, commit: str) -> list[str]:
+    """As the commit itself lists them, so that a shallow clone knows them too."""
+    header = git(folder, "cat-file", "commit", "--end-of-options", commit).partition("\n\n")[0]
+    return re.findall("^parent ([0-9a-f]+)$", header, re.MULTILINE)
+
+
+def fetch_command(repository: Repository, revision: str = "HEAD") -> str:
+    """The command after which `revision` and its history are at hand."""
+    remotes = git(repository.top, "remote").split()
+    remote = "origin" if "origin" in remotes or not remotes else remotes[0]
+    name = re.split("[~^]", revision)[0].removeprefix("refs/remotes/")
+    first, _, branch = name.partition("/")
+    if first in remotes and branch:
+        remote, wanted = first, [f"+refs/heads/{branch}:refs/remotes/{name}"]
+    elif re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
+        wanted = [name]
+    elif re.fullmatch(r"HEAD|[0-9a-f]{7,}|\W.*|", name):
+        wanted = []
+    else:
+        wanted = [f"{name}:{name}"]
+    return shlex.join(["git", "fetch", *["--unshallow"] * repository.is_shallow(), remote, *wanted])
+
+
+def files_at(repository: Repository, commit: str, folder: Path, suffix: str) -> dict[str, str]:
+    """By stem, the text of the files directly in `folder`, with neither a BOM nor CRLF."""
+    if not repository.holds(folder):
+        raise GoldenError(f"{folder} is outside the repository, so it has no history. Move it inside.")
+    inside = folder.resolve().relative_to(repository.top).as_posix()
+    listing = git(repository.top, "ls-tree", "-z", "--end-of-options", commit, f"{inside}/")
+    blobs = {}
+    for entry in filter(None, listing.split("\0")):
+        fields, _, name = entry.partition("\t")
+        path, (_, kind, blob) = PurePosixPath(name), fields.split()
+        if kind == "blob" and path.suffix == suffix and not path.name.startswith("."):
+            blobs[path.stem] = blob
+    wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    answers = io.BytesIO(git_bytes(repository.top, "cat-file", "--batch", given=wanted))
+    texts = {}
+    for stem in blobs:
+        size = answers.readline().split()[-1]
+        if not size.isdigit():
+            raise GoldenError(f"this clone lacks {stem}{suffix} of {commit[:10]}. Run: git fetch --refetch")
+        texts[stem] = decoded(answers.read(int(size) + 1)[:-1]).removeprefix("\ufeff").replace("\r\n", "\n")
+    return texts

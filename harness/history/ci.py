@@ -1,0 +1,99 @@
+"""What the CI's environment says about the run."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness.errors import GoldenError
+from harness.history.base import parents
+from harness.history.git import GitError
+
+
+@dataclass(frozen=True)
+class Context:
+    base: str | None = None  # None on a push.
+    head: str | None = None  # The commit that a status belongs to.
+    checked_out: str | None = None  # For a pull request, a temporary merge of the head into the base.
+    branch: str | None = None
+    pull_request: int | None = None  # None in a merge queue, where a commit may hold several.
+    author_login: str | None = None
+    repository: str | None = None
+    is_trunk: bool = False
+    url: str | None = None  # Of the CI's run.
+
+
+def context() -> Context:
+    variables = {name: value for name, value in os.environ.items() if value}
+    if variables.get("GITHUB_ACTIONS") == "true":
+        return _github(variables)
+    return _gitlab(variables) if variables.get("GITLAB_CI") == "true" else Context()
+
+
+def _github(variables: Mapping[str, str]) -> Context:
+    repository, run = variables.get("GITHUB_REPOSITORY"), variables.get("GITHUB_RUN_ID")
+    server, ref = variables.get("GITHUB_SERVER_URL", "https://github.com"), variables.get("GITHUB_REF", "")
+    found = Context(
+        head=variables.get("GITHUB_SHA"),
+        checked_out=variables.get("GITHUB_SHA"),
+        branch=ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None,
+        author_login=variables.get("GITHUB_ACTOR"),
+        repository=repository,
+        url=f"{server}/{repository}/actions/runs/{run}" if repository and run else None,
+    )
+    name, file = variables.get("GITHUB_EVENT_NAME"), variables.get("GITHUB_EVENT_PATH", "")
+    if name not in ("pull_request", "merge_group", "push"):
+        return found
+    try:
+        return _with_event(found, name, json.loads(Path(file).read_bytes()))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GoldenError(
+            f"GITHUB_EVENT_PATH ({file!r}) holds no {name} event: {type(error).__name__}: {error}. "
+            "In a container, mount that file."
+        ) from None
+
+
+def _with_event(found: Context, name: str, event: Any) -> Context:
+    if name == "push":
+        return replace(found, is_trunk=found.branch == str(event["repository"]["default_branch"]))
+    if name == "merge_group":
+        return replace(found, base=event[name]["base_sha"], head=event[name]["head_sha"])
+    request = event[name]
+    head = request["head"]["sha"]
+    return replace(
+        found,
+        base=_merged_into(found.checked_out, head) or request["base"]["sha"],
+        head=head,
+        branch=request["head"]["ref"],
+        pull_request=int(request["number"]),
+        author_login=request["user"]["login"] if request["user"] else None,
+    )
+
+
+def _merged_into(merge: str | None, head: str) -> str | None:
+    """The event's base can be older than what GitHub merged into, and the trunk's changes are not ours."""
+    with suppress(GitError):
+        if merge and merge != head and (both := parents(Path.cwd(), merge))[1:] == [head]:
+            return both[0]
+    return None
+
+
+def _gitlab(variables: Mapping[str, str]) -> Context:
+    get = variables.get
+    number, branch = get("CI_MERGE_REQUEST_IID", ""), get("CI_COMMIT_BRANCH")
+    is_push = get("CI_PIPELINE_SOURCE") == "push"
+    return Context(
+        # Only a pipeline for a merged result has the SHAs of the two branches.
+        base=get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+        head=get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or get("CI_COMMIT_SHA"),
+        checked_out=get("CI_COMMIT_SHA"),
+        branch=get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME") or branch,
+        pull_request=int(number) if number.isdecimal() else None,
+        author_login=get("GITLAB_USER_LOGIN"),
+        repository=get("CI_PROJECT_PATH"),
+        is_trunk=is_push and branch is not None and branch == get("CI_DEFAULT_BRANCH"),
+        url=get("CI_JOB_URL"),
+    )
