@@ -1,0 +1,54 @@
+"""C = A·Bᵀ from f16 into f32, one wave per tile. Matrices are row-major, in whole tiles."""
+
+from itertools import product
+
+from llvmlite import ir
+
+from harness import Case, family
+
+from ._lib.buffers import Buffer
+from ._lib.builder import Kernel
+from ._lib.magic import Divisor
+from ._lib.matrix import largest_instruction
+from ._lib.targets import ARCHS, TRIPLE, UNSUPPORTED
+from ._lib.types import F16, F32, I32, vector
+
+
+@family(
+    params={"tile": [(16, 16, 16), (16, 16, 32), (16, 32, 32), (32, 32, 16)], "loads": ["global", "buffer"]},
+    triple=TRIPLE,
+    unsupported=UNSUPPORTED,
+)
+def gemm(case: Case) -> ir.Module:
+    tile_m, tile_n, tile_k = case.params["tile"]
+    k = Kernel(case, "gemm", threads=ARCHS[case.arch].wave)
+    mma = largest_instruction(k, tile_m, tile_n, tile_k)
+    a, b, c = k.input("a", F16), k.input("b", F16), k.output("c", F32)
+    m, n, depth = k.scalar("m"), k.scalar("n"), k.scalar("k")
+    tile_row, tile_column = Divisor.argument(k, "tiles_across").divmod(k.block_id())
+    if case.params["loads"] == "buffer":
+        a, b = Buffer(k, a, k.mul(m, depth)), Buffer(k, b, k.mul(n, depth))
+
+    # The tile is a grid of fragments, each the result of one instruction.
+    group, lane = k.split(k.thread_id(), mma.size)
+    tops = [k.offset(tile_row, tile_m, top, "top") for top in range(0, tile_m, mma.size)]
+    rows = [k.add(top, lane, "row") for top in tops]
+    first_column = k.offset(tile_column, tile_n, lane)
+    columns = [k.add(first_column, I32(left), "column") for left in range(0, tile_n, mma.size)]
+    elements = mma.size * mma.size // k.arch.wave
+    zeros = [vector(F32, elements)(None)] * (len(rows) * len(columns))
+
+    first_depth = mma.first_depth(k, group)
+    with k.loop(0, depth, tile_k, carried=zeros) as loop:
+        for step in range(0, tile_k, mma.depth):
+            at = k.add(k.add(loop.index, I32(step)), first_depth, "at")
+            of_a = [a.load(k.offset(row, depth, at), mma.width) for row in rows]
+            of_b = [b.load(k.offset(column, depth, at), mma.width) for column in columns]
+            pairs = zip(product(of_a, of_b), loop.carried, strict=True)
+            loop.carried = [mma.multiply_add(k, *factors, total) for factors, total in pairs]
+
+    for (top, column), fragment in zip(product(tops, columns), loop.carried, strict=True):
+        for element in range(elements):
+            row = k.add(top, mma.result_row(k, group, element))
+            c[k.offset(row, n, column)] = k.extract_element(fragment, I32(element))
+    return k.finish()
