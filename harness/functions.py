@@ -1,8 +1,12 @@
 """Users' functions that are part of a family's rules: finding them, and naming them in a pin file."""
 
+import ast
 import hashlib
 import inspect
+import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -34,13 +38,40 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def fingerprint(function: Function) -> str:
-    """The name and a digest of the source, so that editing the function is a change of rules."""
-    found = resolved(function)
-    defined = found.func if isinstance(found, partial) else found
+    """The name, a digest of the source and any bound values, so that editing those is a change of rules."""
+    found, bound = resolved(function), list[object]()
+    if isinstance(found, partial):
+        found, bound = found.func, [*found.args, *sorted(found.keywords.items())]
+    bound.append(getattr(found, "__self__", None))  # As in `re.compile(...).sub`.
+    for cell in getattr(found, "__closure__", None) or ():
+        with suppress(ValueError):  # Not assigned yet.
+            bound.append(cell.cell_contents)
+    values = [value for value in map(_plain, bound) if value is not None]
+    return name_of(found) + _source_digest(found) + (f" with {json.dumps(values)}" if values else "")
+
+
+def _plain(value: object) -> object:
+    """None for what has no spelling that is the same in every process."""
+    if isinstance(value, re.Pattern):
+        return str(value.pattern)
+    if isinstance(value, tuple | list):
+        return [_plain(member) for member in value if member is not value]
+    return value if isinstance(value, str | int | float) else None
+
+
+def _source(function: Callable[..., Any]) -> str:
+    if not (inspect.isfunction(function) and function.__name__ == "<lambda>"):
+        return inspect.getsource(function if inspect.isroutine(function) else type(function))
+    # For a lambda in a decorator, `getsource` gives the decorated emitter too.
+    module, line = "".join(inspect.findsource(function)[0]), function.__code__.co_firstlineno
+    on_line = (n for n in ast.walk(ast.parse(module)) if isinstance(n, ast.Lambda) and n.lineno == line)
+    return "\n".join(ast.get_source_segment(module, node) or "" for node in on_line)
+
+
+def _source_digest(function: Callable[..., Any]) -> str:
     try:
-        source = inspect.getsource(defined if inspect.isroutine(defined) else type(defined))
+        source = _source(function)
     except (OSError, TypeError):  # Built in, or compiled.
-        return name_of(found)
+        return ""
     lines = [line.rstrip() for line in source.splitlines() if line.strip()[:1] not in ("", "#")]
-    digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
-    return f"{name_of(found)} {digest[:12]}"
+    return " " + hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]

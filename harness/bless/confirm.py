@@ -4,13 +4,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from harness import ids
 from harness.bless.choice import Choice
 from harness.causes.diff import Row
 from harness.causes.findings import example
 from harness.emit.executor import Keep, Mode, Task
+from harness.emit.plan import Plan
 from harness.explain.runs import pair
 from harness.gate import Run
 from harness.history.git import Repository
@@ -31,6 +31,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
     if not cases:
         return {}
     with run.session.emitting(run.project, _OTHER_SEED) as emission:
+        _refuse_unsteady_rules(run, choice, emission.plan)
         tasks = _reordered(emission.plan.select(cases, _digests(run, cases)), run)
         answers = list(
             emission.answers(tasks, Mode(Keep.CHANGED, True, run.without_engines), "Emitting again")
@@ -53,15 +54,38 @@ def confirm(run: Run, choice: Choice) -> Tools:
                 choice.refreshed.pop(case.id, None)  # Its raw digest would never match anyway.
     # The family's other cases may have come out alike by luck.
     for family, (case, again) in unsteady.items():
-        choice.refuse(
-            f"{family} is nondeterministic: a fresh process, with another hash seed and order, emitted "
-            f"{case.id} differently. Make it deterministic, scrub what varies, or set `isolate`.",
-            [name for name in choice.taken | choice.refreshed if ids.family_of(name) == family],
-            _difference(run, case, again),
+        message = (
+            f"{case.id} failed when it was emitted again in a fresh process. Mend the error below."
+            if isinstance(again.content, Failure)
+            else f"{family} is nondeterministic: a fresh process, with another hash seed and order, emitted "
+            f"{case.id} differently. Make it deterministic, scrub what varies, or set `isolate`."
         )
+        choice.refuse(message, _chosen(choice, family), _difference(run, case, again))
     for found in tools.values():
         found |= {f"engine {name}": "left out" for name in run.without_engines}
     return {flavor: dict(sorted(found.items())) for flavor, found in sorted(tools.items()) if found}
+
+
+def _chosen(choice: Choice, family: str) -> list[str]:
+    return [name for name in choice.taken | choice.refreshed if ids.family_of(name) == family]
+
+
+def _refuse_unsteady_rules(run: Run, choice: Choice, again: Plan) -> None:
+    """Rules are pinned too, so they must be the same in the next run and in another checkout."""
+    checkout = _checkout(run)
+    for name, family in run.plan.families.items():
+        other = again.families.get(name, family).rules
+        rows = [
+            Row("!", f"rule {key} {value}")
+            for key, value in family.rules.items()
+            if other.get(key) != value or checkout.search(value) or checkout.search(value.replace("\\", ""))
+        ]
+        if rows and (cases := _chosen(choice, name)):
+            message = (
+                f"a rule of {name} holds a value that differs by run or by checkout. "
+                "Work the value out inside a scrub function."
+            )
+            choice.refuse(message, cases, rows)
 
 
 def _digests(run: Run, cases: Mapping[str, Judged]) -> dict[str, Digests]:
@@ -98,8 +122,7 @@ def _difference(run: Run, case: Judged, again: Outcome) -> Iterator[Row]:
 
 
 def _refuse_paths(run: Run, choice: Choice) -> None:
-    repository = Repository.of(run.project.root)
-    checkout = _spellings(repository.top if repository else run.project.root.resolve())
+    checkout = _checkout(run)
     found: dict[str, str] = {}
     for name, case in (choice.taken | choice.refreshed).items():
         content, artifact = (case.outcome.content, case.outcome.artifact) if case.outcome else (None, None)
@@ -120,8 +143,10 @@ def _refuse_paths(run: Run, choice: Choice) -> None:
         choice.refuse(message, found, [Row("!", next(iter(found.values())))])
 
 
-def _spellings(folder: Path) -> re.Pattern[str]:
-    """A path as it is, and as LLVM and JSON escape it."""
+def _checkout(run: Run) -> re.Pattern[str]:
+    """The checkout's path as it is, and as LLVM and JSON escape it."""
+    repository = Repository.of(run.project.root)
+    folder = repository.top if repository else run.project.root.resolve()
     path = str(folder)
     escaped = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], encoded(path)).decode()
     forms = "|".join(map(re.escape, {path, escaped, json.dumps(path)[1:-1]}))

@@ -1,9 +1,12 @@
 """Finding a project's families and working out their rules, in a worker."""
 
+import json
 import os
+import re
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from harness import kinds, scrub
@@ -82,6 +85,12 @@ def _archs(project: Project) -> tuple[str, ...]:
     return tuple(map(str, archs))
 
 
+def _portable(rule: str, root: Path) -> str:
+    """A rule that scrubs the project's path is the same rule in every checkout."""
+    spellings = (re.escape(json.dumps(form)[1:-1]) for form in (str(root), re.escape(str(root))))
+    return re.sub(rf"(?<![\w.])(?:{'|'.join(spellings)})(?![-\w])", "{root}", rule) if root.name else rule
+
+
 def _load(family: Family, project: Project) -> Loaded:
     rules = {"compare": family.compare or project.compare}
     scrubs = (*project.scrub, *family.scrub)
@@ -110,7 +119,7 @@ def _load(family: Family, project: Project) -> Loaded:
     description = Description(
         name=family.name,
         where=family.where,
-        rules=rules,
+        rules={name: _portable(value, project.root) for name, value in rules.items()},
         outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
         axes=tuple(family.axes),
         labels=tuple(family.points),
