@@ -5,7 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from harness.emitter import Case, Refused
@@ -43,36 +43,31 @@ class Command:
                         f"For the text itself write {{{{{name}}}}}."
                     )
 
-    def output(self, case: Case, limit: int) -> bytes:
-        """Standard output, up to one byte past `limit`. Standard error goes to the worker's log."""
+    def output(self, case: Case, limit: int, logged: Callable[[], str]) -> bytes:
+        """Its standard output. Standard error goes to the log that `logged` reads."""
         argv = filled(self.run, case)
-        # A refusal's reason is on standard error, so that is kept as well as logged.
-        stderr = (case.tmp / ".stderr").open("w+b") if self.refusal_exit else None
         try:
-            with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=stderr) as process:
+            with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
                 assert process.stdout
                 output: bytes = process.stdout.read(limit + 1)
                 if len(output) > limit:
                     process.kill()
-                    return output
+                    raise GoldenError(too_large(limit))
         except OSError as error:
             raise GoldenError(f"cannot run {argv[0]!r}: {error.strerror}. Install it or mend PATH.") from None
-        finally:
-            complaint = ""
-            if stderr:
-                with stderr:
-                    stderr.seek(max(0, stderr.seek(0, 2) - 65536))
-                    complaint = stderr.read().decode(errors="replace")
-        sys.stderr.write(complaint)
         if process.returncode == self.refusal_exit:
-            if not complaint.strip():
+            if not (complaint := logged().strip()):
                 raise GoldenError(
                     f"`{shlex.join(argv)}` refused with no reason. Print one on standard error."
                 )
-            raise Refused(complaint.strip().splitlines()[-1])
+            raise Refused(complaint.splitlines()[-1])
         if process.returncode:
             raise GoldenError(f"`{shlex.join(argv)}` {ending(process.returncode)}")
         return output
+
+
+def too_large(limit: int) -> str:
+    return f"the output is over the limit of {limit >> 20} MB. Raise `max_output_mb`."
 
 
 def filled(argv: Sequence[str], case: Case) -> list[str]:

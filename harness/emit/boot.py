@@ -11,6 +11,8 @@ from pathlib import Path
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Emitters need Python 3.11 or later. Run an older compiler as a [[command]] family.")
+    if not sys.flags.safe_path:  # What `-P` does, which an older Python would reject before the line above.
+        del sys.path[0]
     package = Path(__file__).parent.parent
     spec = importlib.util.spec_from_file_location("harness", package / "__init__.py")
     assert spec and spec.loader

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import kinds
-from harness.command import Command
+from harness.command import Command, too_large
 from harness.config import Project
+from harness.emit import wire
 from harness.emit.discovery import Loaded
 from harness.emit.executor import Task
 from harness.emitter import Case, Emitter, Refused
@@ -34,14 +35,14 @@ def fresh_case(project: Project, loaded: Loaded, task: Task, scratch: Path) -> I
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int) -> dict[str, bytes]:
+def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log: Path) -> dict[str, bytes]:
     """Each output by its name."""
     family, names = loaded.family, list(loaded.family.emitted_kinds)
     for axis in (f"{case.arch}/{case.flavor}", case.arch, case.flavor):
         if axis in family.unsupported:
             raise Refused(family.unsupported[axis])
     if isinstance(engine, Command):
-        value: object = engine.output(case, limit)
+        value: object = engine.output(case, limit, lambda: wire.tail(log))
         if family.outputs:
             value = {name: _written(case.tmp / name, limit) for name in names}
     else:
@@ -82,5 +83,5 @@ def _serialized(value: object, kind: Kind, limit: int) -> bytes:
         value = kind.serialize(value)
     data = encoded(value) if isinstance(value, str) else value
     if len(data) > limit:
-        raise BadArtifact(f"the output is over the limit of {limit >> 20} MB. Raise `max_output_mb`.")
+        raise BadArtifact(too_large(limit))
     return data

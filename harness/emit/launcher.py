@@ -101,7 +101,7 @@ class _Launcher:
         spawn = self._project.start_method == "spawn"
         os.set_inheritable(descriptor, spawn)
         if spawn:
-            argv = [sys.executable, "-P", str(wire.BOOT), "worker", str(descriptor), self._file, str(folder)]
+            argv = [sys.executable, str(wire.BOOT), "worker", str(descriptor), self._file, str(folder)]
             os.chdir(self._project.root)
             os.execv(sys.executable, argv)
         Worker(self._project, self._families, folder).serve(wire.Wire(descriptor))

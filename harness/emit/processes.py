@@ -48,7 +48,7 @@ class LauncherHandle:
         project_file = self._folder / "project"
         project_file.write_bytes(wire.dumps(project))
         self._connection, theirs = wire.pair()
-        argv = [flavor.python, "-P", str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
+        argv = [flavor.python, str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
         with theirs, self._log.open("ab") as log:
             try:
                 self._process = subprocess.Popen(

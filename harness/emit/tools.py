@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from harness.command import Command, filled
 from harness.emitter import Case, Emitter
+from harness.errors import GoldenError
 
 
 def tool_versions(emitter: Emitter | Command, case: Case) -> dict[str, str]:
@@ -33,7 +35,10 @@ def _python_versions(_modules_loaded: int) -> dict[str, str]:
 @cache
 def _program_version(program: str, ask: tuple[str, ...]) -> str:
     if ask:
-        answer = subprocess.run(ask, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=True).stdout
+        try:
+            answer = subprocess.run(ask, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=True).stdout
+        except (OSError, subprocess.CalledProcessError):
+            raise GoldenError(f"`{shlex.join(ask)}` fails. Mend `version`, or leave it out.") from None
         return answer.decode(errors="replace").strip().partition("\n")[0][:200]
     with Path(shutil.which(program) or program).open("rb") as file:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 class Worker:
     def __init__(self, project: Project, families: Mapping[str, Loaded], folder: Path) -> None:
-        self._project, self._families, self._folder = project, families, folder
+        self._project, self._families, self._log = project, families, folder / "log"
         self._paths = (folder / str(number) for number in itertools.count())
         self._scratch = folder / "tmp"
         self._tools: dict[str, str] = {}
@@ -75,10 +75,10 @@ class Worker:
     def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
         with suppress(OSError):  # An emitter may have closed it.
             if os.fstat(2).st_size:
-                os.truncate(self._folder / "log", 0)
+                os.truncate(self._log, 0)
         try:
             with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
-                outputs = engines.emit(loaded, engine, case, self._project.max_output)
+                outputs = engines.emit(loaded, engine, case, self._project.max_output, self._log)
                 if mode.confirming:
                     self._tools |= tool_versions(engine, case)
                 return outputs
@@ -138,7 +138,7 @@ class Worker:
         return result.text
 
     def _failure(self, error: BaseException) -> Failure:
-        printed = wire.tail(self._folder / "log")
+        printed = wire.tail(self._log)
         if isinstance(error, GoldenError):
             message, _, rest = str(error).partition("\n")
             return Failure(message, f"{rest}\n{printed}".strip("\n"))
