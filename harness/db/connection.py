@@ -1,57 +1,119 @@
-"""Opening a project's database, which creates or migrates it."""
+"""Opening a database, which creates or migrates it."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.pool import NullPool
+from sqlalchemy import URL, Connection, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from harness.db.models import REVISION
+from harness.db.models import LOCAL, REVISION, Base, ProjectRow
 from harness.errors import GoldenError
-from harness.files import locked
+from harness.shipped import shipped
 
-_PACKAGE = Path(__file__).parent.parent
-# A wheel carries the folder inside the package; a checkout has it at the top.
-MIGRATIONS = _PACKAGE / "migrations" if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent / "migrations"
+_T = TypeVar("_T")
+_SECONDS_TO_WAIT_FOR_A_WRITER = 120
+
+
+class Database:
+    """SQLite or PostgreSQL. Writers to one project take turns, and readers see one moment."""
+
+    def __init__(self, url: str | URL) -> None:
+        try:
+            self.url = make_url(url)
+        except (ArgumentError, ValueError):
+            self.url = URL.create("unknown")  # Not quoted in the error, as it may hold a password.
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite and self.url.database not in (None, "", ":memory:"):
+            self._engine = create_engine(self.url, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_WRITER})
+            event.listen(self._engine, "connect", _configure_sqlite)
+        elif self.url.get_backend_name() in ("postgres", "postgresql"):
+            self._engine = create_engine(self.url.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        else:
+            raise GoldenError("a database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. Mend it.")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self, project: str = "") -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(ascii(project).encode()))))
+            yield connection
+
+    @contextmanager
+    def opened(self) -> Iterator["Database"]:
+        """Migrated, and with its errors put into words."""
+        try:
+            with self.write() as connection:
+                self._migrate(connection)
+            yield self
+        except DBAPIError as error:
+            advice = "If it is damaged, restore it; a checkout's own refills itself once moved away"
+            raise GoldenError(
+                f"the database {self.url.database if self.is_sqlite else self.url} cannot be used: "
+                f"{str(error.orig).splitlines()[0]}. {advice if self.is_sqlite else 'Check the URL'}."
+            ) from None
+        finally:
+            self.close()
+
+    def share_with_readers(self) -> None:
+        """Lets SQLite be read during a write. Not the default, since it fails on network folders."""
+        if self.is_sqlite:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self, connection: Connection) -> None:
+        is_new = not inspect(connection).has_table("alembic_version")
+        if is_new or connection.scalar(text("SELECT version_num FROM alembic_version")) != REVISION:
+            from alembic import command, config, util
+
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError as error:
+                raise GoldenError(f"the database is from a later release ({error}). Upgrade.") from None
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    # The driver would begin a transaction only at the first insert, so we begin our own.
+    connection.isolation_level = None
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def local_url(state: Path) -> URL:
+    return URL.create("sqlite", database=str(state / "golden.db"))
 
 
 @contextmanager
 def transaction(state: Path) -> Iterator[Connection]:
-    """One transaction, with the folder to itself."""
-    file = state / "golden.db"
-    try:
-        with locked(state), _engine(file).begin() as connection:
-            _migrate(connection, file)
-            yield connection
-    except DBAPIError as error:
-        raise GoldenError(
-            f"the database {file} cannot be used: {error.orig}. If it is damaged, move it away; "
-            "a new one fills itself from the pins and git."
-        ) from None
+    """One write to a checkout's own database."""
+    with Database(local_url(state)).opened() as database, database.write() as connection:
+        connection.execute(insert(connection, ProjectRow).values(name=LOCAL).on_conflict_do_nothing())
+        yield connection
 
 
-def _engine(file: Path) -> Engine:
-    engine = create_engine(URL.create("sqlite", database=str(file)), poolclass=NullPool)
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-        # The driver would begin only at the first insert, and leave a killed migration half applied.
-        connection.exec_driver_sql("BEGIN")
-
-    return engine
+def insert(connection: Connection, table: type[Base]) -> sqlite.Insert | postgresql.Insert:
+    """An insert that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def _migrate(connection: Connection, file: Path) -> None:
-    is_new = not inspect(connection).has_table("alembic_version")
-    if is_new or connection.scalar(text("SELECT version_num FROM alembic_version")) != REVISION:
-        from alembic import command, config, util
-
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        try:
-            command.upgrade(settings, "head")
-        except util.CommandError as error:
-            raise GoldenError(f"{file} is from a later release ({error}). Upgrade golden-harness.") from None
+def batches(values: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:
+    """A statement takes only so many parameters."""
+    return (values[start : start + size] for start in range(0, len(values), size))

@@ -3,29 +3,37 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import UTC
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects.sqlite import insert
 
-from harness.db.models import BlessingRow, PinRow
+from harness.db.connection import insert
+from harness.db.models import LOCAL, BlessingRow, PinRow
 from harness.outcomes import Content, Digests, Refusal
+from harness.pins.blessing import Blessing
 from harness.pins.goldens import Goldens
 
 Entry = tuple[str, str, Content | None]
 """A case, a blessing, and what that pinned. None is a removal."""
 
 
+def known_blessings(connection: Connection, project: str) -> set[str]:
+    return set(connection.scalars(select(BlessingRow.id).where(BlessingRow.project == project)))
+
+
 def fill(connection: Connection, goldens: Goldens, entries: Iterable[Entry]) -> None:
-    """Copies the records that the database lacks, then the entries whose blessing it knows."""
-    known = set(connection.scalars(select(BlessingRow.id)))
-    if records := [goldens.read_blessing(each) for each in sorted(goldens.blessing_ids() - known)]:
-        connection.execute(
-            insert(BlessingRow), [asdict(r) | {"time": r.time.astimezone(UTC)} for r in records]
-        )
-        known |= {record.id for record in records}
+    """Brings a checkout's own database up to its goldens folder."""
+    unknown = sorted(goldens.blessing_ids() - known_blessings(connection, LOCAL))
+    add(connection, LOCAL, map(goldens.read_blessing, unknown), entries)
+
+
+def add(connection: Connection, project: str, records: Iterable[Blessing], entries: Iterable[Entry]) -> None:
+    """Adds the records, then the entries whose blessing is known. Nobody rewrites a server's history."""
+    if blessings := [asdict(record) | {"project": project} for record in records]:
+        connection.execute(insert(connection, BlessingRow).on_conflict_do_nothing(), blessings)
+    known = known_blessings(connection, project)
     rows = [
         {
+            "project": project,
             "case_id": case,
             "blessing_id": blessing,
             "raw": content.raw if isinstance(content, Digests) else None,
@@ -35,22 +43,27 @@ def fill(connection: Connection, goldens: Goldens, entries: Iterable[Entry]) -> 
         for case, blessing, content in entries
         if blessing in known
     ]
-    if rows:
-        row = insert(PinRow)
-        latest = {column: row.excluded[column] for column in ("raw", "canonical", "refusal")}
+    row = insert(connection, PinRow)
+    latest = {column: row.excluded[column] for column in ("raw", "canonical", "refusal")}
+    if rows and project == LOCAL:
         connection.execute(
-            row.on_conflict_do_update(index_elements=["case_id", "blessing_id"], set_=latest), rows
+            row.on_conflict_do_update(index_elements=PinRow.__table__.primary_key, set_=latest), rows
         )
+    elif rows:
+        connection.execute(row.on_conflict_do_nothing(), rows)
+
+
+def content(raw: str | None, canonical: str | None, refusal: str | None) -> Content | None:
+    if refusal:
+        return Refusal(json.loads(refusal))
+    return Digests(raw, canonical) if raw and canonical else None
 
 
 def entries(connection: Connection, family: str) -> list[Entry]:
-    """Every pin that the family is known to have had."""
-    query = select(PinRow).where(PinRow.case_id.startswith(f"{family}/", autoescape=True))
+    """Every pin that the family is known to have had in this checkout."""
+    query = select(PinRow).where(
+        PinRow.project == LOCAL, PinRow.case_id.startswith(f"{family}/", autoescape=True)
+    )
     return [
-        (
-            row.case_id,
-            row.blessing_id,
-            Refusal(json.loads(row.refusal)) if row.refusal else row.raw and Digests(row.raw, row.canonical),
-        )
-        for row in connection.execute(query)
+        (r.case_id, r.blessing_id, content(r.raw, r.canonical, r.refusal)) for r in connection.execute(query)
     ]

@@ -1,67 +1,98 @@
 """Artifact text in the database."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import zstandard
 from sqlalchemy import Connection, bindparam, select
-from sqlalchemy.dialects.sqlite import insert
 
-from harness.db.models import ArtifactRow, TextRow
+from harness.db.connection import batches, insert
+from harness.db.models import LOCAL, ArtifactRow, TextRow
 from harness.outcomes import Artifact, Digests, Outcome, sha256
 
 _ROWS_AT_ONCE = 200
-_TEXT = select(TextRow.data).where(TextRow.digest == bindparam("digest"))
-_BY_RAW = select(ArtifactRow).where(ArtifactRow.raw == bindparam("digest")).limit(1)
-_BY_CANONICAL = select(ArtifactRow).where(ArtifactRow.canonical == bindparam("digest")).limit(1)
+_TEXT = select(TextRow.data).where(
+    TextRow.project == bindparam("project"), TextRow.digest == bindparam("digest")
+)
+_ARTIFACT = select(ArtifactRow).where(ArtifactRow.project == bindparam("project")).limit(1)
+_BY_RAW = _ARTIFACT.where(ArtifactRow.raw == bindparam("digest"))
+_BY_CANONICAL = _ARTIFACT.where(ArtifactRow.canonical == bindparam("digest"))
+
+
+def put(connection: Connection, project: str, texts: Iterable[bytes]) -> None:
+    put_packed(connection, project, {sha256(data): zstandard.compress(data) for data in texts})
+
+
+def put_packed(connection: Connection, project: str, packed: Mapping[str, bytes]) -> None:
+    """Overwriting mends a text that was found damaged."""
+    row = insert(connection, TextRow)
+    latest = {"data": row.excluded.data, "stored": row.excluded.stored}
+    if rows := [
+        {"project": project, "digest": digest, "data": data} for digest, data in sorted(packed.items())
+    ]:
+        connection.execute(row.on_conflict_do_update(index_elements=["project", "digest"], set_=latest), rows)
+
+
+def get(connection: Connection, project: str, digest: str | None) -> bytes | None:
+    """None if it is not there, or no longer has its digest."""
+    packed = connection.scalar(_TEXT, {"project": project, "digest": digest}) if digest else None
+    try:
+        data = zstandard.decompress(packed) if packed else None
+    except zstandard.ZstdError:
+        return None
+    return data if data is not None and sha256(data) == digest else None
+
+
+def missing(connection: Connection, project: str, digests: Sequence[str]) -> list[str]:
+    query = select(TextRow.digest).where(TextRow.project == project)
+    present = {
+        d for batch in batches(digests) for d in connection.scalars(query.where(TextRow.digest.in_(batch)))
+    }
+    return [digest for digest in digests if digest not in present]
+
+
+def raw_digest(connection: Connection, project: str, canonical: str) -> str | None:
+    """Of some text that has this canonical digest."""
+    row = connection.execute(_BY_CANONICAL, {"project": project, "digest": canonical}).first()
+    return row.raw if row else None
+
+
+def link(connection: Connection, project: str, artifacts: Mapping[Digests, str | None]) -> None:
+    """Records which canonical digest, and which unscrubbed text, go with each raw one."""
+    rows = [
+        {"project": project, "raw": digests.raw, "canonical": digests.canonical, "unscrubbed": unscrubbed}
+        for digests, unscrubbed in artifacts.items()
+    ]
+    if rows:
+        connection.execute(insert(connection, ArtifactRow).on_conflict_do_nothing(), rows)
 
 
 def store(connection: Connection, outcomes: Iterable[Outcome]) -> None:
-    distinct = list({o.content: o.artifact for o in outcomes if o.artifact}.items())
-    compressor = zstandard.ZstdCompressor()
-    texts: list[dict[str, object]] = []
-
-    def add(path: Path | None) -> str | None:
-        if path is None:
-            return None
-        data = path.read_bytes()
-        texts.append({"digest": (digest := sha256(data)), "data": compressor.compress(data)})
-        return digest
-
-    # Overwriting mends a text that was found damaged.
-    new_text = insert(TextRow)
-    upsert = new_text.on_conflict_do_update(index_elements=["digest"], set_={"data": new_text.excluded.data})
-    for start in range(0, len(distinct), _ROWS_AT_ONCE):
-        artifacts = []
-        for digests, artifact in distinct[start : start + _ROWS_AT_ONCE]:
-            assert isinstance(digests, Digests)
-            add(artifact.canonical)
-            row = {"raw": add(artifact.path), "canonical": digests.canonical}
-            artifacts.append(row | {"unscrubbed": add(artifact.unscrubbed)})
-        connection.execute(upsert, texts)
-        connection.execute(insert(ArtifactRow).on_conflict_do_nothing(), artifacts)
-        texts.clear()
+    distinct = {o.content: o.artifact for o in outcomes if o.artifact and isinstance(o.content, Digests)}
+    for batch in batches(list(distinct.items()), _ROWS_AT_ONCE):
+        paths = [path for _, each in batch for path in (each.path, each.canonical, each.unscrubbed) if path]
+        put(connection, LOCAL, (path.read_bytes() for path in paths))
+        link(
+            connection,
+            LOCAL,
+            {d: sha256(each.unscrubbed.read_bytes()) if each.unscrubbed else None for d, each in batch},
+        )
 
 
 def fetch(
-    connection: Connection, wanted: Iterable[Digests], exact: bool, folder: Path
+    connection: Connection, wanted: Iterable[Digests], exact: bool, folder: Path, project: str = LOCAL
 ) -> Mapping[Digests, Artifact]:
-    """Writes each text that is there, and that still has its digest, into `folder`."""
-
-    def text(digest: str | None) -> bytes | None:
-        packed = connection.scalar(_TEXT, {"digest": digest}) if digest else None
-        try:
-            data = zstandard.decompress(packed) if packed else None
-        except zstandard.ZstdError:
-            return None
-        return data if data and sha256(data) == digest else None
-
+    """Writes each text that is there into `folder`."""
     found = {}
     for digests in wanted:
-        row = connection.execute(_BY_RAW, {"digest": digests.raw}).first()
+        row = connection.execute(_BY_RAW, {"project": project, "digest": digests.raw}).first()
         if not row and not exact:
-            row = connection.execute(_BY_CANONICAL, {"digest": digests.canonical}).first()
-        if row and (data := text(row.raw)):
-            path = folder / f"{digests.raw}-{digests.canonical}"
-            found[digests] = Artifact.write(path, data, text(row.unscrubbed), text(row.canonical))
+            row = connection.execute(_BY_CANONICAL, {"project": project, "digest": digests.canonical}).first()
+        if row and (data := get(connection, project, row.raw)):
+            unscrubbed, canonical = (
+                get(connection, project, each) for each in (row.unscrubbed, row.canonical)
+            )
+            found[digests] = Artifact.write(
+                folder / f"{digests.raw}-{digests.canonical}", data, unscrubbed, canonical
+            )
     return found
