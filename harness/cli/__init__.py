@@ -15,7 +15,10 @@ def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Type
         help=help, no_args_is_help=bool(help), rich_markup_mode=None, pretty_exceptions_enable=False
     )
     for command in functions:
-        app.command(command.__name__.rstrip("_"))(command)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command(command.__name__.rstrip("_"))(command)
     return app
 
 
@@ -34,7 +37,7 @@ def rebless() -> None:
 def golden() -> None:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")]
     found = [command for name in names for command in importlib.import_module(name).COMMANDS]
-    found.sort(key=lambda command: command.__name__)
+    found.sort(key=lambda command: getattr(command, "__name__", ""))
     run(
         _app(
             *found, help="Look into artifacts, pins and drift. The gate is `check-golden`; `rebless` re-pins."

@@ -1,0 +1,44 @@
+"""`golden serve`."""
+
+from typing import Annotated
+
+import typer
+
+DEFAULT_PORT = 8377
+TEAM_DATABASE = "sqlite:///golden-server.db"
+
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option("--database", envvar="GOLDEN_DATABASE", metavar="URL", help=f"Default: {TEAM_DATABASE}"),
+]
+
+
+def serve(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")
+    ] = DEFAULT_PORT,
+    team: Annotated[bool, typer.Option("--team", help="Serve a team. --database implies it.")] = False,
+    database: DatabaseUrl = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where a team server listens.")] = "127.0.0.1",
+    url: Annotated[
+        str | None, typer.Option("--url", envvar="GOLDEN_URL", metavar="URL", help="Where people reach it.")
+    ] = None,
+    workers: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Processes of a team server.")] = 1,
+) -> None:
+    """Review this checkout's latest drift in a browser, or with --team serve a team.
+
+    Example: golden serve --database postgresql:///golden --url https://golden.example.com --workers 4
+    """
+    from harness import config
+    from harness.cli import serving
+    from harness.errors import GoldenError
+
+    if team or database:
+        serving.for_team(database or TEAM_DATABASE, host, port, url, workers)
+    elif host != "127.0.0.1" or url or workers > 1:
+        raise GoldenError("--host, --url and --workers are for a team server. Add --team.")
+    else:
+        serving.for_checkout(config.find(), port)
+
+
+COMMANDS = (serve,)

@@ -1,0 +1,92 @@
+"""Putting a run of the gate up for review."""
+
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+
+from harness import ids
+from harness.config import Project
+from harness.errors import GoldenError
+from harness.explain.explanation import Explanation
+from harness.explain.extent import Extent
+from harness.gate import Run
+from harness.history import ci
+from harness.history.base import fetch_command, merge_base
+from harness.history.git import GitError, Repository, git
+from harness.pins.file import FamilyPins
+from harness.pins.goldens import Goldens
+from harness.review import trail
+from harness.review.bundle import Bundle
+from harness.review.client import Client
+from harness.review.collect import collect, explain_proposals
+from harness.review.proposing import propose
+from harness.review.trail import Base
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is known before anything is emitted, so that a bad URL, token or base fails at once."""
+
+    client: Client | None  # None if the run is only to be saved.
+    pinned: dict[str, FamilyPins]
+    base: Base
+    trunk: bool
+
+    def is_repinned(self, case: str) -> bool:
+        family = ids.family_of(case)
+        at_base, here = self.base.pinned.get(family), self.pinned[family]
+        return at_base is not here and (not at_base or at_base.pins.get(case) != here.pins[case])
+
+
+def question(project: Project, client: Client | None, revision: str | None, trunk: bool) -> Question:
+    context, repository = ci.context(), Repository.of(project.root)
+    trunk, revision = trunk or context.is_trunk, revision or context.base
+    if not (revision or (trunk and client)):
+        raise GoldenError(
+            "review needs a base, to tell which pins are new. Add --base REV, or on the trunk --trunk."
+        )
+    if not repository:
+        raise GoldenError(
+            "review compares pins with those of a base commit. Commit the project to git first."
+        )
+    passed = client.passed_on_trunk() if client else []
+    commit = merge_base(repository, revision) if revision else _last_passed(repository, passed)
+    pinned = Goldens(project.goldens).read_all()
+    return Question(client, pinned, trail.base_at(project, repository, commit, pinned), trunk)
+
+
+def _last_passed(repository: Repository, passed: list[str]) -> str:
+    for commit in passed:
+        with suppress(GitError):
+            git(repository.top, "merge-base", "--is-ancestor", commit, repository.head)
+            # A commit is not its own base, or a revoked approval would go unnoticed on a second run.
+            if commit != repository.head or commit == passed[-1]:
+                return commit
+    if passed and repository.is_shallow():
+        raise GoldenError(f"the clone lacks the last commit that passed. Run: {fetch_command(repository)}")
+    raise GoldenError(
+        "the server has passed no earlier commit of the trunk. Start it off once, from CI, with "
+        "--trunk --base REV, where REV has pins that need no review."
+    )
+
+
+def bundled(run: Run, gate: Explanation, asked: Question, extent: Extent) -> tuple[Bundle, Explanation]:
+    """The run, and an explanation of what in it is not yet approved."""
+    base = asked.base
+    proposed = propose(run, base.pinned, gate.inherited or () if gate.allows_inherited else ())
+    proposed = proposed.returning(
+        trail.returns(run.project, base.repository, base.commit, proposed.proposals, proposed.rules)
+    )
+    keys = [each.change.key for each in proposed.proposals]
+    approved: Container[str] = set(asked.client.approvals(keys).approved) if asked.client and keys else ()
+    is_all_drift = keys and not any(each.pinned for each in proposed.proposals)
+    explanation = gate if is_all_drift else explain_proposals(run, proposed, approved, extent)
+    origin = trail.origin(run.project, base, asked.trunk)
+    return collect(run, proposed, explanation, base, origin, gate.passed), explanation
+
+
+def drift_alone(run: Run, gate: Explanation) -> Bundle:
+    """A failed run against its own pins, for `golden serve`."""
+    return collect(
+        run, propose(run, run.pinned), gate, None, trail.origin(run.project, None, False), gate.passed
+    )

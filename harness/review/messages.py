@@ -1,0 +1,159 @@
+"""What crosses the API. The service checks all of it, and computes for itself whatever it can."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+CHECKOUT = "local"
+"""The project of a service for one person."""
+
+MAX_REQUEST = 64 << 20
+MAX_TEXTS_UNPACKED = 512 << 20
+MAX_CHANGES = 200_000
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+FamilyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]{0,99}$")]
+Subject = Annotated[
+    str, Field(pattern=r"^[!-~]{1,2000}$", description="A case id; or a family, for its rules.")
+]
+Short = Annotated[str, Field(max_length=2000)]
+Long = Annotated[str, Field(max_length=20_000)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Action = Literal["approve", "reject", "revoke"]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Digests(Message):
+    digests: list[Digest] = Field(max_length=20_000)
+
+
+class Texts(Message):
+    texts: list[str] = Field(max_length=5000, description="Each one Zstandard frame, in Base64.")
+
+
+class Fault(Message):
+    case: Subject
+    message: Long
+    detail: Long = ""
+
+
+class Compiled(Message):
+    """Machine code, which the service takes on the uploader's word and labels so."""
+
+    toolchain: Short = ""
+    old: Digest | None = None
+    new: Digest | None = None
+    note: Long = Field(default="", description="Why there is none.")
+    rejected: bool = False
+
+
+class Origin(Message):
+    title: Short = ""
+    head: Commit | None = None
+    checked_out: Commit | None = Field(
+        default=None, description="For a pull request, the temporary merge commit."
+    )
+    base: Commit | None = None
+    branch: Short | None = None
+    pull_request: Count | None = None
+    ci_url: Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")] | None = None
+    trunk: bool = False
+    dirty: bool = Field(default=False, description="Whether tracked files or pins differ from `checked_out`.")
+    authors: list[Annotated[str, Field(pattern=r"^(email|login):.{1,300}$")]] = Field(
+        default=[], max_length=10_000
+    )
+    goldens: Short = Field(
+        default="goldens", description="The folder of the pins, from the top of the repository."
+    )
+
+
+class RunUpload(Message):
+    """Every digest in it names a text that was uploaded first."""
+
+    origin: Origin
+    passed: bool = Field(description="The gate's own verdict. The service may lower it, and never raises it.")
+    cases: Count
+    patterns: list[Short] = Field(default=[], max_length=1000)
+    without_engines: list[Short] = Field(default=[], max_length=1000)
+    rules: dict[FamilyName, dict[Short, Long]] = Field(description="Of each selected family, as declared.")
+    pins: dict[FamilyName, Digest] = Field(description="The pin files here.")
+    base_pins: dict[FamilyName, Digest]
+    records: list[Digest] = Field(default=[], description="The blessing records that the pins name.")
+    emitted: dict[Subject, Long | None] = Field(
+        default={},
+        max_length=MAX_CHANGES,
+        description="Outputs that are not their pin, as a pin line spells them.",
+    )
+    faults: list[Fault] = Field(default=[], max_length=MAX_CHANGES)
+    old_texts: dict[Subject, Digest] = Field(
+        default={}, description="The old side of each change, where it was had."
+    )
+    returns: dict[Subject, Count] = {}
+    via: dict[Subject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
+        default={}, description="The pins that each case had between base and head, as `digest blessing`."
+    )
+    evidence: dict[Subject, Compiled] = {}
+
+
+class Review(Message):
+    account: str
+    comment: str
+    url: str
+
+
+class RunStatus(Message):
+    id: int
+    url: str
+    verdict: Literal["pass", "fail", "pending"]
+    seen: datetime
+    head: str | None
+    checked_out: str | None
+    base: str | None
+    complete: bool
+    changes: int
+    pending: int
+    rejected: int
+
+
+class CauseStatus(Message):
+    id: str
+    summary: str
+    reach: str
+    cases: list[str]
+    state: Literal["approved", "rejected", "pending"]
+
+
+class RunDetail(RunStatus):
+    causes: list[CauseStatus]
+    rejections: list[Review]
+
+
+class Decision(Message):
+    action: Action
+    causes: list[Short] = Field(default=[], max_length=MAX_CHANGES)
+    cases: list[Subject] = Field(default=[], max_length=MAX_CHANGES)
+    comment: Annotated[str, Field(max_length=10_000)] = ""
+
+
+class Keys(Message):
+    keys: list[Digest] = Field(max_length=MAX_CHANGES)
+
+
+class Approvals(Message):
+    approved: list[str]
+    reviews: list[Review]
+
+
+class AuditEntry(Message):
+    id: int
+    time: datetime
+    actor: str
+    action: str
+    what: str
+    comment: str
+    run_id: int | None

@@ -1,0 +1,1 @@
+"""The review service. It never runs an emitter."""

@@ -1,0 +1,62 @@
+"""The application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from harness.db.connection import Database
+from harness.errors import GoldenError
+from harness.service import api, pages, signin
+from harness.service.context import Served, Service
+from harness.service.errors import status_of
+from harness.service.guard import Guard
+from harness.service.settings import Settings
+
+
+def create(settings: Settings | None = None) -> FastAPI:
+    """The database must be migrated already."""
+    settings = settings or Settings.inherited()
+    database = Database(settings.database)
+    # No /docs page, since that loads scripts from another host.
+    app = FastAPI(title="Golden Harness", version=version("golden-harness"), docs_url=None, redoc_url=None)
+    app.state.service = Service(settings, database)
+    app.add_middleware(Guard, settings=settings, database=database)
+    app.get("/health")(health)
+    app.include_router(api.router)
+    app.include_router(signin.router)
+    pages.mount(app)
+    for kind in (GoldenError, RequestValidationError, HTTPException, OperationalError):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+def health(service: Served) -> dict[str, str]:
+    """Whether the database answers."""
+    with service.database.read() as connection:
+        connection.execute(select(1))
+    return {"status": "ok"}
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    headers = None
+    match error:
+        case GoldenError():
+            status, message = status_of(error), str(error)
+        case RequestValidationError():
+            first = error.errors()[0]
+            status, message = (
+                422,
+                f"{'.'.join(map(str, first['loc']))[:300]}: {first['msg']}. See /openapi.json.",
+            )
+        case HTTPException():
+            status, message, headers = error.status_code, error.detail, error.headers
+        case _:
+            status, message = 503, "the database does not answer. Try again, or tell an admin."
+    if request.url.path.startswith(("/api/", "/health")):
+        return JSONResponse({"detail": message.encode(errors="backslashreplace").decode()}, status, headers)
+    return pages.refusal(request, status, message)

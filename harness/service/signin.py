@@ -1,0 +1,161 @@
+"""Signing in: by a one-time link, by OpenID Connect or by GitHub. No password is ever seen."""
+
+import hmac
+import re
+import secrets
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import httpx
+from authlib.common.errors import AuthlibBaseError
+from fastapi import APIRouter, Request
+from fastapi.responses import RedirectResponse
+from sqlalchemy import select
+
+from harness.db.models import IdentityRow
+from harness.errors import GoldenError
+from harness.service import access, accounts
+from harness.service.context import FROM_OUR_PAGE, Served, Service
+from harness.service.errors import Forbidden, NotFound
+from harness.service.guard import session_cookie
+from harness.service.settings import Provider, Settings
+
+router = APIRouter(include_in_schema=False)
+
+_ATTEMPT = "golden_attempt"
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@router.get("/sign-in/link/{secret}")
+def by_link(secret: str, service: Served, next: str = "/") -> RedirectResponse:
+    # A checkout's own service prints its token as the link, which works for as long as that runs.
+    kinds: list[access.Kind] = ["link", "token"] if service.settings.checkout else ["link"]
+    with service.database.write() as connection:
+        caller = access.caller(connection, secret, kinds)
+        access.forget(connection, secret, "link")
+    if not (caller and caller.account):
+        raise Forbidden("this link was used already, or has expired. Ask an admin for a new one.")
+    return _signed_in(service, caller.account, next)
+
+
+@router.get("/sign-in/provider")
+def to_provider(service: Served, next: str = "/") -> RedirectResponse:
+    provider, verifier = _provider(service.settings), secrets.token_urlsafe(48)
+    with _client(service.settings, provider) as client:
+        endpoint = _endpoints(provider)["authorization_endpoint"]
+        url, state = client.create_authorization_url(endpoint, code_verifier=verifier)
+    response = RedirectResponse(url, 303)
+    attempt = urlencode({"state": state, "verifier": verifier, "next": next[:1000]})
+    _set_cookie(response, service.settings, _ATTEMPT, attempt, 600)
+    return response
+
+
+@router.get("/sign-in/callback")
+def from_provider(request: Request, service: Served, code: str = "", state: str = "") -> RedirectResponse:
+    provider, attempt = _provider(service.settings), dict(parse_qsl(request.cookies.get(_ATTEMPT, "")))
+    if not (code and state and hmac.compare_digest(ascii(state), ascii(attempt.get("state")))):
+        raise Forbidden("this sign-in was declined, or did not start in this browser. Sign in again.")
+    emails = _verified_emails(service.settings, provider, code, attempt.get("verifier", ""))
+    wanted = [
+        each
+        for each in accounts.identities(f"email:{email}" for email in emails)
+        if each.startswith("email:")
+    ]
+    with service.database.read() as connection:
+        found = set(connection.scalars(select(IdentityRow.account).where(IdentityRow.identity.in_(wanted))))
+    if len(found) != 1:
+        raise Forbidden(
+            f"{'several accounts have' if found else 'no account has'} your verified addresses "
+            f"({', '.join(emails) or 'there are none'}). Ask an admin to list one under your account."
+        )
+    response = _signed_in(service, found.pop(), attempt.get("next", "/"))
+    response.delete_cookie(_ATTEMPT)
+    return response
+
+
+@router.post("/sign-out", dependencies=FROM_OUR_PAGE)
+def sign_out(request: Request, service: Served) -> RedirectResponse:
+    cookie = session_cookie(service.settings)
+    with service.database.write() as connection:
+        access.forget(connection, request.cookies[cookie], "session")
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(cookie)
+    return response
+
+
+def own_path(path: str) -> str:
+    """A place to go on to, which must not be another site."""
+    return path if _OWN_PATH.fullmatch(path) else "/"
+
+
+def _signed_in(service: Service, account: str, path: str) -> RedirectResponse:
+    with service.database.write() as connection:
+        _, secret = access.issue(connection, "session", "browser", account=account)
+    response = RedirectResponse(own_path(path), 303)
+    seconds = int(access.LIFETIMES["session"].total_seconds())
+    _set_cookie(response, service.settings, session_cookie(service.settings), secret, seconds)
+    return response
+
+
+def _set_cookie(response: RedirectResponse, settings: Settings, name: str, value: str, seconds: int) -> None:
+    response.set_cookie(
+        name, value, seconds, secure=settings.url.startswith("https:"), httponly=True, samesite="lax"
+    )
+
+
+def _provider(settings: Settings) -> Provider:
+    if not settings.provider:
+        raise NotFound("this server has no sign-in provider. Ask an admin for a link.")
+    return settings.provider
+
+
+def _client(settings: Settings, provider: Provider) -> Any:
+    from authlib.integrations.httpx_client import OAuth2Client
+
+    return OAuth2Client(
+        provider.client_id,
+        provider.client_secret,
+        token_endpoint_auth_method="client_secret_post" if provider.is_github else "client_secret_basic",
+        scope="user:email" if provider.is_github else "openid email",
+        redirect_uri=f"{settings.url}/sign-in/callback",
+        code_challenge_method="S256",
+        timeout=15,
+    )
+
+
+def _endpoints(provider: Provider) -> dict[str, str]:
+    if provider.is_github:
+        api = "https://api.github.com" if provider.url == "https://github.com" else f"{provider.url}/api/v3"
+        return {
+            "authorization_endpoint": f"{provider.url}/login/oauth/authorize",
+            "token_endpoint": f"{provider.url}/login/oauth/access_token",
+            "userinfo_endpoint": f"{api}/user/emails",
+        }
+    try:
+        found = (
+            httpx.get(f"{provider.url}/.well-known/openid-configuration", timeout=15)
+            .raise_for_status()
+            .json()
+        )
+        return {
+            name: str(found[name])
+            for name in ("authorization_endpoint", "token_endpoint", "userinfo_endpoint")
+        }
+    except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+        raise GoldenError(f"{provider.url} gives no OpenID configuration ({error}). Tell an admin.") from None
+
+
+def _verified_emails(settings: Settings, provider: Provider, code: str, verifier: str) -> list[str]:
+    """Asked of the provider itself with the token that it just gave us, so no ID token needs checking."""
+    endpoints = _endpoints(provider)
+    try:
+        with _client(settings, provider) as client:
+            client.fetch_token(endpoints["token_endpoint"], code=code, code_verifier=verifier)
+            answer = client.get(endpoints["userinfo_endpoint"]).raise_for_status().json()
+        if provider.is_github:
+            return [str(each["email"]) for each in answer if each["verified"] is True]
+        return [str(answer["email"])] if answer.get("email_verified") in (True, "true") else []
+    except (AuthlibBaseError, httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Forbidden(
+            f"the provider did not confirm the sign-in ({type(error).__name__}). Sign in again."
+        ) from None

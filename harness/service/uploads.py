@@ -1,0 +1,185 @@
+"""Taking in texts and runs. A run is analysed first, and then stored in one transaction."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import zstandard
+from sqlalchemy import Connection, select, update
+
+from harness.causes.signatures import digest
+from harness.db import texts
+from harness.db.columns import now
+from harness.db.connection import Database, batches, insert
+from harness.db.models import CauseRow, ChangeRow, CheckedRow, ProjectRow, RunAuthorRow, RunChangeRow, RunRow
+from harness.emit.session import Session
+from harness.outcomes import MAX_FILE, sha256
+from harness.review.bundle import unpacked
+from harness.review.messages import MAX_TEXTS_UNPACKED, RunUpload
+from harness.service import accounts, approvals, pinfiles
+from harness.service.access import Caller
+from harness.service.analysis import Analysis
+
+_LONGEST_ROW = 4000
+_MOST_FAULTS = 1000
+
+
+def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> list[str]:
+    """Gives the digests, which the service computes."""
+    packed, left = {}, MAX_TEXTS_UNPACKED
+    for frame in frames:
+        data = unpacked(frame, min(left, MAX_FILE))
+        left -= len(data)
+        packed[sha256(data)] = zstandard.compress(data)
+    with database.write(project) as connection:
+        texts.put_packed(connection, project, packed)
+    return list(packed)
+
+
+def take_run(database: Database, caller: Caller, project: str, upload: RunUpload) -> int:
+    fingerprint = sha256(ascii((caller.name, upload.model_dump())).encode())
+    earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
+    with Session.open(jobs=1) as session, database.read() as connection:
+        analysis = None if connection.scalar(earlier) else Analysis(connection, project, upload, session)
+    with database.write(project) as connection:
+        run, changes = connection.scalar(earlier), list[int]()
+        if not run and analysis:  # Unless the same upload came in meanwhile.
+            run, changes = _store(connection, caller, project, upload, fingerprint, analysis)
+        if run:
+            _make_latest(connection, project, run, upload)
+            approvals.refresh(connection, project, changes, [run])
+            return run
+    return take_run(database, caller, project, upload)  # It was pruned meanwhile.
+
+
+def _store(
+    connection: Connection,
+    caller: Caller,
+    project: str,
+    upload: RunUpload,
+    fingerprint: str,
+    analysis: Analysis,
+) -> tuple[int, list[int]]:
+    texts.put(connection, project, set(analysis.new_texts))
+    texts.link(connection, project, dict.fromkeys(analysis.verified))
+    pinfiles.index(connection, project, analysis.unindexed, upload.records)
+    origin = upload.origin
+    # Only CI speaks for a commit, and only for all of it as it was committed.
+    complete = bool(
+        origin.head and not (caller.account or origin.dirty or upload.patterns or upload.without_engines)
+    )
+    place = (
+        f"#{origin.pull_request}"
+        if origin.pull_request
+        else "trunk"
+        if origin.trunk
+        else origin.branch or origin.head
+    )
+    run: int = connection.execute(
+        insert(connection, RunRow).returning(RunRow.id),
+        origin.model_dump(exclude={"dirty", "authors", "goldens"})
+        | {
+            "project": project,
+            "fingerprint": fingerprint,
+            "uploader": caller.name,
+            "line": digest([place, caller.account, upload.patterns]),
+            "is_latest": True,
+            "complete": complete,
+            "gate_passed": analysis.gate_passed,
+            "cases": upload.cases,
+            "causes": len(analysis.causes),
+            "changes": len(analysis.shown),
+            "verdict": "fail",
+            "pending": 0,
+            "rejected": 0,
+            "pin_files": upload.pins,
+            "faults": [[fault.case, fault.message, fault.detail] for fault in upload.faults[:_MOST_FAULTS]],
+        },
+    ).scalar_one()
+    authors = accounts.identities(origin.authors) | (
+        {f"account:{caller.account}"} if caller.account else set()
+    )
+    _add(connection, RunAuthorRow, [{"run_id": run, "identity": identity} for identity in sorted(authors)])
+
+    numbers = _change_ids(connection, project, upload, analysis)
+    members = [
+        {
+            "run_id": run,
+            "change_id": numbers[each.proposal.change.key],
+            "causes": " ".join(sorted(each.causes)),
+            "pinned": each.proposal.pinned,
+            **{name: getattr(each, name) for name in ("status", "kind", "old_text", "new_text", "evidence")},
+        }
+        for each in analysis.shown.values()
+    ]
+    _add(connection, RunChangeRow, members)
+    causes = [
+        {
+            "run_id": run,
+            "id": cause.id,
+            "rank": rank,
+            "summary": cause.summary,
+            "reach": analysis.reach[cause.id],
+            "changes": len(cause.cases),
+            "places": cause.places,
+            "samples": [
+                [
+                    case,
+                    [[part and part[:_LONGEST_ROW] for part in row] for row in example.rows],
+                    example.omitted,
+                ]
+                for case, example in cause.samples
+            ],
+            "variants": list(cause.variants.items()),
+            "signatures": sorted(signature_id(signature) for signature in cause.signatures),
+        }
+        for rank, cause in enumerate(analysis.causes)
+    ]
+    _add(connection, CauseRow, causes)
+    return run, list(numbers.values())
+
+
+def signature_id(signature: Iterable[object]) -> str:
+    return digest(signature)[:10]
+
+
+def _add(connection: Connection, table: Any, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def _change_ids(
+    connection: Connection, project: str, upload: RunUpload, analysis: Analysis
+) -> dict[str, int]:
+    changes = [each.proposal.change for each in analysis.shown.values()]
+    _add(
+        connection, ChangeRow, [{**vars(change), "project": project, "key": change.key} for change in changes]
+    )
+    query = select(ChangeRow.key, ChangeRow.id, ChangeRow.subject, ChangeRow.via).where(
+        ChangeRow.project == project
+    )
+    numbers = {}
+    for batch in batches([change.key for change in changes]):
+        for key, number, subject, via in connection.execute(query.where(ChangeRow.key.in_(batch))).all():
+            numbers[key] = number
+            known = set(via.split("\n")) - {""}
+            if not known.issuperset(more := upload.via.get(subject, ())):
+                both = "\n".join(sorted(known.union(more)))
+                connection.execute(update(ChangeRow).where(ChangeRow.id == number).values(via=both))
+    return numbers
+
+
+def _make_latest(connection: Connection, project: str, run: int, upload: RunUpload) -> None:
+    line, complete = connection.execute(select(RunRow.line, RunRow.complete).where(RunRow.id == run)).one()
+    same_line = update(RunRow).where(RunRow.project == project, RunRow.line == line, RunRow.is_latest)
+    connection.execute(same_line.values(is_latest=False))
+    connection.execute(update(RunRow).where(RunRow.id == run).values(is_latest=True, seen=now()))
+    if checked := [{"project": project, "family": family, "time": now()} for family in sorted(upload.rules)]:
+        row = insert(connection, CheckedRow)
+        latest = {"time": row.excluded.time}
+        connection.execute(
+            row.on_conflict_do_update(index_elements=["project", "family"], set_=latest), checked
+        )
+    # Until the trunk has been heard from, any run's pins are better than an empty page.
+    shown = connection.scalar(select(ProjectRow.pin_files).where(ProjectRow.name == project))
+    if (complete and upload.origin.trunk) or not shown:
+        connection.execute(update(ProjectRow).where(ProjectRow.name == project).values(pin_files=upload.pins))
