@@ -1,6 +1,6 @@
 """One run of the gate: plan, emit, judge."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from harness.config import Project
@@ -33,7 +33,9 @@ def run(
     keep: Keep = Keep.FAILING,
     pinned: Mapping[str, FamilyPins] | None = None,
     without_engines: frozenset[str] = frozenset(),
+    recorded: Container[str] | None = None,
 ) -> Run:
+    """`pinned` and `recorded`, the ids of the blessings, stand in for what the goldens folder holds."""
     goldens = Goldens(project.goldens)
     with session.emitting(project) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
@@ -53,7 +55,9 @@ def run(
         mode = Mode(keep, without_engines=without_engines)
         outcomes = emission.outcomes(plan.select(selection, shortcuts), mode, "Emitting")
     rules = {name: family.rules for name, family in plan.families.items()}
-    verdict = judge(selected, outcomes, rules, pinned, goldens.blessing_ids())
+    verdict = judge(
+        selected, outcomes, rules, pinned, goldens.blessing_ids() if recorded is None else recorded
+    )
     return Run(project, session, plan, selection, pinned, verdict, without_engines)
 
 

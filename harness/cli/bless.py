@@ -3,7 +3,8 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Annotated
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,24 +16,56 @@ from harness.bless.mend import Sides, run_conflicted
 from harness.bless.verify import Verification, verify
 from harness.cli import frame
 from harness.emit.executor import Keep
+from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
-from harness.explain.runs import explain_with_evidence
+from harness.explain.runs import explain_with_evidence, without
 from harness.ids import Selection
 from harness.llvm.flavors import Compilers
 from harness.report.causes import print_cause, print_cause_in_full, print_causes
 from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
 from harness.report.terminal import Terminal
-from harness.wording import counted
+from harness.verdict import Judged, Status
+from harness.wording import counted, listed
+
+if TYPE_CHECKING:
+    from harness.bless.write import Intent, Origin
 
 MAX_REASON = 10_000
+
+Origins = Mapping[str, list["Origin | None"]]
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The options that decide what is taken."""
+
+    reason: str
+    yes: bool
+    causes: list[str]
+    expected: Selection
+    dry_run: bool
+    conflicted: bool
+    from_blame: bool
+
+    @property
+    def asks(self) -> bool:
+        return not (self.yes or self.causes or self.dry_run) and sys.stdin.isatty()
+
+
+@dataclass(frozen=True)
+class _Decision:
+    accepted: set[str]
+    cosmetic: list[Judged]
+    reason: str
+    leaves_drift: bool = False  # For want of an answer or a reason.
 
 
 def rebless(
     patterns: frame.Patterns = None,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the output changed. Required.")] = "",
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the output changed.")] = "",
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Take every cause, without asking.")] = False,
     causes: Annotated[
         list[str] | None, typer.Option("--cause", metavar="ID", help="Take this cause. Repeatable.")
@@ -47,6 +80,10 @@ def rebless(
     conflicted: Annotated[
         bool, typer.Option("--conflicted", help="Mend pin files after a merge or rebase.")
     ] = False,
+    base: frame.Base = None,
+    from_blame: Annotated[
+        bool, typer.Option("--from-blame", help="Record one blessing for each commit that moved a case.")
+    ] = False,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.SAMPLE,
     without_engines: frame.WithoutEngines = None,
@@ -55,48 +92,21 @@ def rebless(
 
     Example: rebless --cause 3f9a1c --reason "The sum may wrap, so it cannot be nsw"
     """
-    reason, terminal = reason.strip(), Terminal()
-    if not (reason or dry_run or conflicted):
-        raise GoldenError('a blessing needs a reason. Say why the output changed: --reason "..."')
-    if max(len(reason), len(link or "")) > MAX_REASON:
-        raise GoldenError(f"a reason or link has at most {MAX_REASON:,} characters. Link to the rest.")
-    if conflicted and patterns:
-        raise GoldenError("--conflicted mends whole files, so it takes no pattern. Use --cause to choose.")
-    asking = not (yes or causes or dry_run) and sys.stdin.isatty()
-    project, left_out = config.find(), frozenset(without_engines or ())
+    request = _Request(
+        reason.strip(), yes, causes or [], Selection(expect or ()), dry_run, conflicted, from_blame
+    )
+    selection, terminal = Selection(patterns or ()), Terminal()
+    _check_options(request, selection, link)
+    project = config.find()
 
     with frame.session(jobs) as session:
-        sides: Sides = {}
-        if conflicted:
-            run, sides = run_conflicted(project, session, left_out)
-        else:
-            run = gate.run(project, session, Selection(patterns or ()), Keep.CHANGED, None, left_out)
-        # Nobody reads evidence for a decision that is already made.
-        explanation = explain_with_evidence(run, evidence if asking or dry_run else Extent.NONE)
-        expected = Selection(expect or ())
-        expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
-        _refuse_unexpected(terminal, explanation, expected)
+        run, sides = _run(project, session, request, selection, frozenset(without_engines or ()))
+        explanation = _explained(terminal, run, request, evidence, base)
+        _refuse_unexpected(terminal, explanation, request.expected)
+        decision = _decide(terminal, explanation, request)
+        choice = choosing.choose(explanation, decision.accepted, decision.cosmetic)
+        origins = _traced(terminal, run, choice, decision.reason) if from_blame else {}
 
-        cosmetic = [] if causes or not (reason or dry_run) else choosing.cosmetic(explanation, expected)
-        if causes:
-            accepted = _named(explanation, causes)
-        elif asking and (reason or explanation.causes):
-            accepted = _ask(terminal, explanation)
-            question = f"Re-pin {counted(len(cosmetic), 'case')} with only cosmetic changes?"
-            cosmetic = cosmetic if cosmetic and typer.confirm(question) else []
-            while accepted and not reason:
-                reason = typer.prompt("Reason").strip()
-        else:
-            print_causes(terminal, explanation)
-            accepted = {cause.id for cause in explanation.causes} if yes or dry_run else set()
-            cosmetic = cosmetic if yes or dry_run else []
-        undecided = bool(explanation.causes) and not (causes or asking or yes or dry_run)
-        if not (reason or dry_run):  # Only --conflicted gets here. It still mends what needs no reason.
-            undecided, accepted = bool(explanation.causes), set()
-        if undecided and not conflicted:
-            raise GoldenError("there is no terminal to ask on. Pass --yes for every cause, or --cause ID.")
-
-        choice = choosing.choose(explanation, accepted, cosmetic)
         with Compilers(project.llvm) as compilers:
             verified = verify(run, choice, compilers, evidence)
         tools = confirm(run, choice)
@@ -107,20 +117,126 @@ def rebless(
         if dry_run:
             terminal.say(f"Would bless {_tally(choice)}. Nothing was written.")
         else:
-            from harness.bless.write import Intent, write
+            from harness.bless.write import Intent
 
-            record = write(run, choice, Intent(reason, link, tools, verified), sides)
-            if sides:
-                terminal.say(f"Mended {counted(len(sides), 'pin file')}.")
-            if record:
-                terminal.say(("Blessed", "green bold"), f" {_tally(choice)}, as {record.id}.")
-            if record or sides:
-                terminal.say(f"Commit {project.goldens.name}/ with the change that caused it.")
-            else:
+            if not _write(
+                terminal, run, choice, Intent(decision.reason, link, tools, verified, origins), sides
+            ):
                 terminal.say("Nothing was blessed." if explanation.causes or refused else "Nothing to bless.")
-        if undecided:
+        if decision.leaves_drift:
             terminal.say('The rest matches neither side. If it is intended: rebless --yes --reason "..."')
-    raise typer.Exit(frame.FAIL if refused or undecided else 0)
+    raise typer.Exit(frame.FAIL if refused or decision.leaves_drift else 0)
+
+
+def _check_options(request: _Request, selection: Selection, link: str | None) -> None:
+    if not (request.reason or request.dry_run or request.conflicted or request.from_blame):
+        raise GoldenError('a blessing needs a reason. Say why the output changed: --reason "..."')
+    if max(len(request.reason), len(link or "")) > MAX_REASON:
+        raise GoldenError(f"a reason or link has at most {MAX_REASON:,} characters. Link to the rest.")
+    if request.conflicted and selection.patterns:
+        raise GoldenError("--conflicted mends whole files, so it takes no pattern. Use --cause to choose.")
+    if request.conflicted and request.from_blame:
+        raise GoldenError("--from-blame needs a finished merge. Run --conflicted alone, and commit first.")
+
+
+def _run(
+    project: config.Project,
+    session: Session,
+    request: _Request,
+    selection: Selection,
+    left_out: frozenset[str],
+) -> tuple[gate.Run, Sides]:
+    if request.conflicted:
+        return run_conflicted(project, session, left_out)
+    return gate.run(project, session, selection, Keep.CHANGED, None, left_out), {}
+
+
+def _explained(
+    terminal: Terminal, run: gate.Run, request: _Request, evidence: Extent, base: str | None
+) -> Explanation:
+    """What there is to decide on, which with a base is only what the branch introduced."""
+    request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
+    # Nobody reads evidence for a decision that is already made.
+    explanation = explain_with_evidence(run, evidence if request.asks or request.dry_run else Extent.NONE)
+    if base is None:
+        return explanation
+    from harness.revisions.inherited import inheritance
+
+    found = inheritance(run, base, [case for case in run.verdict.cases if case.status is not Status.MATCH])
+    if found.trouble:
+        raise GoldenError(
+            f"the base {found.base[:10]} cannot be judged, so its drift might be blessed as yours: "
+            f"{found.trouble}\nName another base, or choose with --cause instead."
+        )
+    if found.cases:
+        terminal.say(f"Leaving alone {counted(len(found.cases), 'case')} inherited from {found.base[:10]}.")
+    return without(explanation, run, found.cases)
+
+
+def _decide(terminal: Terminal, explanation: Explanation, request: _Request) -> _Decision:
+    reason, takes_all = request.reason, request.yes or request.dry_run
+    may_bless = bool(reason or request.dry_run or request.from_blame)
+    cosmetic = choosing.cosmetic(explanation, request.expected) if reason or request.dry_run else []
+    if request.causes:
+        accepted, cosmetic = _named(explanation, request.causes), []
+    elif request.asks:
+        accepted = _ask(terminal, explanation)
+        question = f"Re-pin {counted(len(cosmetic), 'case')} with only cosmetic changes?"
+        cosmetic = cosmetic if cosmetic and typer.confirm(question) else []
+        while accepted and not (reason or may_bless):
+            reason = typer.prompt("Reason").strip()
+    else:
+        if not (request.from_blame and takes_all):  # Blame prints them by commit.
+            print_causes(terminal, explanation)
+        if not takes_all:
+            if explanation.causes and not request.conflicted:
+                raise GoldenError(
+                    "there is no terminal to ask on. Pass --yes for every cause, or --cause ID."
+                )
+            return _Decision(set(), [], reason, bool(explanation.causes))
+        accepted = {cause.id for cause in explanation.causes}
+    if not (reason or may_bless):
+        return _Decision(set(), [], reason, bool(explanation.causes))
+    return _Decision(accepted, cosmetic, reason)
+
+
+def _traced(terminal: Terminal, run: gate.Run, choice: Choice, reason: str) -> Origins:
+    """The commits behind each taken case. What no commit explains needs a reason of the user's."""
+    from harness.bless.write import Origin
+    from harness.report.blame import print_blame
+    from harness.revisions.blame import blame
+
+    found = blame(run, list(choice.taken.values()))
+    print_blame(terminal, found)
+    origins = {
+        case: [
+            Origin(each.commit, each.skipped) if each.commit else None for each in found.by_case.get(case, ())
+        ]
+        for case in choice.taken
+    }
+    for case, each in origins.items():
+        if case in found.untraced or not each:
+            each[:] = [*filter(None, each), None]
+    if not reason and (unexplained := [case for case, each in origins.items() if None in each]):
+        choice.refuse(
+            'no commit accounts for all of this drift. Say why it changed: --reason "..."', unexplained
+        )
+    return origins
+
+
+def _write(terminal: Terminal, run: gate.Run, choice: Choice, intent: "Intent", sides: Sides) -> bool:
+    """Whether anything was written."""
+    from harness.bless.write import write
+
+    records = write(run, choice, intent, sides)
+    if sides:
+        terminal.say(f"Mended {counted(len(sides), 'pin file')}.")
+    if records:
+        names = listed([record.id for record in records], 10)
+        terminal.say(("Blessed", "green bold"), f" {_tally(choice)}, as {names}.")
+    if records or sides:
+        terminal.say(f"Commit {run.project.goldens.name}/ with the change that caused it.")
+    return bool(records or sides)
 
 
 def _refuse_unexpected(terminal: Terminal, explanation: Explanation, expected: Selection) -> None:

@@ -3,12 +3,15 @@
 import shlex
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness import config, gate
 from harness.cli import frame
+from harness.cli.reports import Reports
+from harness.errors import GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
 from harness.ids import Selection
@@ -20,6 +23,14 @@ from harness.report.terminal import Terminal
 def check(
     patterns: frame.Patterns = None,
     json_file: frame.JsonFile = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")
+    ] = None,
+    base: frame.Base = None,
+    allow_inherited: Annotated[
+        bool, typer.Option("--allow-inherited", help="Pass the drift that the base already has.")
+    ] = False,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.SAMPLE,
     without_engines: frame.WithoutEngines = None,
@@ -32,36 +43,81 @@ def check(
     Example: check-golden 'attention/gfx1151/*' --evidence all
     """
     started = time.monotonic()
-    with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        project = config.find()
-        if no_cache:
-            project = replace(project, llvm=replace(project.llvm, cache=None))
-        left_out = frozenset(without_engines or ())
+    with (
+        frame.reporting(json_file) as (terminal, write_json),
+        Reports(junit, markdown).guarding() as reports,
+        frame.session(jobs) as session,
+    ):
+        project, left_out = _project(no_cache), frozenset(without_engines or ())
+        base = _base_from_ci() if base is None and allow_inherited else base
         run = gate.run(project, session, Selection(patterns or ()), without_engines=left_out)
-        explanation = Explanation(run.verdict)
-        if not run.verdict.passed:
-            from harness.explain.runs import explain_with_evidence
-
-            explanation = explain_with_evidence(run, evidence)
-
+        explanation = _explained(run, evidence, base, allow_inherited)
         write_json(
             lambda: json.report(explanation) | {"review": "not checked", "without_engines": sorted(left_out)}
         )
-        print_verdict(terminal, explanation, time.monotonic() - started)
-        if run.verdict.passed:
-            left = "".join(f"; engine {name} left out" for name in sorted(left_out))
-            terminal.say((f"      review not checked{left}", "dim"))
-        else:
-            _print_next_step(terminal, run, explanation)
-    raise typer.Exit(0 if run.verdict.passed else frame.FAIL)
+        reports.write(explanation)
+        _print(terminal, run, explanation, base, time.monotonic() - started)
+    raise typer.Exit(0 if explanation.passed else frame.FAIL)
 
 
-def _print_next_step(terminal: Terminal, run: gate.Run, explanation: Explanation) -> None:
+def _project(no_cache: bool) -> config.Project:
+    project = config.find()
+    return replace(project, llvm=replace(project.llvm, cache=None)) if no_cache else project
+
+
+def _base_from_ci() -> str:
+    from harness.history.ci import context
+
+    if base := context().base:
+        return base
+    raise GoldenError("--allow-inherited needs a base, and this is no pull request's job. Add --base REV.")
+
+
+def _explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherited: bool) -> Explanation:
+    """History is touched only once something has failed."""
+    if run.verdict.passed:
+        inherited = None if base is None else frozenset[str]()
+        return Explanation(run.verdict, inherited=inherited, allows_inherited=allow_inherited)
+    from harness.explain.runs import explain_with_evidence
+    from harness.revisions.inherited import inheritance
+
+    if base is None:
+        return explain_with_evidence(run, evidence)
+    found = inheritance(run, base, [case for case in run.verdict.cases if case.fails])
+    return replace(
+        explain_with_evidence(run, evidence),
+        inherited=found.cases,
+        allows_inherited=allow_inherited,
+        base=found.base,
+        base_trouble=found.trouble,
+    ).labelled()
+
+
+def _print(
+    terminal: Terminal, run: gate.Run, explanation: Explanation, base: str | None, seconds: float
+) -> None:
+    print_verdict(terminal, explanation, seconds)
+    if explanation.passed:
+        left = "".join(f"; engine {name} left out" for name in sorted(run.without_engines))
+        terminal.say((f"      review not checked{left}", "dim"))
+    else:
+        _print_next_step(terminal, run, explanation, base)
+    if explanation.inherited:
+        terminal.say(
+            "Who moved the inherited?  ", (shlex.join(["golden", "blame", *run.selection.patterns]), "bold")
+        )
+
+
+def _print_next_step(terminal: Terminal, run: gate.Run, explanation: Explanation, base: str | None) -> None:
     unsound = {case.id for case in explanation.verdict.cases if case.is_unsound}
     options = [word for name in sorted(run.without_engines) for word in ("--without-engine", name)]
-    if blessable := [cause for cause in explanation.causes if not unsound.issuperset(cause.cases)]:
+    options += ["--base", base] if base else []
+    left_alone = unsound | (explanation.inherited or set())
+    if blessable := [cause for cause in explanation.causes if not left_alone.issuperset(cause.cases)]:
         # The first cause that would mend a case by itself; otherwise `rebless` asks about each.
-        alone = (c for c in blessable if any(len(explanation.causes_of[case]) == 1 for case in c.cases))
+        alone = (
+            c for c in blessable if any(len(explanation.causes_of[n]) == 1 for n in set(c.cases) - left_alone)
+        )
         words = [*run.selection.patterns, *options, *(["--cause", c.id] if (c := next(alone, None)) else [])]
         terminal.say("Intended?     ", (f'{shlex.join(["rebless", *words])} --reason "..."', "bold"))
     if unsound:

@@ -35,6 +35,10 @@ JsonFile = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON; `-` prints only that.")
 ]
 EvidenceExtent = Annotated[Extent, typer.Option("--evidence", help="How many drifted cases to compile.")]
+Base = Annotated[
+    str | None,
+    typer.Option("--base", metavar="REV", help="Tell this branch's drift from what it inherited from REV."),
+]
 WithoutEngines = Annotated[
     list[str] | None,
     typer.Option("--without-engine", metavar="NAME", help="Leave an engine out. Repeatable."),
@@ -95,8 +99,7 @@ def reporting(file: str | None) -> Iterator[tuple[Terminal, Callable[[Callable[[
         if file == "-":
             print(json.dumps(report()))
         elif file:
-            Path(file).parent.mkdir(parents=True, exist_ok=True)
-            Path(file).write_text(json.dumps(report()) + "\n")
+            write_file(Path(file), json.dumps(report()) + "\n")
 
     if file != "-":
         write(lambda: could_not_run("the run did not finish"))
@@ -106,6 +109,11 @@ def reporting(file: str | None) -> Iterator[tuple[Terminal, Callable[[Callable[[
         message = describe(error)
         write(lambda: could_not_run(message))
         raise
+
+
+def write_file(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, "utf-8")
 
 
 def write_text(text: str) -> None:

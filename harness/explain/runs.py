@@ -1,7 +1,7 @@
 """Why a run of the gate failed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,19 +23,22 @@ from harness.outcomes import Artifact, Digests
 from harness.verdict import Judged, Status, Verdict
 
 
-def explain(run: Run) -> Explanation:
-    """Every case that a blessing would change gets at least one cause."""
+def explain(run: Run, at_hand: Mapping[str, Artifact | str] | None = None) -> Explanation:
+    """Every case that a blessing would change gets at least one cause.
+
+    `at_hand` has pinned texts that need not be looked for, or why they cannot be had.
+    """
     changed = {
         case.id: (case, case.outcome.artifact)
         for case in run.verdict.cases
         if case.differs and case.outcome and case.outcome.artifact
         if case.pin and isinstance(case.pin.content, Digests)
     }
-    blessed: Mapping[str, Artifact | str] = {}
-    if changed:
+    blessed = {name: text for name, text in (at_hand or {}).items() if name in changed}
+    if missing := [case for name, (case, _) in changed.items() if name not in blessed]:
         from harness.explain.baselines import blessed_texts
 
-        blessed = blessed_texts(run, [case for case, _ in changed.values()])
+        blessed |= blessed_texts(run, missing)
     pairs = {
         name: pair(run, name, old, new)
         for name, (_, new) in changed.items()
@@ -75,6 +78,20 @@ def explain(run: Run) -> Explanation:
     )
     reach = Reach([*pinned, *run.plan.tasks])
     return Explanation(verdict, causes, pairs, {each.id: reach.describe(each.cases) for each in causes})
+
+
+def without(explanation: Explanation, run: Run, left_out: Set[str]) -> Explanation:
+    """As if those cases were not selected, except that causes keep the ids that the whole drift gave them."""
+    cases = [case for case in explanation.verdict.cases if case.id not in left_out]
+    rest = [replace(c, cases=tuple(n for n in c.cases if n not in left_out)) for c in explanation.causes]
+    causes = [each for each in rest if each.cases]
+    reach = Reach([*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks])
+    return replace(
+        explanation,
+        verdict=replace(explanation.verdict, cases=cases),
+        causes=causes,
+        reach={each.id: reach.describe(each.cases) for each in causes},
+    )
 
 
 def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:

@@ -4,11 +4,13 @@ import io
 import re
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from harness.errors import GoldenError
 from harness.history.git import GitError, Repository, git, git_bytes
 from harness.outcomes import decoded
+from harness.wording import listed
 
 
 def resolve(repository: Repository, revision: str) -> str:
@@ -18,9 +20,8 @@ def resolve(repository: Repository, revision: str) -> str:
         found = git(repository.top, "rev-parse", "--verify", "--end-of-options", revision)
         if re.fullmatch("[0-9a-f]+", found):
             return git(repository.top, "rev-parse", "--verify", f"{found}^{{commit}}")
-    raise GoldenError(
-        f"this clone has no commit {revision!r}. Check the name, or run: {fetch_command(repository, revision)}"
-    )
+    fetch = fetch_command(repository, revision)
+    raise GoldenError(f"this clone has no commit {revision!r}. Check the name, or run: {fetch}")
 
 
 def merge_base(repository: Repository, revision: str) -> str:
@@ -41,6 +42,24 @@ def merge_base(repository: Repository, revision: str) -> str:
             f"Run: {fetch_command(repository)}"
         )
     raise GoldenError(f"{revision!r} shares no history with this branch. Name the branch that it came from.")
+
+
+def merged_tree(repository: Repository, base: str, head: str, apart_from: Path) -> str:
+    """The tree that merging two commits gives. Conflicts in the folder `apart_from` do not matter."""
+    merge_base(replace(repository, head=head), base)
+    try:
+        answer = git(
+            repository.top, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head
+        )
+    except GitError as error:
+        if "\0" not in (answer := error.output):
+            raise GitError(f"{error}\n--merge needs git 2.38 or later.") from None
+    tree, *names = filter(None, answer.split("\0"))
+    if conflicts := [n for n in names if not (repository.top / n).is_relative_to(apart_from.resolve())]:
+        raise GoldenError(
+            f"the merge has conflicts in {listed(conflicts)}. Merge or rebase, and resolve them."
+        )
+    return tree
 
 
 def is_cut(repository: Repository, *commits: str) -> bool:

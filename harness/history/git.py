@@ -2,8 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,8 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREF
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.fsmonitor=false",
     "color.ui=false",
     "log.showSignature=false",
     "log.follow=false",
@@ -23,26 +24,25 @@ _SETTINGS = (
 
 
 class GitError(GoldenError):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
-        self.status = status
-
-
-def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+        self.output = output
 
 
 def git(folder: Path, *arguments: str | Path) -> str:
     return decoded(git_bytes(folder, *arguments)).replace("\r\n", "\n").removesuffix("\n")
 
 
-def git_bytes(folder: Path, *arguments: str | Path, given: bytes = b"") -> bytes:
+def git_bytes(
+    folder: Path, *arguments: str | Path, given: bytes = b"", variables: Mapping[str, str] | None = None
+) -> bytes:
+    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "--literal-pathspecs", *settings, *arguments],
             cwd=folder,
-            env=environment(),
+            env={**environment, **(variables or {})},
             input=given,
             capture_output=True,
         )
@@ -50,7 +50,7 @@ def git_bytes(folder: Path, *arguments: str | Path, given: bytes = b"") -> bytes
         raise GitError(f"cannot run git: {error.strerror}") from None
     if done.returncode:
         complaint = decoded(done.stderr or done.stdout).strip()
-        raise GitError(f"`git {arguments[0]}` failed: {complaint}", done.returncode)
+        raise GitError(f"`git {arguments[0]}` failed: {complaint}", decoded(done.stdout))
     return done.stdout
 
 
@@ -95,12 +95,3 @@ class Repository:
             for entry in output.split("\0")[1:]:
                 commit, *lines = entry.split("\n")
                 yield commit, lines
-
-    @contextmanager
-    def worktree(self, commit: str, folder: Path) -> Iterator[Path]:
-        try:
-            git(self.top, "worktree", "add", "--detach", "--end-of-options", folder, commit)
-            yield folder
-        finally:
-            with suppress(GitError):
-                git(self.top, "worktree", "remove", "--force", "--force", folder)

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
-from harness import config, ids
+from harness import ids
 from harness.config import Project
-from harness.emit.executor import Keep, Mode
 from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.history.git import Repository
 from harness.history.provenance import blessing_commits
 from harness.outcomes import Digests, Failure, Outcome
 from harness.pins.goldens import Goldens
+from harness.revisions.emitting import emit_at
+from harness.revisions.projects import DoesNotRun
 
 
 @dataclass(frozen=True)
@@ -69,19 +69,11 @@ def _emit_at(
     commit: str, repository: Repository, project: Project, session: Session, wanted: Mapping[str, Wanted]
 ) -> dict[str, Outcome | str]:
     try:
-        with repository.worktree(commit, session.folder() / repository.top.name) as top:
-            root = top / project.root.resolve().relative_to(repository.top)
-            if not (root / config.FILE).is_file():
-                return dict.fromkeys(wanted, f"there is no {config.FILE}")
-            then = replace(_with_untracked_tools(config.load(root), top, repository.top), llvm=project.llvm)
-            with session.emitting(then) as emission:
-                tasks = emission.plan.select(wanted)
-                outcomes = emission.outcomes(
-                    tasks, Mode(Keep.ALL, checking=False), f"Emitting at {commit[:10]}"
-                )
+        outcomes = emit_at(project, session, repository, commit, wanted).outcomes
+    except DoesNotRun as error:
+        return dict.fromkeys(wanted, f"the project does not run: {error.brief}")
     except GoldenError as error:
-        lines = str(error).strip().splitlines()
-        return dict.fromkeys(wanted, f"the project does not run: {lines[-1]}")
+        return dict.fromkeys(wanted, str(error))
 
     def result(case: str) -> Outcome | str:
         if case not in outcomes:
@@ -93,19 +85,3 @@ def _emit_at(
         )
 
     return {case: result(case) for case in wanted}
-
-
-def _with_untracked_tools(project: Project, worktree: Path, checkout: Path) -> Project:
-    """Git does not keep virtual environments or what lies beside the checkout, so today's stand in."""
-
-    def present(path: Path) -> Path:
-        return (
-            path
-            if path.exists() or not path.is_relative_to(worktree)
-            else checkout / path.relative_to(worktree)
-        )
-
-    flavors = {
-        name: replace(each, python=str(present(Path(each.python)))) for name, each in project.flavors.items()
-    }
-    return replace(project, flavors=flavors, pythonpath=tuple(map(present, project.pythonpath)))

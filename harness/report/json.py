@@ -19,7 +19,7 @@ Json = dict[str, Any]
 def report(explanation: Explanation) -> Json:
     verdict = explanation.verdict
     return {
-        "verdict": "pass" if verdict.passed else "fail",
+        "verdict": "pass" if explanation.passed else "fail",
         "summary": headline(explanation),
         "counts": Counter(case.status for case in verdict.cases),
         "cases": [_case(case, explanation) for case in verdict.cases],
@@ -28,6 +28,16 @@ def report(explanation: Explanation) -> Json:
             name: {"pinned": old, "now": new} for name, (old, new) in verdict.changed_rules.items()
         },
         "all_refused": verdict.all_refused,
+    } | _base(explanation)
+
+
+def _base(explanation: Explanation) -> Json:
+    if explanation.inherited is None:
+        return {}
+    return {
+        "base": explanation.base,
+        "base_trouble": explanation.base_trouble or None,
+        "allow_inherited": explanation.allows_inherited,
     }
 
 
@@ -47,6 +57,8 @@ def content(found: Content | Failure) -> Json:
 
 def _case(case: Judged, explanation: Explanation) -> Json:
     found: Json = {"id": case.id, "status": case.status}
+    if explanation.inherited is not None:
+        found["inherited"] = case.id in explanation.inherited
     if case.outcome:
         found |= content(case.outcome.content)
     if case.pin and (not case.outcome or case.pin.content != case.outcome.content):

@@ -34,10 +34,24 @@ def headline(explanation: Explanation, noun: str = "case") -> str:
     return ", ".join(parts)
 
 
+def inheritance(explanation: Explanation) -> str:
+    """How the failing cases divide between the branch and its base. Empty if that was not asked."""
+    if not explanation.base:
+        return ""
+    base, inherited = explanation.base[:10], len(explanation.inherited or ())
+    if explanation.base_trouble:
+        return f"all count as introduced, since the base {base} cannot be judged: {explanation.base_trouble}"
+    introduced = sum(case.fails for case in explanation.verdict.cases) - inherited
+    allowed = " and allowed" if inherited and explanation.allows_inherited else ""
+    return f"{introduced:,} introduced, {inherited:,} inherited from {base}{allowed}"
+
+
 def print_verdict(terminal: Terminal, explanation: Explanation, seconds: float, noun: str = "case") -> None:
     verdict = explanation.verdict
-    word = ("PASS", "green bold") if verdict.passed else ("FAIL", "red bold")
+    word = ("PASS", "green bold") if explanation.passed else ("FAIL", "red bold")
     terminal.say(word, f"  {headline(explanation, noun)} ({seconds:.1f} s)")
+    if division := inheritance(explanation):
+        terminal.say(f"      {division}")
     if passing := [case.id for case in verdict.cases if case.status is Status.COSMETIC and not case.fails]:
         terminal.say((f"      cosmetic, which passes: {listed(passing, 2)}", "dim"))
     if verdict.passed:

@@ -1,0 +1,104 @@
+"""`golden diff` and `golden blame`."""
+
+import shlex
+import time
+from typing import Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.errors import GoldenError, nearest
+from harness.explain.extent import Extent
+from harness.wording import counted
+
+
+def diff(
+    base: Annotated[str, typer.Argument(metavar="BASE")],
+    head: Annotated[str | None, typer.Argument(metavar="[HEAD]", help="Default: the working tree.")] = None,
+    merge: Annotated[bool, typer.Option("--merge", help="Judge the merge of HEAD into BASE.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Emit only these cases. Repeatable.")
+    ] = None,
+    show: Annotated[
+        str | None, typer.Option(metavar="ID", help="One cause, or one case's diff, in full.")
+    ] = None,
+    json_file: frame.JsonFile = None,
+    jobs: frame.Jobs = None,
+    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+) -> None:
+    """Emit at two revisions, and group what differs by cause. Needs no pins. Exits 1 on a difference.
+
+    Example: golden diff origin/main --merge
+    """
+    from harness import config
+    from harness.explain.evidence import with_evidence
+    from harness.history.base import resolve
+    from harness.history.git import Repository
+    from harness.ids import Selection
+    from harness.llvm.flavors import Compilers
+    from harness.report import causes, json, summary
+    from harness.revisions.difference import difference
+
+    started = time.monotonic()
+    with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
+        project = config.find()
+        repository = Repository.required(project.root)
+        old = resolve(repository, base)
+        new = resolve(repository, head) if head is not None else repository.head if merge else None
+        explanation = difference(project, session, Selection(only or ()), old, new, merge)
+        known = {cause.id: cause for cause in explanation.causes}
+        if show and show not in known and show not in explanation.causes_of:
+            names = [*known, *explanation.causes_of]
+            raise GoldenError(f"{show!r} is no cause and no changed case. {nearest(show, names)}")
+        with Compilers(project.llvm) as compilers:
+            explanation = with_evidence(explanation, compilers, session, evidence, known.get(show or ""))
+
+        write_json(lambda: json.report(explanation) | {"base": old, "head": new, "merge": merge})
+        if show in known:
+            causes.print_cause_in_full(terminal, explanation, known[show])
+        elif show:
+            causes.print_case_diff(terminal, explanation, show)
+        else:
+            summary.print_verdict(terminal, explanation, time.monotonic() - started)
+            if known:
+                terminal.say(
+                    "Look closer:  add ", (f"--show {next(iter(known))}", "bold"), ", or --show CASE"
+                )
+        if merge and head is None and repository.is_dirty(apart_from=project.goldens):
+            terminal.say(("Uncommitted edits are no part of the merge.", "yellow"))
+    raise typer.Exit(0 if explanation.passed else frame.FAIL)
+
+
+def blame(patterns: frame.Patterns = None, json_file: frame.JsonFile = None, jobs: frame.Jobs = None) -> None:
+    """Find the commit that moved each drifted case. Exits 0 when it has looked, whatever it found.
+
+    Example: golden blame attention
+    """
+    from harness import config, gate
+    from harness.explain.runs import explain
+    from harness.ids import Selection
+    from harness.report.blame import print_blame, report
+    from harness.report.faults import print_faults
+    from harness.report.summary import headline
+    from harness.revisions.blame import blame
+
+    with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
+        run = gate.run(config.find(), session, Selection(patterns or ()))
+        found = blame(run, run.verdict.cases)
+        explanation = explain(run, found.blessed)
+        write_json(lambda: report(explanation, found))
+        terminal.say((headline(explanation), "bold"))
+        terminal.say()
+        print_blame(terminal, found)
+        print_faults(terminal, [case for case in run.verdict.cases if case.is_unsound])
+        if not (found.culprits or found.untraced):
+            terminal.say("No drift to trace.")
+            return
+        terminal.say(
+            (f"{counted(found.emissions, 'emission')} in {counted(found.revisions, 'checkout')}", "dim")
+        )
+        if any(culprit.commit for culprit in found.culprits):
+            terminal.say("Intended?  ", (shlex.join(["rebless", *(patterns or ()), "--from-blame"]), "bold"))
+
+
+COMMANDS = (diff, blame)

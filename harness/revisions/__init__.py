@@ -1,0 +1,1 @@
+"""Emitting at other revisions, and what that tells: a diff, inherited drift, and blame."""

@@ -1,0 +1,27 @@
+"""The one way in which another revision's output is had."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+from harness.config import Project
+from harness.emit.executor import Keep, Mode
+from harness.emit.plan import Plan
+from harness.emit.session import Session
+from harness.history.git import Repository
+from harness.outcomes import Outcome
+from harness.revisions.projects import project_at
+
+
+@dataclass(frozen=True)
+class Emitted:
+    plan: Plan
+    outcomes: Mapping[str, Outcome]  # With their texts.
+
+
+def emit_at(
+    project: Project, session: Session, repository: Repository, commit: str, cases: Container[str]
+) -> Emitted:
+    """Those of `cases` that the revision has. Raises DoesNotRun."""
+    with project_at(project, session, repository, commit) as then, session.emitting(then) as emission:
+        tasks, mode = emission.plan.select(cases), Mode(Keep.ALL, checking=False)
+        return Emitted(emission.plan, emission.outcomes(tasks, mode, f"Emitting at {commit[:10]}"))

@@ -1,0 +1,122 @@
+import json
+
+
+def test_two_hundred_commits_take_a_tenth_of_the_emissions(knobs, tmp_path):
+    def idle_until(count):
+        missing = count - int(knobs.git("rev-list", "--count", "HEAD"))
+        script = (
+            f"for n in $(seq {missing}); do echo {count} $n > notes; git add notes; git commit -qm Idle; done"
+        )
+        knobs.run("sh", "-ec", script, code=0)
+
+    idle_until(16)
+    pool = knobs.turn("pool", "abc", "Share the pool (#11)")
+    idle_until(40)
+    undone = knobs.turn("undo", "cdh")
+    idle_until(58)
+    decl = knobs.turn("decl", "cd")
+    idle_until(77)
+    knobs.git("revert", "--no-edit", undone)
+    idle_until(95)
+    knobs.git("switch", "-qc", "side")
+    idle_until(99)
+    size = knobs.turn("size", "be")
+    idle_until(103)
+    knobs.git("switch", "-q", "main")
+    wrap = knobs.turn("wrap", "ef")
+    knobs.git("merge", "--no-ff", "-m", "Merge pull request #12 from fork/side", "side")
+    idle_until(127)
+    knobs.edit("compiler.py", "def lower(", "def lower((")
+    broken = knobs.commit("Break the build")
+    knobs.edit("compiler.py", "def lower((", "def lower(")
+    mask = knobs.turn("mask", "g")
+    idle_until(181)
+    sync = knobs.turn("sync", "af")
+    idle_until(200)
+
+    log = tmp_path / "emissions"
+    report = knobs.run("golden", "blame", "--json", "-", code=0, env={"EMISSIONS": str(log)}).json
+
+    expected = {
+        "a": [pool, sync], "b": [pool, size], "c": [pool, decl], "d": [decl],
+        "e": [size, wrap], "f": [wrap, sync], "g": [mask], "h": [],
+    }  # fmt: skip
+    assert len(report["cases"]) == 16
+    for case in report["cases"]:
+        commits = expected[case["id"][0]]
+        assert sorted(case.get("commits", [])) == sorted(commits), case["id"]
+        assert case.get("commit") in (commits or [None])
+        assert case.get("skipped", []) == [broken] * (commits == [mask])
+    by_commit = {each["commit"]: each for each in report["commits"]}
+    assert (by_commit[pool]["pull_request"], by_commit[size]["pull_request"]) == (11, 12)
+    assert [len(each["causes"]) for each in by_commit.values()] == [1] * 6
+    print(f"{len(log.read_text())} emissions")
+    assert len(log.read_text()) == report["emissions"] + 16 <= 200 * 16 / 10
+
+
+def test_a_line_moved_twice_and_then_edited_names_all_three(knobs):
+    first, second = knobs.turn("pool", "a"), knobs.turn("pool", "a", word="more")
+    knobs.write("knobs/size", "on a b")
+    found = knobs.blame()
+    assert (found["a"]["commits"], found["a"]["commit"]) == ([first, second], second)
+    assert found["a"]["uncommitted"] and found["b"]["uncommitted"] and found["b"]["commit"] is None
+    text = knobs.run("golden", "blame", "a", code=0).out
+    assert "uncommitted edits" in text and first[:10] in text and "Author <author@example.com>" in text
+
+
+def test_a_change_that_was_reverted_and_made_again_is_the_later_commits(knobs):
+    first = knobs.turn("pool", "a")
+    knobs.git("revert", "--no-edit", first)
+    again = knobs.turn("pool", "a")
+    assert knobs.blame()["a"]["commits"] == [again]
+
+
+def test_new_and_removed_cases_are_traced(knobs):
+    knobs.edit("families/all.py", "abcdefgh", "bcdefghi")
+    commit = knobs.commit()
+    knobs.commit()
+    assert {name: case["commit"] for name, case in knobs.blame().items()} == {"a": commit, "i": commit}
+
+
+def test_a_pin_from_a_merged_branch_is_traced_from_there(knobs):
+    knobs.git("switch", "-qc", "side")
+    knobs.turn("pool", "a")
+    knobs.bless()
+    knobs.commit()
+    knobs.git("switch", "-q", "main")
+    trunk = knobs.turn("size", "a")
+    knobs.git("merge", "--no-edit", "side")
+    assert knobs.blame()["a"]["commits"] == [trunk]
+
+
+def test_drift_from_outside_git_blames_nobody(knobs, tmp_path):
+    knobs.write(tmp_path / "tool/version.py", "WORD = 'old'")
+    knobs.write("golden.toml", 'archs = ["gfx942"]\npythonpath = [".", "../tool"]\n')
+    knobs.edit("compiler.py", 'f"kernel', '__import__("version").WORD, f"kernel')
+    knobs.bless()
+    knobs.commit()
+    knobs.commit()
+    knobs.write(tmp_path / "tool/version.py", "WORD = 'new'")
+    case = knobs.blame("a")["a"]
+    assert case["commit"] is None and "already differs" in case["untraced"]
+
+
+def test_from_blame_records_a_blessing_for_each_commit(knobs):
+    first = knobs.turn("pool", "ab", "Share the pool (#7)")
+    knobs.write("knobs/size", "on b c")
+    knobs.git("commit", "-qam", "Resize", "--author", "Other <other@example.com>")
+    second = knobs.git("rev-parse", "HEAD")
+    knobs.write("knobs/wrap", "on d")
+    before = knobs.goldens("blessings/*")
+
+    assert "no commit accounts" in knobs.run("rebless", "--from-blame", "--yes", code=1).out
+    new = [json.loads(text) for name, text in knobs.goldens("blessings/*").items() if name not in before]
+    records = {record["commit"]: record for record in new}
+    assert len(new) == 2
+    assert set(records[first]["changes"]) == {"a", "b"} and "#7" in records[first]["reason"]
+    assert records[second]["author"] == "Other <other@example.com>"
+    assert knobs.goldens()["b.pins"].decode().endswith(f" {records[second]['id']}\n")
+    assert {case[0] for case, status in knobs.statuses(code=1).items() if status == "drift"} == {"d"}
+
+    knobs.bless("--from-blame", reason="Still at work")
+    knobs.check(code=0)

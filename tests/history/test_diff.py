@@ -1,0 +1,31 @@
+def changed(project, *arguments, code=1):
+    report = project.run("golden", "diff", *arguments, "--json", "-", code=code).json
+    return {case["id"][0] for case in report["cases"] if case["status"] != "match"}
+
+
+def test_two_revisions_or_the_working_tree_need_no_pins(project):
+    project.commit()
+    project.edit("compiler.py", "add nsw", "add")
+    assert "nsw" in project.run("golden", "diff", "HEAD", code=1).out
+    project.commit()
+    assert changed(project, "HEAD", code=0) == set()
+    assert changed(project, "HEAD~", "HEAD", "--only", "beta") == {"b"}
+
+
+def test_merge_shows_only_what_the_branch_would_add(knobs):
+    knobs.git("switch", "-qc", "work")
+    knobs.write("goldens/a.pins", "A conflict among the pins does not matter.")
+    knobs.turn("pool", "a")
+    knobs.git("switch", "-q", "main")
+    knobs.write("goldens/a.pins", "Nor does this side of it.")
+    knobs.turn("size", "b")
+    assert changed(knobs, "main", "work") == {"a", "b"}
+    assert changed(knobs, "main", "work", "--merge") == {"a"}
+    knobs.turn("pool", "c")
+    assert "conflicts in knobs/pool" in knobs.run("golden", "diff", "main", "work", "--merge", code=2).err
+
+
+def test_a_revision_that_does_not_run_is_named(project):
+    project.write("families/gamma.py", "import missing")
+    commit = project.commit()
+    assert f"does not run at {commit[:10]}" in project.run("golden", "diff", "HEAD", code=2).err
