@@ -41,7 +41,8 @@ def fingerprint(function: Function) -> str:
     """The name, a digest of the source and any bound values, so that editing those is a change of rules."""
     found, bound = resolved(function), list[object]()
     if isinstance(found, partial):
-        found, bound = found.func, [*found.args, *sorted(found.keywords.items())]
+        bound += [*found.args, *sorted(found.keywords.items())]
+        found = found.func
     bound.append(getattr(found, "__self__", None))  # As in `re.compile(...).sub`.
     for cell in getattr(found, "__closure__", None) or ():
         with suppress(ValueError):  # Not assigned yet.
