@@ -183,7 +183,13 @@ def function(body, top=""):
     return f"{top}\ndefine i32 @f(i32 %a, i32 %b) {{\n{body}\n}}\n"
 
 
-UNNAMED = "declare i32 @g()\ndefine i32 @f(i32, i32) {\n call i32 @g()\n br label %4\n sub i32 %0, %3\n ret i32 %5\n}"
+UNNAMED = """declare i32 @g()
+define i32 @f(i32, i32) {
+ call i32 @g()
+ br label %4
+ sub i32 %0, %3
+ ret i32 %5
+}"""
 TYPE = "%0 = type { i32 }\n%1 = type { i64 }\n"
 SHARED = (
     TYPE + "define %0 @f(%0 %0, %0 %1) {\n %3 = alloca %1\n %4 = select i1 true, %0 %0, %0 %1\n ret %0 %4\n}"

@@ -1,0 +1,70 @@
+"""Scrub rules, and why nobody can loosen the gate without a blessing."""
+
+import pytest
+
+
+def test_numbered_matches_stay_distinct(one):
+    body = 'a, b = ("0x" + os.urandom(6).hex() for _ in "ab")\nreturn f"{a} {b} {a}"'
+    project = one(body, toml='scrub = [{ pattern = "0x[0-9a-f]+", replace = "at.{n}" }]')
+    project.bless()
+    assert project.run("golden", "show", "f/-/-/n=1", "--blessed", code=0).out == "at.0 at.1 at.0"
+    assert set(project.statuses(code=0).values()) == {"match"}
+    project.edit("families/f.py", "{b} {a}", "{b} {b}")
+    assert set(project.statuses(code=1).values()) == {"drift"}
+
+
+TOP = """
+import functools, re
+def tidy(text): return text.replace("one", "")
+def without(word): return lambda text: text.replace(word, "")
+def holds(subject): pass
+"""
+OPTIONS = """compare="exact", invariants=[holds], engines={"e": lambda case: "x"},
+    scrub=[Scrub("two"), tidy, functools.partial(re.sub, "three", ""), without("four")]"""
+LOOSENED = [
+    ('"exact"', '"canonical"'),
+    ("[holds]", "[]"),
+    ('{"e": lambda case: "x"}', "{}"),
+    ('kind="text"', 'kind="text", canonicalizer=tidy'),
+    *((word, "any") for word in ("one", "two", "three", "four")),
+]
+
+
+def test_each_change_of_rules_fails_though_the_output_is_the_same(one):
+    project = one('return "x"', OPTIONS, top=TOP)
+    project.bless()
+    family = project.root / "families/f.py"
+    source = family.read_text()
+    for old, new in LOOSENED:
+        family.write_text(source.replace(old, new))
+        assert list(project.report(code=1)["changed_rules"]) == ["f"], old
+    assert "blessed whole" in project.bless("f/*/n=1", code=1).out
+    project.bless()
+    project.check(code=0)
+
+
+@pytest.mark.parametrize("option", ['scrub=[lambda text: ""]', 'canonicalizer=lambda text: ""'])
+def test_a_rule_that_leaves_nothing_to_compare_is_an_error(one, option):
+    assert set(one('return "x"', option).statuses(code=1).values()) == {"error"}
+
+
+def test_a_rule_that_scrubs_the_projects_path_survives_a_move(one):
+    project = one("return __file__", 'scrub=[Scrub(re.escape(os.getcwd()), "root")]', top="import re")
+    project.bless()
+    moved = project.at(project.root.rename(project.root.with_name("é moved-here")))
+    assert set(moved.statuses(code=0).values()) == {"match"}
+
+
+@pytest.mark.parametrize("value", ['os.environ["TMPDIR"]', "os.path.dirname(os.getcwd())"])
+def test_a_rule_that_differs_by_run_or_checkout_is_not_blessed(one, value):
+    project = one('return "x"', f"scrub=[Scrub(re.escape({value}))]", top="import re")
+    project.at(project.root.parent).commit()
+    assert "differs by run or by checkout" in project.bless(code=1).out
+    assert not project.goldens()
+
+
+def test_editing_an_emitter_leaves_a_lambda_above_it_the_same_rule(one):
+    project = one('return "x"', "scrub=[lambda text: text.strip()]")
+    project.bless()
+    project.edit("families/f.py", 'return "x"', 'return "x "')
+    project.check(code=0)
