@@ -12,7 +12,7 @@ def lower(name, n):
     lines = [f"kernel {name} {n}"]
     for knob in sorted((Path(__file__).parent / "knobs").iterdir()):
         word, *families = knob.read_text().split()
-        lines += [f"section {knob.name}", f"{knob.name} {word if name in families else 'off'}", "end"]
+        lines += [f"section {knob.name}", f"{knob.name}_{word if name in families else 'off'}", "end"]
     return "\\n".join(lines) + "\\n"
 """
 

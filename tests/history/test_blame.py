@@ -50,7 +50,7 @@ def test_two_hundred_commits_take_a_tenth_of_the_emissions(knobs, tmp_path):
     by_commit = {each["commit"]: each for each in report["commits"]}
     assert (by_commit[pool]["pull_request"], by_commit[size]["pull_request"]) == (11, 12)
     assert [len(each["causes"]) for each in by_commit.values()] == [1] * 6
-    print(f"{len(log.read_text())} emissions")
+    assert len(report["causes"]) == 6
     assert len(log.read_text()) == report["emissions"] + 16 <= 200 * 16 / 10
 
 
