@@ -104,6 +104,9 @@ def judge(
         for case in members:
             pin, outcome = pins.get(case), outcomes.get(case)
             found = status(pin.content if pin else None, outcome.content if outcome else None)
+            if found is Status.MATCH and file and file.rules == current and pin and outcome:
+                # The same bytes under the same rules have one canonical digest, unless a pin was edited.
+                found = Status.MATCH if pin.content == outcome.content else Status.DRIFT
             cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
             if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
                 unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)

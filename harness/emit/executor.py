@@ -67,6 +67,7 @@ class Mode:
     # A second opinion: neighbours share a process, so that state leaks show, and tools are recorded.
     confirming: bool = False
     without_engines: frozenset[str] = frozenset()
+    afresh: bool = False  # Whether to canonicalize even what has its pinned raw digest.
     checking: bool = True  # Whether parity and invariants are judged.
 
 

@@ -98,12 +98,12 @@ class Worker:
                 raise GoldenError('the machine code is not AMDGPU assembly. Set machine_code="text".')
         data = engines.scrub(loaded, emitted)
         raw = sha256(data)
-        if pinned and pinned.raw == raw:
+        if pinned and pinned.raw == raw and not mode.afresh:
             return Outcome(output, pinned)
         canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
         digests = Digests(raw, sha256(canonical))
         passes = pinned and pinned.canonical == digests.canonical and not loaded.description.exact
-        if passes and mode.keep is Keep.FAILING:
+        if digests == pinned or (passes and mode.keep is Keep.FAILING):
             return Outcome(output, digests)
         unscrubbed, own = emitted if emitted != data else None, None if kind.built_in else canonical
         return Outcome(output, digests, Artifact.write(next(self._paths), data, unscrubbed, own))
