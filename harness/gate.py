@@ -1,6 +1,6 @@
 """One run of the gate: plan, emit, judge."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 from harness.config import Project
@@ -34,8 +34,12 @@ def run(
     pinned: Mapping[str, FamilyPins] | None = None,
     without_engines: frozenset[str] = frozenset(),
     recorded: Container[str] | None = None,
+    reviewed: Callable[[str], bool] | None = None,
 ) -> Run:
-    """`pinned` and `recorded`, the ids of the blessings, stand in for what the goldens folder holds."""
+    """`pinned` and `recorded`, the ids of the blessings, stand in for what the goldens folder holds.
+
+    For a review, `reviewed` tells the cases whose text is needed even if it matches its pin.
+    """
     goldens = Goldens(project.goldens)
     with session.emitting(project) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
@@ -50,9 +54,10 @@ def run(
             for family, file in pinned.items()
             if keep is not Keep.ALL and family in plan.families and file.rules == plan.families[family].rules
             for case, pin in file.pins.items()
-            if isinstance(pin.content, Digests)
+            if isinstance(pin.content, Digests) and not (reviewed and reviewed(case))
         }
-        mode = Mode(keep, without_engines=without_engines)
+        # A raw digest planted in a pin must not carry a change past review, nor outlive `rebless`.
+        mode = Mode(keep, without_engines=without_engines, afresh=bool(reviewed) or keep is Keep.CHANGED)
         outcomes = emission.outcomes(plan.select(selection, shortcuts), mode, "Emitting")
     rules = {name: family.rules for name, family in plan.families.items()}
     verdict = judge(

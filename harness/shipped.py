@@ -6,4 +6,5 @@ _PACKAGE = Path(__file__).parent
 
 
 def shipped(name: str) -> Path:
-    return _PACKAGE / name if (_PACKAGE / name).is_dir() else _PACKAGE.parent / name
+    carried = _PACKAGE / f"shipped-{name}"  # A name that no module can have.
+    return carried if carried.is_dir() else _PACKAGE.parent / name

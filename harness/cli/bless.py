@@ -14,7 +14,7 @@ from harness.bless.choice import Choice
 from harness.bless.confirm import confirm
 from harness.bless.mend import Sides, run_conflicted
 from harness.bless.verify import Verification, verify
-from harness.cli import frame
+from harness.cli import frame, reviewing
 from harness.emit.executor import Keep
 from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
@@ -32,6 +32,7 @@ from harness.wording import counted, listed
 
 if TYPE_CHECKING:
     from harness.bless.write import Intent, Origin
+    from harness.review.client import Client
 
 MAX_REASON = 10_000
 
@@ -49,10 +50,11 @@ class _Request:
     dry_run: bool
     conflicted: bool
     from_blame: bool
+    approved: bool
 
     @property
     def asks(self) -> bool:
-        return not (self.yes or self.causes or self.dry_run) and sys.stdin.isatty()
+        return not (self.yes or self.causes or self.dry_run or self.approved) and sys.stdin.isatty()
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class _Decision:
     cosmetic: list[Judged]
     reason: str
     leaves_drift: bool = False  # For want of an answer or a reason.
+    link: str | None = None
 
 
 def rebless(
@@ -84,6 +87,10 @@ def rebless(
     from_blame: Annotated[
         bool, typer.Option("--from-blame", help="Record one blessing for each commit that moved a case.")
     ] = False,
+    approved: Annotated[
+        bool, typer.Option("--approved", help="Take exactly what was approved on --server.")
+    ] = False,
+    server: frame.Server = None,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.SAMPLE,
     without_engines: frame.WithoutEngines = None,
@@ -93,18 +100,22 @@ def rebless(
     Example: rebless --cause 3f9a1c --reason "The sum may wrap, so it cannot be nsw"
     """
     request = _Request(
-        reason.strip(), yes, causes or [], Selection(expect or ()), dry_run, conflicted, from_blame
+        reason.strip(), yes, causes or [], Selection(expect or ()), dry_run, conflicted, from_blame, approved
     )
     selection, terminal = Selection(patterns or ()), Terminal()
-    _check_options(request, selection, link)
-    project = config.find()
+    _check_options(request, selection, link, server)
+    project, client = config.find(), reviewing.connect(server) if server else None
 
     with frame.session(jobs) as session:
         run, sides = _run(project, session, request, selection, frozenset(without_engines or ()))
         explanation = _explained(terminal, run, request, evidence, base)
         _refuse_unexpected(terminal, explanation, request.expected)
-        decision = _decide(terminal, explanation, request)
-        choice = choosing.choose(explanation, decision.accepted, decision.cosmetic)
+        if client:
+            decision, choice = _approved(terminal, run, explanation, request, client, base)
+            link = link or decision.link
+        else:
+            decision = _decide(terminal, explanation, request)
+            choice = choosing.choose(explanation, decision.accepted, decision.cosmetic)
         origins = _traced(terminal, run, choice, decision.reason) if from_blame else {}
 
         with Compilers(project.llvm) as compilers:
@@ -123,13 +134,19 @@ def rebless(
                 terminal, run, choice, Intent(decision.reason, link, tools, verified, origins), sides
             ):
                 terminal.say("Nothing was blessed." if explanation.causes or refused else "Nothing to bless.")
-        if decision.leaves_drift:
+        if decision.leaves_drift and conflicted:
             terminal.say('The rest matches neither side. If it is intended: rebless --yes --reason "..."')
     raise typer.Exit(frame.FAIL if refused or decision.leaves_drift else 0)
 
 
-def _check_options(request: _Request, selection: Selection, link: str | None) -> None:
-    if not (request.reason or request.dry_run or request.conflicted or request.from_blame):
+def _check_options(request: _Request, selection: Selection, link: str | None, server: str | None) -> None:
+    if request.approved != bool(server):
+        raise GoldenError("--approved and --server go together: rebless --approved --server URL")
+    if request.approved and (request.causes or request.conflicted or request.from_blame):
+        raise GoldenError(
+            "--approved takes what reviewers chose. Leave out --cause, --conflicted and --from-blame."
+        )
+    if not (request.reason or request.dry_run or request.conflicted or request.from_blame or server):
         raise GoldenError('a blessing needs a reason. Say why the output changed: --reason "..."')
     if max(len(request.reason), len(link or "")) > MAX_REASON:
         raise GoldenError(f"a reason or link has at most {MAX_REASON:,} characters. Link to the rest.")
@@ -198,6 +215,27 @@ def _decide(terminal: Terminal, explanation: Explanation, request: _Request) -> 
     if not (reason or may_bless):
         return _Decision(set(), [], reason, bool(explanation.causes))
     return _Decision(accepted, cosmetic, reason)
+
+
+def _approved(
+    terminal: Terminal,
+    run: gate.Run,
+    explanation: Explanation,
+    request: _Request,
+    client: "Client",
+    base: str | None,
+) -> tuple[_Decision, Choice]:
+    from harness.review.approved import approved
+
+    found = approved(run, client, base)
+    choice = choosing.choose(explanation, {cause.id for cause in explanation.causes}, ())
+    choice.taken = {name: case for name, case in choice.taken.items() if name in found.cases}
+    if found.open:
+        terminal.say(("WAITING ", "yellow bold"), f"{counted(len(found.open), 'change')} not approved")
+        print_cases(terminal, found.open)
+    reason = "\n\n".join(filter(None, [request.reason, found.reason[:MAX_REASON]]))
+    link = found.reviews[-1].url if found.reviews else None
+    return _Decision(set(), [], reason, bool(found.open and not choice.taken), link), choice
 
 
 def _traced(terminal: Terminal, run: gate.Run, choice: Choice, reason: str) -> Origins:

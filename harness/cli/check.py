@@ -9,8 +9,10 @@ from typing import Annotated
 import typer
 
 from harness import config, gate
-from harness.cli import frame
+from harness.cli import frame, reviewing
 from harness.cli.reports import Reports
+from harness.cli.reviewing import Answer
+from harness.emit.executor import Keep
 from harness.errors import GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
@@ -27,7 +29,17 @@ def check(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the diffs as one HTML file.")
+    ] = None,
     base: frame.Base = None,
+    server: frame.Server = None,
+    trunk: Annotated[
+        bool, typer.Option("--trunk", help="This is the trunk: review what changed since it last passed.")
+    ] = False,
+    save_run: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the run, for `golden upload` to send later.")
+    ] = None,
     allow_inherited: Annotated[
         bool, typer.Option("--allow-inherited", help="Pass the drift that the base already has.")
     ] = False,
@@ -38,26 +50,36 @@ def check(
         bool, typer.Option("--no-cache", help="Reuse no machine code of earlier runs.")
     ] = False,
 ) -> None:
-    """Emit every case and compare it with its pin. Exits 0 on a pass, 1 on a failure, 2 if it could not run.
+    """Emit every case and compare it with its pin.
+
+    Exits 0 on a pass, 1 on a failure, 2 if it could not run, and 3 if changed pins await review.
 
     Example: check-golden 'attention/gfx1151/*' --evidence all
     """
     started = time.monotonic()
     with (
         frame.reporting(json_file) as (terminal, write_json),
-        Reports(junit, markdown).guarding() as reports,
+        Reports(junit, markdown, html).guarding() as reports,
         frame.session(jobs) as session,
     ):
         project, left_out = _project(no_cache), frozenset(without_engines or ())
+        review = reviewing.start(project, server, save_run, base, trunk)
         base = _base_from_ci() if base is None and allow_inherited else base
-        run = gate.run(project, session, Selection(patterns or ()), without_engines=left_out)
-        explanation = _explained(run, evidence, base, allow_inherited)
-        write_json(
-            lambda: json.report(explanation) | {"review": "not checked", "without_engines": sorted(left_out)}
+        run = gate.run(
+            project,
+            session,
+            Selection(patterns or ()),
+            Keep.FAILING,
+            review.pinned,
+            left_out,
+            reviewed=review.reviewed,
         )
-        reports.write(explanation)
-        _print(terminal, run, explanation, base, time.monotonic() - started)
-    raise typer.Exit(0 if explanation.passed else frame.FAIL)
+        explanation = _explained(run, evidence, base, allow_inherited)
+        answer = review.finish(run, explanation, evidence)
+        write_json(lambda: json.report(explanation) | answer.json() | {"without_engines": sorted(left_out)})
+        reports.write(explanation, answer.link, answer.objection)
+        _print(terminal, run, explanation, answer, base, time.monotonic() - started)
+    raise typer.Exit(answer.exit_status)
 
 
 def _project(no_cache: bool) -> config.Project:
@@ -94,14 +116,22 @@ def _explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherite
 
 
 def _print(
-    terminal: Terminal, run: gate.Run, explanation: Explanation, base: str | None, seconds: float
+    terminal: Terminal,
+    run: gate.Run,
+    explanation: Explanation,
+    answer: Answer,
+    base: str | None,
+    seconds: float,
 ) -> None:
-    print_verdict(terminal, explanation, seconds)
-    if explanation.passed:
-        left = "".join(f"; engine {name} left out" for name in sorted(run.without_engines))
-        terminal.say((f"      review not checked{left}", "dim"))
+    if answer.objection:
+        answer.print_objection(terminal, seconds)
     else:
+        print_verdict(terminal, explanation, seconds)
+    if not explanation.passed:
         _print_next_step(terminal, run, explanation, base)
+    answer.print_review(terminal)
+    for name in sorted(run.without_engines):
+        terminal.say((f"      engine {name} left out", "dim"))
     if explanation.inherited:
         terminal.say(
             "Who moved the inherited?  ", (shlex.join(["golden", "blame", *run.selection.patterns]), "bold")
@@ -113,7 +143,9 @@ def _print_next_step(terminal: Terminal, run: gate.Run, explanation: Explanation
     options = [word for name in sorted(run.without_engines) for word in ("--without-engine", name)]
     options += ["--base", base] if base else []
     left_alone = unsound | (explanation.inherited or set())
-    if blessable := [cause for cause in explanation.causes if not left_alone.issuperset(cause.cases)]:
+    # A cause that breaks an invariant anywhere is not one to recommend.
+    sound = [cause for cause in explanation.causes if unsound.isdisjoint(cause.cases)]
+    if blessable := [cause for cause in sound if not left_alone.issuperset(cause.cases)]:
         # The first cause that would mend a case by itself; otherwise `rebless` asks about each.
         alone = (
             c for c in blessable if any(len(explanation.causes_of[n]) == 1 for n in set(c.cases) - left_alone)

@@ -20,7 +20,7 @@ from harness.report.terminal import Terminal, printable
 if TYPE_CHECKING:
     from harness.emit.session import Session
 
-FAIL, COULD_NOT_RUN = 1, 2
+FAIL, COULD_NOT_RUN, AWAITS_REVIEW = 1, 2, 3
 
 _T = TypeVar("_T")
 
@@ -38,6 +38,10 @@ EvidenceExtent = Annotated[Extent, typer.Option("--evidence", help="How many dri
 Base = Annotated[
     str | None,
     typer.Option("--base", metavar="REV", help="Tell this branch's drift from what it inherited from REV."),
+]
+Server = Annotated[
+    str | None,
+    typer.Option("--server", metavar="URL", help="The review server. Its token goes in GOLDEN_TOKEN."),
 ]
 WithoutEngines = Annotated[
     list[str] | None,

@@ -15,6 +15,7 @@ from harness.explain.explanation import Explanation
 class Reports:
     junit: Path | None
     markdown: Path | None
+    html: Path | None
 
     @contextmanager
     def guarding(self) -> Iterator["Reports"]:
@@ -28,6 +29,10 @@ class Reports:
 
     def write(self, explanation: Explanation, link: str | None = None, objection: str | None = None) -> None:
         """`objection` is our own words for why output that matches its pins does not pass."""
+        if self.html:
+            from harness.report.html import html
+
+            frame.write_file(self.html, html(explanation))
         if self.junit:
             from harness.report.junit import junit
 
@@ -43,6 +48,8 @@ class Reports:
                 _append(summary, markdown(explanation, room, link, objection))
 
     def _could_not_run(self, message: str, is_final: bool) -> None:
+        if self.html and self.html.is_file():
+            self.html.unlink()
         summary = _job_summary() if is_final else None
         if self.junit or self.markdown or summary:
             from harness.report import junit, markdown

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.config import Project
@@ -17,17 +18,19 @@ from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.review import trail
 from harness.review.bundle import Bundle
-from harness.review.client import Client
 from harness.review.collect import collect, explain_proposals
 from harness.review.proposing import propose
 from harness.review.trail import Base
+
+if TYPE_CHECKING:  # Saving a run needs no HTTP.
+    from harness.review.client import Client
 
 
 @dataclass(frozen=True)
 class Question:
     """What is known before anything is emitted, so that a bad URL, token or base fails at once."""
 
-    client: Client | None  # None if the run is only to be saved.
+    client: "Client | None"  # None if the run is only to be saved.
     pinned: dict[str, FamilyPins]
     base: Base
     trunk: bool
@@ -38,7 +41,7 @@ class Question:
         return at_base is not here and (not at_base or at_base.pins.get(case) != here.pins[case])
 
 
-def question(project: Project, client: Client | None, revision: str | None, trunk: bool) -> Question:
+def question(project: Project, client: "Client | None", revision: str | None, trunk: bool) -> Question:
     context, repository = ci.context(), Repository.of(project.root)
     trunk, revision = trunk or context.is_trunk, revision or context.base
     if not (revision or (trunk and client)):

@@ -4,7 +4,7 @@ import base64
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -48,12 +48,6 @@ class Client:
             timeout=httpx.Timeout(1800, connect=10),  # The service diffs a run before it answers.
             trust_env=address.host not in LOOPBACK,  # A proxy has no business with a local token.
         )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._http.close()
 
     @cached_property
     def project(self) -> str:

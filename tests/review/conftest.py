@@ -68,7 +68,8 @@ class Serving:
         with self.log.open("a") as log:
             self.process = self.project.start(*argv, env=self.env, stderr=log, start_new_session=True)
         line = self.process.stdout.readline()
-        assert (found := re.search(r"(http://127\.0\.0\.1:(\d+))\S*", line)), line + self.log.read_text()
+        found = re.search(r"(http://127\.0\.0\.1:(\d+))\S*", line)
+        assert found, line + self.log.read_text()
         self.link, self.url, self.port = found[0], found[1], int(found[2])
         return self
 

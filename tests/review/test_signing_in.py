@@ -1,0 +1,95 @@
+"""Links, and a local provider that speaks OpenID Connect and GitHub's OAuth."""
+
+import base64
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import httpx
+import pytest
+
+
+class Provider(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def answer(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in ({"Content-Type": "application/json"} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def do_GET(self):
+        state, address = self.server, urlsplit(self.path)
+        query = dict(parse_qsl(address.query))
+        if address.path == "/.well-known/openid-configuration":
+            names = {"authorization": "authorize", "token": "access_token", "userinfo": "userinfo"}
+            self.answer({f"{name}_endpoint": f"{state.url}/{path}" for name, path in names.items()})
+        elif address.path.endswith("/authorize"):
+            state.challenge = query["code_challenge"]
+            self.answer(
+                {},
+                302,
+                Location=f"{query['redirect_uri']}?{urlencode({'code': 'c', 'state': query['state']})}",
+            )
+        elif self.headers["Authorization"] != "Bearer granted":
+            self.answer({}, 401)
+        elif address.path == "/api/v3/user/emails":
+            self.answer([{"email": state.email, "verified": state.verified}])
+        else:
+            self.answer({"sub": "1", "email": state.email, "email_verified": state.verified})
+
+    def do_POST(self):
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        proof = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).decode()
+        is_client = (
+            form.get("client_secret") == "secret" or self.headers["Authorization"] == "Basic aWQ6c2VjcmV0"
+        )
+        if is_client and form["code"] == "c" and proof.rstrip("=") == self.server.challenge:
+            self.answer({"access_token": "granted", "token_type": "bearer"})
+        else:
+            self.answer({"error": "invalid_grant"}, 400)
+
+
+@pytest.fixture
+def provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def visit(url):
+    with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
+        return browser.get(url)
+
+
+@pytest.mark.parametrize("variable", ["GOLDEN_OIDC_ISSUER", "GOLDEN_GITHUB_URL"])
+def test_a_provider_signs_in_only_a_listed_and_verified_address(
+    new_team, new_database, empty, provider, variable
+):
+    env = {variable: provider.url, "GOLDEN_CLIENT_ID": "id", "GOLDEN_CLIENT_SECRET": "secret"}
+    with new_team(empty, new_database("sqlite"), env=env) as team:
+        start = f"{team.url}/sign-in/provider?next=/p/compiler"
+        for provider.email, provider.verified in (
+            ("reviewer@example.com", False),
+            ("nobody@example.com", True),
+        ):
+            assert visit(start).status_code == 403
+        provider.email = "Reviewer@example.com"
+        page = visit(start)
+        assert (page.status_code, page.url.path) == (200, "/p/compiler")
+        assert visit(f"{team.url}/sign-in/callback?code=c&state=forged").status_code == 403
+
+
+def test_a_link_works_once_and_leads_to_no_other_site(team):
+    link = team.sign_in_link("viewer")
+    first = httpx.get(f"{link}?next=//127.0.0.1:1/elsewhere", trust_env=False)
+    assert (first.status_code, first.headers["location"]) == (303, "/")
+    assert "HttpOnly" in first.headers["set-cookie"]
+    assert visit(link).status_code == 403
+    assert visit(f"{team.url}/sign-in/link/{team.tokens['viewer']}").status_code == 403
