@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.causes.align import NONE, Aligner, Side, paired_sections
+from harness.causes.align import align
 from harness.causes.diff import Row
+from harness.causes.matching import NONE, Matching, Side
+from harness.causes.sections import paired_sections
 from harness.causes.sequences import in_order
 from harness.kinds.outline import SLOT, Outline, Section
 
@@ -43,11 +45,11 @@ class Alignment:
 
     def _add(self, old: Section | None, new: Section | None, moved: bool = False) -> None:
         a, b = old.lines if old else range(0), new.lines if new else range(0)
-        aligner = Aligner(self.old, self.new, a, b)
+        matching = Matching(self.old, self.new, a, b)
         if a and b:
-            aligner.align()
+            align(matching)
         start = len(self.entries)
-        self.entries += _interleaved(aligner.skeleton(), a, b)
+        self.entries += _interleaved(matching.skeleton(), a, b)
         self.parts.append(Part(old, new, range(start, len(self.entries)), moved))
 
     def rows(self, entry: int) -> list[Row]:

@@ -1,7 +1,7 @@
 """A cause: one edit that recurs across cases, which is what people review."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ class Cause:
     variants: Mapping[str, int] = field(default_factory=dict)  # With their cases, rarest first.
     places: int = 0
     signatures: frozenset[Signature] = frozenset()
+    edits: tuple[str, ...] = ()  # All that it joins, in words. The summary has room for two.
+    constants_vary: bool = False
+    has_pattern: bool = True
+    declared: Mapping[str, Set[str]] = field(default_factory=dict)  # By `+@name` or `-@name`, the cases.
 
 
 def ranked(causes: Iterable[Cause]) -> list[Cause]:

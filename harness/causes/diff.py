@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+CONSTANT = "constant"
+"""The detail of a signature whose value is a pair of constants."""
+
 
 class Row(NamedTuple):
     sign: str  # `-`, `+`, `~` for what kept its text but not its place, or a space.
@@ -22,6 +25,10 @@ class Signature(NamedTuple):
     context: str = ""  # May vary, unless nearly all cases agree on it: then the others are strays.
     variant: str = ""  # Only listed, for the reviewer.
     kin: str = ""  # The same change, whatever the operation.
+    lost: str = ""  # The words that it takes out of a line.
+    everywhere: bool = False  # Whether no line has those words any more.
+    declared: tuple[str, ...] = ()  # What came or went with it, as `+@name` or `-@name`.
+    rewrite: str = ""  # The detail of the rewrite that it is, or is part of.
 
     @property
     def pattern(self) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """One case's diff, boiled down to what grouping needs, so that little crosses between processes."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from harness.kinds.outline import Outline, Tree, of_lines
 
 EXAMPLE_ENTRIES = 12
 _EXAMPLES_PER_PATTERN = 200
+_NUMBERED = re.compile(r"[%!#][vb]?\d+\b|^b?\d+:|\.L[A-Za-z_]+[\d_]+", re.M)
 
 Pattern = tuple[str, str]
 
@@ -44,6 +46,21 @@ def diff_texts(old: str, new: str, kind: Kind) -> Diff:
         if (diff := diff_lines(kind.canonical(old), kind.canonical(new))).edits:
             return diff
     return diff_lines(old, new)
+
+
+def diff_own_forms(old: str, new: str, kind: Kind | None) -> Diff:
+    """Of texts from a user's canonicalizer. By structure, unless that would hide a word that they count."""
+    with suppress(BadArtifact):
+        if kind and kind.outline and _cosmetic_words(old, kind) == _cosmetic_words(new, kind):
+            return diff_texts(old, new, kind)
+    return diff_lines(old, new)
+
+
+def _cosmetic_words(text: str, kind: Kind) -> Counter[str]:
+    def words(source: str) -> Counter[str]:
+        return Counter(re.findall(r"\w+", _NUMBERED.sub("", source)))
+
+    return words(text) - words(kind.canonical(text))
 
 
 def diff_lines(old: str, new: str) -> Diff:

@@ -1,89 +1,35 @@
 """The findings of many cases give causes. Each finding lands in exactly one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 
 from harness.causes.cause import Cause, Sample
-from harness.causes.diff import Signature
-from harness.causes.findings import Finding, Pattern
-from harness.causes.sequences import Unions
+from harness.causes.diff import CONSTANT, Signature
+from harness.causes.findings import Finding
+from harness.causes.groups import Group, Seen, groups, is_rare
+from harness.causes.sequences import Unions, grouped
 from harness.causes.signatures import digest
-from harness.wording import clipped, listed
+from harness.wording import listed
 
-# A pair of constants recurs if it is in two cases and makes up this share of the pairs still open.
-_RECURRING_SHARE = 0.2
-# When one context has this share of an edit's cases, the others are strays.
-_USUAL_SHARE = 0.9
-# A case's own edits are a rewrite if there are this many, or a third as many over half of its lines.
+# A case's own edits have no pattern if there are this many, or a third as many over half of its lines.
 _SCATTERED_EDITS = 12
+_FEWEST_PLACES_OF_A_PATTERN = 4
 _MOST_SAMPLES = 8
 
-
-@dataclass(slots=True)
-class _Seen:
-    """A signature across cases."""
-
-    signature: Signature
-    companions: frozenset[Pattern]
-    cases: list[str] = field(default_factory=list)
-    places: int = 0
-    share: float = 0
-    sample: Sample | None = None
-
-
-@dataclass
-class _Group:
-    """One edit across cases."""
-
-    members: list[_Seen]
-    set_apart: str = ""  # The context that makes it a stray.
-
-    @cached_property
-    def cases(self) -> frozenset[str]:
-        return _cases(self.members)
-
-    @cached_property
-    def values(self) -> list[str]:
-        return sorted({seen.signature.value for seen in self.members})
-
-    @property
-    def signature(self) -> Signature:
-        return self.members[0].signature
-
-    @property
-    def places(self) -> int:
-        return sum(seen.places for seen in self.members)
-
-    @property
-    def identity(self) -> str:
-        """It covers every pair of constants, so that an id never comes to mean more than was reviewed."""
-        site = self.signature.site if len(self.values) > 1 else ""
-        return digest([self.signature.pattern, site, self.set_apart, *self.values])
-
-    @property
-    def summary(self) -> str:
-        title, is_constant = self.signature.title, self.signature.detail == "constant"
-        if len(self.values) > 1:
-            title += (
-                f": {len(self.values):,} pairs of constants" if is_constant else ", with varying constants"
-            )
-        elif self.values[0]:
-            title += f": {clipped(self.values[0], 120)}" if is_constant else f" ({self.values[0]})"
-        return title + (", unlike the rest" if self.set_apart else "")
+Joined = list[Group]
+"""The edits of one cause."""
 
 
 class Grouping:
     def __init__(self) -> None:
-        self._seen: dict[Signature, _Seen] = {}
+        self._seen: dict[Signature, Seen] = {}
 
     def add(self, case: str, findings: Iterable[Finding]) -> None:
         """Add cases in one order, and the examples are the same on every run."""
         for signature, places, share, companions, example in findings:
             seen = self._seen.get(signature)
             if not seen:
-                seen = self._seen[signature] = _Seen(signature, companions, share=share)
+                seen = self._seen[signature] = Seen(signature, companions, share=share)
             seen.cases.append(case)
             seen.places += places
             seen.companions &= companions
@@ -91,112 +37,104 @@ class Grouping:
                 seen.sample = Sample(case, example)
 
     def causes(self) -> list[Cause]:
-        groups = [
-            group
-            for same in _split(self._seen.values(), lambda signature: signature.pattern)
-            for members in _by_constants(same)
-            for group in _without_strays(members)
-        ]
-        by_reach: dict[frozenset[str], list[_Group]] = defaultdict(list)
-        for group in groups:
-            by_reach[group.cases].append(group)
-        return [cause for cases, same in by_reach.items() for cause in _causes(cases, same)]
+        found = list(groups(self._seen.values()))
+        sweeps = list(_sweeps(found))
+        swept = {id(group) for sweep in sweeps for group in sweep}
+        causes = [_cause(sweep) for sweep in sweeps]
+        by_cases = grouped((group for group in found if id(group) not in swept), lambda group: group.cases)
+        for cases, same in by_cases.items():
+            joined = _joined(same)
+            causes += _of_one_case(joined) if len(cases) == 1 else map(_cause, joined)
+        return causes
 
 
-def _cases(members: Iterable[_Seen]) -> frozenset[str]:
-    return frozenset(case for seen in members for case in seen.cases)
+def _sweeps(found: list[Group]) -> Iterator[Joined]:
+    """A word that is gone from every line that had it went for one reason, whatever the operation."""
+    total = [g for g in found if not g.is_rewrite and all(seen.signature.everywhere for seen in g.members)]
+    for kin in grouped(total, lambda group: group.signature.kin).values():
+        widest = max(len(group.cases) for group in kin)
+        if len(sweep := [group for group in kin if not is_rare(len(group.cases), widest)]) > 1:
+            yield sweep
 
 
-def _split(members: Iterable[_Seen], key: Callable[[Signature], Hashable]) -> list[list[_Seen]]:
-    found: dict[Hashable, list[_Seen]] = defaultdict(list)
-    for seen in members:
-        found[key(seen.signature)].append(seen)
-    return list(found.values())
-
-
-def _reach(members: list[_Seen]) -> int:
-    return len(members[0].cases) if len(members) == 1 else len(_cases(members))
-
-
-def _by_constants(members: list[_Seen]) -> Iterator[list[_Seen]]:
-    """Each recurring pair of constants alone, and the others by their site."""
-    by_value = sorted(_split(members, lambda signature: signature.value), key=_reach)
-    still_open, any_recurs = sum(map(_reach, by_value)), False
-    while by_value and _reach(by_value[-1]) >= max(2, _RECURRING_SHARE * still_open):
-        still_open -= _reach(by_value[-1])
-        any_recurs = True
-        yield by_value.pop()
-    if any_recurs and len(by_value) <= 2:  # Too few to be a constant that varies by case.
-        yield from by_value
-        return
-    lone: list[_Seen] = []
-    for at_site in _split((seen for same in by_value for seen in same), lambda signature: signature.site):
-        if len({seen.signature.value for seen in at_site}) > 1:
-            yield at_site
-        else:
-            lone += at_site
-    yield from _split(lone, lambda signature: signature.value)
-
-
-def _without_strays(members: list[_Seen]) -> Iterator[_Group]:
-    # One pair of constants is one edit, whatever code surrounds it.
-    is_one_pair = members[0].signature.detail == "constant" and len({s.signature.value for s in members}) == 1
-    by_context = sorted(_split(members, lambda signature: signature.context), key=_reach)
-    usual, total = by_context[-1], _reach(members)
-    rare = [same for same in by_context[:-1] if _reach(same) <= (1 - _USUAL_SHARE) * total + 1e-9]
-    if is_one_pair or _reach(usual) < _USUAL_SHARE * total:
-        rare = []
-    strays = {same[0].signature.context for same in rare}
-    yield _Group([seen for seen in members if seen.signature.context not in strays])
-    yield from (_Group(same, f"in {same[0].signature.context}") for same in rare)
-
-
-def _causes(cases: frozenset[str], groups: list[_Group]) -> Iterator[Cause]:
-    """Of edits in the very same cases, those that always stand together or are kin make one cause."""
+def _joined(same_cases: list[Group]) -> list[Joined]:
+    """Of edits in the very same cases, those that are kin or always stand together make one cause."""
     unions = Unions()
-    by_pattern: dict[Pattern, list[int]] = defaultdict(list)
-    by_kin: dict[str, int] = {}
-    for at, group in enumerate(groups):
-        by_pattern[group.signature.pattern].append(at)
-        if group.signature.kin and len(group.values) == 1:
-            unions.join(at, by_kin.setdefault(group.signature.kin, at))
-    for at, group in enumerate(groups):
+    by_pattern = grouped(range(len(same_cases)), lambda at: same_cases[at].signature.pattern)
+    by_kin: dict[tuple[str, ...], int] = {}
+    for at, group in enumerate(same_cases):
+        if group.signature.kin:
+            kin = tuple(sorted({seen.signature.kin for seen in group.members}))
+            unions.join(at, by_kin.setdefault(kin, at))
         for pattern in frozenset.intersection(*(seen.companions for seen in group.members)):
             if len(by_pattern.get(pattern, ())) == 1:
                 unions.join(at, by_pattern[pattern][0])
-    joined: dict[int, list[_Group]] = defaultdict(list)
-    for at, group in enumerate(groups):
-        joined[unions.find(at)].append(group)
-
-    scattered = [parts for parts in joined.values() if len(cases) == 1 and all(p.places < 4 for p in parts)]
-    share = sum(seen.share for parts in scattered for part in parts for seen in part.members)
-    if len(scattered) < (_SCATTERED_EDITS if share < 0.5 else _SCATTERED_EDITS // 3):
-        scattered = []
-    if scattered:
-        title = "rewritten" if share >= 0.5 else f"{len(scattered):,} scattered edits"
-        yield _cause(cases, [part for parts in scattered for part in parts], f"{title}, with no pattern")
-    taken = set(map(id, scattered))
-    yield from (_cause(cases, parts) for parts in joined.values() if id(parts) not in taken)
+    return [[same_cases[at] for at in same] for same in grouped(range(len(same_cases)), unions.find).values()]
 
 
-def _cause(cases: frozenset[str], parts: list[_Group], summary: str = "") -> Cause:
-    parts = sorted(parts, key=lambda part: (-part.places, part.summary))
-    variants: dict[str, set[str]] = defaultdict(set)
-    for part in parts:
-        for seen in part.members:
-            varying = seen.signature.value if len(part.values) > 1 else ""
-            words = [part.summary if len(parts) > 1 else "", varying, seen.signature.variant]
-            variants["; ".join(filter(None, words))].update(seen.cases)
+def _of_one_case(joined: list[Joined]) -> list[Cause]:
+    def is_scattered(parts: Joined) -> bool:
+        return all(part.places < _FEWEST_PLACES_OF_A_PATTERN and not part.is_rewrite for part in parts)
+
+    scattered = list(filter(is_scattered, joined))
+    is_most = sum(seen.share for parts in scattered for part in parts for seen in part.members) >= 0.5
+    if len(scattered) < (_SCATTERED_EDITS // 3 if is_most else _SCATTERED_EDITS):
+        return list(map(_cause, joined))
+    title = "rewritten" if is_most else f"{len(scattered):,} scattered edits"
+    whole = _cause([part for parts in scattered for part in parts], f"{title}, with no pattern")
+    return [whole, *(_cause(parts) for parts in joined if not is_scattered(parts))]
+
+
+def _cause(parts: Joined, patternless: str = "") -> Cause:
+    parts = sorted(parts, key=lambda part: (not part.is_rewrite, -part.places, part.summary))
+    members = [seen for part in parts for seen in part.members]
+    if parts[0].is_rewrite:
+        patternless = parts[0].signature.title
+    edits = [patternless] if patternless else _edits_in_words(parts)
     samples = (next((seen.sample for seen in part.members if seen.sample), None) for part in parts)
     identities = sorted(part.identity for part in parts)
+    declared: dict[str, set[str]] = defaultdict(set)
+    for seen in members:
+        for symbol in seen.signature.declared:
+            declared[symbol].update(seen.cases)
     return Cause(
         id=identities[0] if len(parts) == 1 else digest(identities),
-        summary=summary or listed([part.summary for part in parts], 2, "; "),
-        cases=tuple(sorted(cases)),
+        summary="; ".join(edits[:2]) + (f"; and {len(edits) - 2:,} more" if edits[2:] else ""),
+        cases=tuple(sorted({case for part in parts for case in part.cases})),
         samples=tuple(dict.fromkeys(filter(None, samples)))[:_MOST_SAMPLES],
-        variants={
-            name: count for count, name in sorted((len(c), name) for name, c in variants.items() if name)
-        },
+        variants=_variants(parts),
         places=sum(part.places for part in parts),
-        signatures=frozenset(seen.signature for part in parts for seen in part.members),
+        signatures=frozenset(seen.signature for seen in members),
+        edits=tuple(edits),
+        constants_vary=any(len(part.values) > 1 for part in parts),
+        has_pattern=not patternless,
+        declared=declared,
     )
+
+
+def _edits_in_words(parts: Joined) -> list[str]:
+    """Kin are told once, as in `add, shl: nsw dropped`."""
+
+    def change(part: Group) -> str:
+        signature = part.signature
+        subject = signature.title if signature.detail == CONSTANT else signature.title.partition(": ")[0]
+        return part.summary.removeprefix(subject) if part.summary.startswith(f"{subject}: ") else ""
+
+    words: list[str] = []
+    for told, kin in grouped(parts, change).items():
+        subjects = [part.summary.removesuffix(told) for part in kin]
+        words += [listed(subjects) + told] if told else subjects
+    return list(dict.fromkeys(words))
+
+
+def _variants(parts: Joined) -> dict[str, int]:
+    cases: dict[str, set[str]] = defaultdict(set)
+    for part in parts:
+        for seen in part.members:
+            words = [
+                seen.signature.title if len(parts) > 1 or part.is_rewrite else "",
+                seen.signature.value if len(parts) > 1 or len(part.values) > 1 else "",
+                seen.signature.variant,
+            ]
+            cases[": ".join(filter(None, words))].update(seen.cases)
+    return {name: count for count, name in sorted((len(c), name) for name, c in cases.items() if name)}

@@ -1,9 +1,13 @@
-"""Aligning two sequences."""
+"""Aligning and grouping sequences."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from rapidfuzz.distance import Indel
+
+_T = TypeVar("_T")
+_K = TypeVar("_K", bound=Hashable)
 
 # The library keeps a bit for each pair of elements, so this is 50 MB.
 _MOST_PAIRS = 400_000_000
@@ -46,6 +50,13 @@ def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         if length == len(tails) - len(kept) - 1:
             kept.append(pair)
     return kept[::-1]
+
+
+def grouped(members: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
+    groups: dict[_K, list[_T]] = {}
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
+    return groups
 
 
 class Unions:

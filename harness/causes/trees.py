@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from harness.causes.diff import Diff, Edit, Row, Signature
+from harness.causes.diff import CONSTANT, Diff, Edit, Row, Signature
 from harness.causes.sequences import common, gaps, in_order
 from harness.causes.signatures import digest
 from harness.kinds.outline import Tree
@@ -31,7 +31,7 @@ def _compact(node: object) -> str:
 
 def _brief(node: object) -> str:
     text = _compact(node)
-    return text if len(text) <= 40 else f"{text[:30]}… ({digest([text])[:6]})"
+    return text if len(text) <= 40 else f"{text[:30]}… ({digest([text])[:12]})"
 
 
 class _Walk:
@@ -52,7 +52,7 @@ class _Walk:
             self._lists(old, new, path, general)
         else:
             before, after = f"{path}: {_compact(old)}", f"{path}: {_compact(new)}"
-            signature = Signature(general, "constant", f"{_brief(old)} → {_brief(new)}", context=path)
+            signature = Signature(general, CONSTANT, f"{_brief(old)} → {_brief(new)}", context=path)
             self._edit(signature, [Row("-", before, "", after), Row("+", after, "", before)])
 
     def _dicts(self, old: dict[str, Any], new: dict[str, Any], path: str, general: str) -> None:

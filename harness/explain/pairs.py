@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.causes.diff import Diff
-from harness.causes.findings import Finding, diff_lines, diff_texts, findings
+from harness.causes.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
 from harness.emit.session import Session
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
@@ -29,7 +29,8 @@ class Pair:
         if not self.own:
             return diff_texts(self.old.text(), self.new.text(), BUILT_IN[self.kind])
         if self.old.canonical and self.new.canonical and not self.is_cosmetic():
-            return diff_lines(*self._canonical_texts())
+            old, new = self._canonical_texts()
+            return diff_own_forms(old, new, BUILT_IN.get(self.kind))
         return diff_lines(self.old.text(), self.new.text())
 
     def is_cosmetic(self) -> bool:

@@ -20,6 +20,7 @@ _DEBUG_SECTION = re.compile(r'\.section "?\.debug_')
 _DEBUG_DATA = re.compile(r"\.(byte|short|long|quad|asci[iz]|[us]leb128|zero|p2align|set \.L\S+) |\.L\S+:$")
 _SECTION_STACK = re.compile(r"\.(previous|pushsection|popsection)\b")
 _LOCAL_LABEL = re.compile(rf"{_STRING}|(?<![\w.$])(\.L[A-Za-z_]+\d[\d_]*)(?![\w.$])")
+_FIGURE = re.compile(r"\.set \S+\.(\w+),")  # As in `.set kernel.num_vgpr, 5`.
 _FUNCTION = re.compile(r"\.type (\S+), @function")
 
 
@@ -89,7 +90,11 @@ def _renumbered(lines: list[str]) -> list[str]:
 
 
 def _operation(shape: str) -> str:
-    return LABEL if shape == SLOT + ":" else shape.lstrip(" -").partition(" ")[0].removesuffix(":")
+    if shape == SLOT + ":":
+        return LABEL
+    if figure := _FIGURE.match(shape):
+        return f".set {figure[1]}"
+    return shape.lstrip(" -").partition(" ")[0].removesuffix(":")
 
 
 def outline(text: str) -> Outline:

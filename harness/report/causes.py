@@ -1,60 +1,75 @@
 """Causes on a terminal."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from harness.causes.cause import Cause
+from harness.causes.overview import edit_lines, overview
 from harness.explain.evidence import Evidence
 from harness.explain.explanation import Explanation
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
-from harness.wording import clipped, counted, listed
+from harness.wording import counted, listed
 
 INDENT = " " * 8
-_WITH_EXAMPLES = 6
-_WITH_A_LINE = 40
+_COLUMN = 64
+_MOST_IN_FULL, _MOST_WITH_LONG_EXAMPLES = 12, 6
 
 
 def print_causes(terminal: Terminal, explanation: Explanation) -> None:
-    """A few causes are shown in full. Of many, the first screen should hold as many as it can."""
+    """A few causes are shown with examples. Of many, the first screen should hold as many as it can."""
     causes = explanation.causes
-    is_crowded = len(causes) > _WITH_EXAMPLES + 2
-    detailed = causes[:_WITH_EXAMPLES] if is_crowded else causes
-    for cause in detailed:
-        print_cause(terminal, explanation, cause, rows=2 if is_crowded else 10)
+    if len(causes) > _MOST_IN_FULL:
+        print_overview(terminal, explanation)
+        return
+    for cause in causes:
+        print_cause(terminal, explanation, cause, rows=10 if len(causes) <= _MOST_WITH_LONG_EXAMPLES else 4)
         terminal.say()
-    for cause in causes[len(detailed) : _WITH_A_LINE]:
-        terminal.say(
-            (cause.id, "yellow"), f"  {clipped(cause.summary, 100)}  ", (explanation.reach[cause.id], "dim")
-        )
-    if rest := causes[_WITH_A_LINE:]:
-        terminal.say(
-            f"{INDENT}and {len(rest):,} more, each in at most {counted(len(rest[0].cases), 'case')}; "
-            "--json lists all"
-        )
-    if is_crowded:
+
+
+def print_overview(terminal: Terminal, explanation: Explanation) -> None:
+    kinds = {case: pair.kind for case, pair in explanation.pairs.items()}
+    for chapter in overview(explanation.causes, kinds):
+        if chapter.title:
+            terminal.say((chapter.title, "bold"))
+        for cause in chapter.listed:
+            first, *others = edit_lines(cause, 3)
+            reach = explanation.reach[cause.id]
+            terminal.say((cause.id, "yellow"), f"  {first:<{_COLUMN}}  ", (reach, "dim"))
+            for line in others:
+                terminal.say(f"{INDENT}  with {line}")
+            for line in islice(evidence_lines(explanation.evidence.get(cause.id)), 1):
+                terminal.say(INDENT, (f"  {line}", "cyan"))
+        for note in chapter.notes:
+            terminal.say(INDENT + note)
         terminal.say()
 
 
 def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows: int) -> None:
     _print_heading(terminal, explanation, cause)
-    for case, example in cause.samples[:3]:
-        if rows > 0:
-            section = example.rows[0].section if example.rows else ""
-            if case == cause.samples[0].case and example is cause.samples[0].example and rows > 2:
-                terminal.say((f"{INDENT}in {section + ' of ' if section[:1] == '@' else ''}{case}", "dim"))
-            print_rows(terminal, example.rows[:rows], INDENT)
-            if more := len(example.rows[rows:]) + example.omitted:
-                terminal.say((f"{INDENT}  … {counted(more, 'more line')}", "dim"))
-            rows -= len(example.rows)
-    if len(cause.variants) > 1 and " pairs of constants" in cause.summary:
+    shown = ""
+    for case, example in cause.samples:
+        if rows <= 0:
+            break
+        section = example.rows[0].section if example.rows else ""
+        if (where := f"{section} of {case}" if section.startswith("@") else case) != shown:
+            terminal.say((f"{INDENT}in {(shown := where)}", "dim"))
+        print_rows(terminal, example.rows[:rows], INDENT)
+        if more := len(example.rows[rows:]) + example.omitted:
+            terminal.say((f"{INDENT}  … {counted(more, 'more line')}", "dim"))
+        rows -= len(example.rows)
+    if cause.constants_vary:
         pairs = [f"{name} ({count:,})" for name, count in cause.variants.items()]
-        terminal.say(f"{INDENT}rarest first: {listed(pairs, 6)}")
+        terminal.say(f"{INDENT}rarest first: {listed(pairs, 6, '; ')}")
     for line in evidence_lines(explanation.evidence.get(cause.id)):
         terminal.say(INDENT, (line, "cyan"))
 
 
 def _print_heading(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
-    terminal.say((cause.id, "yellow bold"), "  ", (cause.summary, "bold"))
+    first, *others = edit_lines(cause, 8)
+    terminal.say((cause.id, "yellow bold"), "  ", (first, "bold"))
+    for line in others:
+        terminal.say(INDENT, (line, "bold"))
     places = f", {counted(cause.places, 'place')}" if cause.places > len(cause.cases) else ""
     terminal.say(f"{INDENT}{explanation.reach[cause.id]}{places}")
 
