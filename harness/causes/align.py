@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from harness.causes.matching import NONE, Matching, Side
 from harness.causes.sequences import common, grouped, in_order
-from harness.causes.tokens import abstracted, similarity
+from harness.causes.tokens import similarity, wording
 from harness.causes.votes import by_votes
 from harness.kinds.outline import ARGUMENT, ATTRIBUTE, SLOT
 
@@ -137,8 +137,18 @@ def _arguments_by_shape(matching: Matching) -> None:
 
 
 def _by_operation(matching: Matching) -> None:
+    old, new = matching.old, matching.new
+
     def share_an_operand(one: int, other: int) -> bool:
-        return not (matching.old.uses[one] and matching.new.uses[other]) or matching.agreement(one, other) > 0
+        if not (old.uses[one] and new.uses[other]) or matching.agreement(one, other):
+            return True
+        # Or they would, but for a line that came or went in between.
+        pairs = zip(old.uses[one], new.uses[other], strict=False)
+        return any(
+            (new.partner[y] == NONE and old.partner[x] in new.uses[y])
+            or (old.partner[x] == NONE and new.partner[y] in old.uses[x])
+            for x, y in pairs
+        )
 
     _in_gaps(matching, matching.gaps(), lambda side, line: side.operations[line] or None, share_an_operand)
 
@@ -156,7 +166,7 @@ def _text_by_wording(matching: Matching) -> None:
     """Lines of text that differ only in their constants."""
 
     def key(side: Side, line: int) -> Hashable:
-        return abstracted(side.shapes[line])[0] if _is_text(side, line) else None
+        return wording(side.shapes[line]) if _is_text(side, line) else None
 
     _in_gaps(matching, matching.gaps(), key)
 

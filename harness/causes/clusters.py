@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from harness.causes.changes import Changed, Changes
 from harness.causes.matching import Side
 from harness.causes.sequences import Unions
-from harness.causes.tokens import abstracted
+from harness.causes.tokens import wording
 from harness.kinds.outline import ATTRIBUTE, LABEL, Section
 
 _FEWEST_COPIES = 3
@@ -20,6 +20,8 @@ class Cluster:
     inserted: list[int] = field(default_factory=list)
     users: list[Changed] = field(default_factory=list)
     originals: list[str] = field(default_factory=list)  # The shapes that it repeats, if it does.
+    miswired: bool = False  # Whether a copy takes its operands otherwise than any original.
+    redirects: bool = False  # Whether a user gave up a value that has nothing to do with the cluster.
 
 
 class Clusters:
@@ -30,6 +32,8 @@ class Clusters:
         self._unions = Unions()  # Of entries, as are the keys below.
         self._users: dict[int, list[Changed]] = defaultdict(list)
         self._originals: dict[int, list[str]] = {}
+        self._miswired: list[int] = []
+        self._redirecting: list[int] = []
         self.unexplained: dict[Changed, list[int]] = defaultdict(list)  # By line, the places of operands.
         assert changes.part.old and changes.part.new
         self._connect(changes.old, changes.part.old, changes.removed)
@@ -50,6 +54,10 @@ class Clusters:
             found[self.root(entry)].users += users
         for entry, shapes in self._originals.items():
             found[self.root(entry)].originals += shapes
+        for entry in self._miswired:
+            found[self.root(entry)].miswired = True
+        for entry in self._redirecting:
+            found[self.root(entry)].redirects = True
         return found
 
     def _connect(self, side: Side, section: Section, entries: dict[int, int]) -> None:
@@ -77,10 +85,11 @@ class Clusters:
         needed = max(_FEWEST_COPIES, 2 * len(body) / 3)
         if len(fresh) < needed:
             return
-        known = {abstracted(shape)[0] for shape in body}
-        copies = [entries[line] for line in fresh if abstracted(side.shapes[line])[0] in known]
+        known = {wording(shape) for shape in body}
+        copies = [entries[line] for line in fresh if wording(side.shapes[line]) in known]
         if len(copies) >= needed:
             self._originals[copies[0]] = body
+            self._miswired += [entries[line] for line in _miswired(side, block, kept)]
             for entry in copies:
                 self._unions.join(copies[0], entry)
 
@@ -97,7 +106,7 @@ class Clusters:
                 elif gone is not None and come is not None:
                     replacements.append((gone, come))
                     self._users[anchor].append(line)
-                elif bypassed in inputs[self.root(anchor)]:
+                elif bypassed in inputs[self.root(anchor)] or _is_incoming_block(changes.new, line.new, now):
                     self._users[anchor].append(line)
                 else:
                     doubtful.append((anchor, line, slot))
@@ -110,6 +119,7 @@ class Clusters:
                 self.unexplained[line].append(slot)
             else:
                 self._users[anchor].append(line)
+                self._redirecting.append(anchor)
 
     def _inputs(self) -> dict[int, set[int]]:
         """What each cluster reads, as new lines."""
@@ -119,6 +129,31 @@ class Clusters:
         for line, entry in changes.removed.items():
             inputs[self.root(entry)].update(changes.old.partner[use] for use in changes.old.uses[line])
         return inputs
+
+
+def _is_incoming_block(side: Side, user: int, operand: int) -> bool:
+    return side.operations[user] == "phi" and side.operations[operand] == LABEL
+
+
+def _miswired(side: Side, block: list[int], kept: list[int]) -> list[int]:
+    """A copy reads values from outside its block, or of another round, only as its original does."""
+    inside, originals = set(block), set(kept)
+
+    def outer(line: int) -> tuple[object, ...]:
+        return wording(side.shapes[line]), *(None if use in inside else use for use in side.uses[line])
+
+    def carried(line: int) -> set[int]:
+        return {
+            slot
+            for slot, use in enumerate(side.uses[line])
+            if use in inside and (side.operations[use] == "phi" or (use in originals) != (line in originals))
+        }
+
+    allowed: dict[tuple[object, ...], set[int]] = defaultdict(set)
+    for line in kept:
+        allowed[outer(line)] |= carried(line)
+    fresh = (line for line in block if line not in originals)
+    return [line for line in fresh if outer(line) not in allowed or carried(line) - allowed[outer(line)]]
 
 
 def _blocks(side: Side, section: Section) -> Iterator[list[int]]:

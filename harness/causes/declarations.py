@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from harness.causes.alignment import Alignment, Part
 from harness.causes.diff import Edit
 from harness.causes.signatures import digest
-from harness.causes.tokens import abstracted
+from harness.causes.tokens import wording
 from harness.kinds.outline import ATTRIBUTE, Role
 
 _SYMBOL = re.compile(r'@(?:[-\w$.]+|"[^"]*")')
@@ -46,4 +46,4 @@ class Declarations:
     def _shapes(self, part: Part) -> list[str]:
         side = self._alignment.new if part.new else self._alignment.old
         shapes = (side.shapes[line] for line in part.section.lines)
-        return [shape if shape.startswith(ATTRIBUTE) else abstracted(shape)[0] for shape in shapes]
+        return [shape if shape.startswith(ATTRIBUTE) else wording(shape) for shape in shapes]

@@ -95,9 +95,10 @@ def _replacements(
     for root, cluster in clusters.by_root().items():
         removed, inserted = _lines(changes.old, cluster.removed), _lines(changes.new, cluster.inserted)
         if cluster.originals and not (removed and inserted):
-            signature = signatures.of_repetition(removed or inserted, cluster.originals, bool(inserted))
+            copies = removed or inserted
+            signature = signatures.of_repetition(copies, cluster.originals, bool(inserted), cluster.miswired)
         else:
-            signature = signatures.of_replacement(removed, inserted)
+            signature = signatures.of_replacement(removed, inserted, cluster.redirects)
         entries = [
             *(changes.removed[line] for line in cluster.removed),
             *(changes.inserted[line] for line in cluster.inserted),

@@ -84,6 +84,7 @@ def _in_words(old: str, new: str) -> str:
 def _of_constants(old: str, new: str, keyword: str) -> Hunk:
     if _SYMBOL.fullmatch(old) and _SYMBOL.fullmatch(new) and (affix := _affix(old, new)):
         return Hunk(Sort.AFFIX, "", "", affix)
+    keyword = "" if old[0] == "@" else keyword
     is_long = max(len(old), len(new)) > _LONGEST_WHOLE_STRING
     return Hunk(Sort.CONSTANT, old, new, (is_long and _pieces(old, new)) or _in_words(old, new), keyword)
 

@@ -56,4 +56,4 @@ def _left_out(causes: list[Cause]) -> Iterator[str]:
     if patternless := sorted({case for cause in causes if not cause.has_pattern for case in cause.cases}):
         yield f"rewritten, with no pattern: {listed(patternless)}"
     if rest := [cause for cause in causes if cause.has_pattern]:
-        yield f"and {counted(len(rest), 'more cause')}, none in more than {len(rest[0].cases):,}; --json lists all"
+        yield f"and {counted(len(rest), 'more cause')}, none in more than {len(rest[0].cases):,}; see --json"

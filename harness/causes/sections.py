@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from harness.causes.sequences import common
-from harness.causes.tokens import abstracted
+from harness.causes.tokens import wording
 from harness.kinds.outline import Outline, Role, Section
 
 
@@ -35,7 +35,7 @@ def _gist(outline: Outline, section: Section) -> tuple[str, ...]:
     shapes = outline.shapes[section.lines.start : section.lines.stop]
     if section.role is Role.CODE:
         return tuple(map(outline.operation, shapes))
-    return tuple(abstracted(shape)[0] for shape in shapes)
+    return tuple(wording(shape) for shape in shapes)
 
 
 def _renamed(gone: dict[int, tuple[str, ...]], come: dict[int, tuple[str, ...]]) -> Iterator[tuple[int, int]]:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from harness.causes.diff import CONSTANT, Signature
 from harness.causes.hunks import Hunk, hunks
-from harness.causes.tokens import Sort, abstracted
+from harness.causes.tokens import INTEGER, Sort, abstracted, wording
 from harness.kinds.outline import ATTRIBUTE
 from harness.wording import clipped, listed
 
 _MOST_HUNKS = 16
 _LONGEST_SEQUENCE = 8
-_INTEGER = re.compile(r"(?<= )(-?\d+)(?=[,)\]>]|$)")
 _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
 _ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
 _PURE = re.compile(
@@ -32,7 +31,7 @@ class Line(NamedTuple):
     @property
     def name(self) -> str:
         """A call goes by its intrinsic, and a fence by its ordering."""
-        if "@llvm." in self.shape and (intrinsic := _INTRINSIC.search(abstracted(self.shape)[0])):
+        if "@llvm." in self.shape and (intrinsic := _INTRINSIC.search(wording(self.shape))):
             return intrinsic[1]
         if self.operation == "fence" and (ordering := _ORDERING.search(self.shape)):
             return f"fence {ordering[1]}"
@@ -50,7 +49,7 @@ def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature
     found = hunks(old, new)
     if len(found) > _MOST_HUNKS:
         value = f"{len(found):,} tokens, {digest(found)[:12]}"
-        return [Signature(_titled(operation, "many tokens changed"), "", value, abstracted(old)[0][:200])]
+        return [Signature(_titled(operation, "many tokens changed"), "", value, wording(old)[:200])]
     return [
         _of_constant(operation, old, hunk, inputs)
         if hunk.sort is Sort.CONSTANT
@@ -61,7 +60,7 @@ def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature
 
 def _of_one_integer(operation: str, old: str, new: str, inputs: str) -> Signature | None:
     """The commonest change, and one that may differ on every line. This spares it the tokenizer."""
-    ours, theirs = _INTEGER.split(old), _INTEGER.split(new)
+    ours, theirs = INTEGER.split(old), INTEGER.split(new)
     if len(ours) != len(theirs) or '"' in old:
         return None
     changed = [at for at, part in enumerate(ours) if part != theirs[at]]
@@ -82,7 +81,7 @@ def _integer_site(operation: str, around: tuple[str, ...], index: int) -> tuple[
 def _of_constant(operation: str, shape: str, hunk: Hunk, inputs: str) -> Signature:
     subject = Line(operation, shape).name.removeprefix(ATTRIBUTE + " ")
     title = subject if hunk.keyword in subject else f"{subject} {hunk.keyword}".strip()
-    return Signature(title or "value", CONSTANT, hunk.change, abstracted(shape)[0], inputs, kin=hunk.change)
+    return Signature(title or "value", CONSTANT, hunk.change, wording(shape), inputs, kin=hunk.change)
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +127,7 @@ def of_move(lines: Sequence[Line], up: bool) -> Signature:
     return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
 
 
-def of_replacement(removed: Sequence[Line], inserted: Sequence[Line]) -> Signature:
+def of_replacement(removed: Sequence[Line], inserted: Sequence[Line], redirects: bool = False) -> Signature:
     """Lines that came, went, or both."""
     if removed and inserted:
         title = f"{_described(removed)} replaced by {_described(inserted)}"
@@ -137,6 +136,7 @@ def of_replacement(removed: Sequence[Line], inserted: Sequence[Line]) -> Signatu
     else:
         is_property = inserted[0].operation.startswith((ATTRIBUTE, "!", ".", "global", "type"))
         title = f"{_described(inserted)} {'added' if is_property else 'inserted'}"
+    title += ", with uses redirected" if redirects else ""
     constants = [_constants(lines) for lines in (removed, inserted) if lines]
     size = len(removed) + len(inserted)
     length = f"{size:,} lines" if size > _LONGEST_SEQUENCE else ""
@@ -144,16 +144,17 @@ def of_replacement(removed: Sequence[Line], inserted: Sequence[Line]) -> Signatu
     return Signature(title, detail, " → ".join(constants) if any(constants) else "", "", length, length)
 
 
-def of_repetition(copies: Sequence[Line], originals: Sequence[str], added: bool) -> Signature:
+def of_repetition(copies: Sequence[Line], originals: Sequence[str], added: bool, miswired: bool) -> Signature:
     """A block's own code again, as unrolling leaves it. Only what the block lacks tells copies apart."""
-    known, wordings = set(originals), {abstracted(shape)[0] for shape in originals}
+    known, wordings = set(originals), {wording(shape) for shape in originals}
     fresh = [line for line in copies if line.shape not in known]
-    foreign = sorted({line.name for line in fresh if abstracted(line.shape)[0] not in wordings})
+    foreign = sorted({line.name for line in fresh if wording(line.shape) not in wordings})
     title = (
         "a block's code is repeated (unrolled)" if added else "a block's repeated code is gone (rolled up)"
     )
     constants = _constants(fresh)
     how = f"new constants: {constants}" if constants else "exact copies"
+    how += ", some on other operands" if miswired else ""
     return Signature(
         title + (f", with {listed(foreign)}" if foreign else ""), digest(foreign), "", "", how, how
     )
@@ -182,10 +183,10 @@ def _described(lines: Sequence[Line]) -> str:
 def _pattern(lines: Sequence[Line]) -> Sequence[object]:
     """How often a long edit repeats its shapes depends on the case, as on a tile's size."""
     if len(lines) <= _LONGEST_SEQUENCE:
-        return [(operation, abstracted(shape)[0], wiring) for operation, shape, wiring in lines]
+        return [(operation, wording(shape), wiring) for operation, shape, wiring in lines]
     return sorted(
         {
-            (operation, abstracted(shape)[0], *("" if at is None else lines[at].operation for at in wiring))
+            (operation, wording(shape), *("" if at is None else lines[at].operation for at in wiring))
             for operation, shape, wiring in lines
         }
     )

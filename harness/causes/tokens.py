@@ -14,6 +14,7 @@ TOKEN = re.compile(
     rf'"[^"]*"|@llvm(?:(?!{_MANGLED})\.\w+)*|{_MANGLED}|<\d+ x|addrspace\(\d+\)|\b[vsa]\[\d+:\d+\]'
     r"|[@%!]?[-\w$.][-+\w$.]*|\S"
 )
+INTEGER = re.compile(r"(?<= )(-?\d+)(?=[,)\]>]|$)")
 _TYPE = re.compile(rf"i\d+|half|bfloat|float|double|fp128|ptr|addrspace\(\d+\)|<\d+ x|%[-\w$.]+|{_MANGLED}")
 _CONSTANT = re.compile(
     r"""
@@ -66,6 +67,11 @@ def abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
     for _ in range(3):  # Types nest, but rarely deeper.
         text = _TYPE_SYNTAX.sub("T", text)
     return text, tuple(constants)
+
+
+def wording(shape: str) -> str:
+    """A shape without its types and constants. Zeroing its integers first lets like lines share the work."""
+    return abstracted(INTEGER.sub("0", shape))[0]
 
 
 def differing(old: list[str], new: list[str]) -> list[tuple[range, range]]:

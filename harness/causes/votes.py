@@ -3,6 +3,7 @@
 from collections import Counter
 
 from harness.causes.matching import NONE, Matching
+from harness.kinds.outline import LABEL
 
 _MOST_ROUNDS = 32
 
@@ -23,12 +24,14 @@ def by_votes(matching: Matching) -> None:
 
 
 def _votes(matching: Matching) -> Votes:
-    """Each pair of matched lines votes for pairing its operands."""
+    """Each pair of matched lines votes for pairing its operands, and the labels that it follows."""
     old, new, votes = matching.old, matching.new, Votes()
     for line in matching.a:
         uses, other = old.uses[line], old.partner[line]
         if uses and other != NONE and len(uses) == len(new.uses[other]):
             votes.update(zip(uses, new.uses[other], strict=True))
+        if other > 0 and old.operations[line - 1] == LABEL == new.operations[other - 1]:
+            votes[line - 1, other - 1] += 1
     return votes
 
 

@@ -1,0 +1,80 @@
+"""Times evidence for every case beside the bare compile of the same modules. Exits 1 above 1.2x.
+
+python benchmarks/evidence.py [CASES]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+from harness import config
+from harness.causes.cause import ranked
+from harness.causes.grouping import Grouping
+from harness.emit.session import Session
+from harness.explain.evidence import with_evidence
+from harness.explain.explanation import Explanation
+from harness.explain.extent import Extent
+from harness.explain.pairs import Pair, examine
+from harness.llvm.flavors import Compilers
+from harness.llvm.results import Assembly
+from harness.outcomes import Artifact
+from harness.verdict import Verdict
+
+ARCH, FLAVOR, BAR = "gfx942", "llvm22", 1.2
+
+
+def module(seed: int, mix: str) -> str:
+    steps = "".join(
+        f"  %p{n} = getelementptr i32, ptr addrspace(1) %out, i32 %v{n}\n"
+        f"  %l{n} = load i32, ptr addrspace(1) %p{n}\n  %v{n + 1} = {mix} i32 %l{n}, {seed + n + 3}\n"
+        for n in range(100)
+    )
+    return (
+        'target triple = "amdgcn-amd-amdhsa"\n'
+        f"define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %v0) {{\n{steps}"
+        "  store i32 %v100, ptr addrspace(1) %out\n  ret void\n}\n"
+    )
+
+
+def drift(session: Session, count: int) -> Explanation:
+    pairs = {}
+    for seed in range(count):
+        name = f"k/{ARCH}/{FLAVOR}/n={seed}"
+        old, new = (Artifact.write(session.folder() / "ir", module(seed, m).encode()) for m in ("add", "xor"))
+        pairs[name] = Pair(name, "llvm", old, new)
+    grouping = Grouping()
+    for name, findings, _ in examine(list(pairs.values()), session):
+        grouping.add(name, findings)
+    return Explanation(Verdict([]), ranked(grouping.causes()), pairs)
+
+
+def cold_compilers(root: Path) -> Compilers:
+    (root / "golden.toml").write_text(f'archs = ["{ARCH}"]\nflavors = ["{FLAVOR}"]\n')
+    (root / "families").mkdir()
+    return Compilers(config.load(root).llvm)
+
+
+def main(count: int) -> bool:
+    with Session.open() as session:
+        explanation = drift(session, count)
+        texts = [side.text() for pair in explanation.pairs.values() for side in (pair.old, pair.new)]
+        started = time.monotonic()
+        with cold_compilers(session.folder()) as compilers:
+            results = list(compilers.map(lambda t: compilers.compile(t, ARCH, FLAVOR), texts, session.jobs))
+        bare = time.monotonic() - started
+        if failures := [result for result in results if not isinstance(result, Assembly)]:
+            sys.exit(str(failures[0]))
+
+        started = time.monotonic()
+        with cold_compilers(session.folder()) as compilers:
+            with_evidence(explanation, compilers, session, Extent.ALL)
+            compiled = compilers._compiler(FLAVOR).compiled
+        ours = time.monotonic() - started
+    print(
+        f"{ours / bare:.2f}x ({ours:.1f} s against {bare:.1f} s); {compiled} compiles of {len(texts)} modules"
+    )
+    return ours <= BAR * bare and compiled == len(texts)
+
+
+if __name__ == "__main__":
+    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else 200))
