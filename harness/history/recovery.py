@@ -8,12 +8,12 @@ from harness import ids
 from harness.config import Project
 from harness.emit.session import Session
 from harness.errors import GoldenError
+from harness.history.emitting import emit_at
 from harness.history.git import Repository
+from harness.history.projects import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.outcomes import Digests, Failure, Outcome
 from harness.pins.goldens import Goldens
-from harness.revisions.emitting import emit_at
-from harness.revisions.projects import DoesNotRun
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from harness.explain.explanation import Explanation
 from harness.explain.runs import explain
 from harness.gate import Run
 from harness.history.base import fetch_command
+from harness.history.emitting import emit_at
 from harness.history.git import Repository
 from harness.history.graph import WORKING_TREE, Commit, Graph, describe
+from harness.history.projects import DoesNotRun, NoProject
 from harness.history.provenance import blessing_commits
 from harness.outcomes import Artifact, Failure, Outcome, deciding
 from harness.pins.goldens import Goldens
 from harness.revisions.bisection import BROKEN, Move, Search
 from harness.revisions.difference import as_pin
-from harness.revisions.emitting import emit_at
-from harness.revisions.projects import DoesNotRun, NoProject
 from harness.verdict import Judged, Verdict, status
 
 

@@ -10,12 +10,12 @@ from harness.emit.session import Session
 from harness.explain.explanation import Explanation
 from harness.explain.runs import explain
 from harness.history.base import merged_tree
+from harness.history.emitting import emit_at
 from harness.history.git import Repository
+from harness.history.projects import project_at
 from harness.ids import Selection
 from harness.outcomes import Failure, Outcome, Refusal
 from harness.pins.file import FamilyPins, Pin
-from harness.revisions.emitting import emit_at
-from harness.revisions.projects import project_at
 
 _NO_BLESSING = ""
 

@@ -7,11 +7,11 @@ from harness import ids
 from harness.errors import GoldenError
 from harness.gate import Run
 from harness.history.base import files_at, merge_base
+from harness.history.emitting import Emitted, emit_at
 from harness.history.git import Repository
+from harness.history.projects import DoesNotRun
 from harness.outcomes import deciding
 from harness.pins import file
-from harness.revisions.emitting import Emitted, emit_at
-from harness.revisions.projects import DoesNotRun
 from harness.verdict import Judged, Status
 
 

@@ -19,10 +19,10 @@ from harness.declare import Family
 from harness.emit import environment, wire
 from harness.emit.session import Session
 from harness.errors import GoldenError
+from harness.history import sitecustomize
 from harness.history.checkout import MissingObjects, checkout
 from harness.history.git import GitError, Repository
-from harness.revisions import sitecustomize
-from harness.revisions.sitecustomize import Relocation
+from harness.history.sitecustomize import Relocation
 
 SETUP_SECONDS = 4 * 3600
 

@@ -8,8 +8,8 @@ from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
 from harness.emit.session import Session
 from harness.history.git import Repository
+from harness.history.projects import project_at
 from harness.outcomes import Outcome
-from harness.revisions.projects import project_at
 
 
 @dataclass(frozen=True)
