@@ -23,11 +23,13 @@ def gemm(case: Case) -> ir.Module:
     tile_m, tile_n, tile_k = case.params["tile"]
     k = Kernel(case, "gemm", threads=ARCHS[case.arch].wave)
     mma = largest_instruction(k, tile_m, tile_n, tile_k)
-    a, b, c = k.input("a", F16), k.input("b", F16), k.output("c", F32)
+    a_array, b_array, c = k.input("a", F16), k.input("b", F16), k.output("c", F32)
     m, n, depth = k.scalar("m"), k.scalar("n"), k.scalar("k")
     tile_row, tile_column = Divisor.argument(k, "tiles_across").divmod(k.block_id())
-    if case.params["loads"] == "buffer":
-        a, b = Buffer(k, a, k.mul(m, depth)), Buffer(k, b, k.mul(n, depth))
+    a, b = (
+        Buffer(k, array, k.mul(length, depth)) if case.params["loads"] == "buffer" else array
+        for array, length in ((a_array, m), (b_array, n))
+    )
 
     # The tile is a grid of fragments, each the result of one instruction.
     group, lane = k.split(k.thread_id(), mma.size)

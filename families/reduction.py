@@ -28,8 +28,8 @@ def reduction(case: Case) -> ir.Module:
     row, thread = k.block_id(), k.thread_id()
 
     with k.loop(thread, width, k.threads, carried=[identity]) as loop:
-        loop.carried = [combine(k, *loop.carried, widen(k, rows[k.offset(row, width, loop.index)]))]
-    result = block_reduce(k, Pool(k), *loop.carried, combine)
+        loop.carried = [combine(k, loop.carried[0], widen(k, rows[k.offset(row, width, loop.index)]))]
+    result = block_reduce(k, Pool(k), loop.carried[0], combine)
     with k.if_then(k.below(thread, 1)):
         out[row] = result
     return k.finish()

@@ -41,14 +41,14 @@ def transpose(case: Case) -> ir.Module:
             tile[k.offset(reading.index, pitch, column)] = value = source[k.offset(y, width, x)]
             if wants_amax:
                 magnitude = k.intrinsic("fabs.f32", F32, widen(k, value))
-                reading.carried = [maximum(k, *reading.carried, magnitude)]
+                reading.carried = [maximum(k, reading.carried[0], magnitude)]
         k.synchronize()
         with k.loop(first_row, size, k.threads // size) as writing:
             y, x = k.offset(tile_column, size, writing.index), k.offset(tile_row, size, column)
             out[k.offset(y, height, x)] = tile[k.offset(column, pitch, writing.index)]
 
     if wants_amax:
-        largest = block_reduce(k, pool, *reading.carried, maximum)
+        largest = block_reduce(k, pool, reading.carried[0], maximum)
         with k.if_then(k.below(k.thread_id(), 1)):
             k.output("amax", F32)[k.block_id()] = largest
     return k.finish()

@@ -1,10 +1,10 @@
-"""Folders that a wheel carries inside the package, and that a checkout has at its top."""
+"""What a checkout has at its top, and a wheel carries inside the package: migrations, web files, the suite."""
 
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
+_CARRIED = _PACKAGE / "shipped-files"  # A name that no module can have.
 
 
-def shipped(name: str) -> Path:
-    carried = _PACKAGE / f"shipped-{name}"  # A name that no module can have.
-    return carried if carried.is_dir() else _PACKAGE.parent / name
+def shipped(name: str = "") -> Path:
+    return (_CARRIED if _CARRIED.is_dir() else _PACKAGE.parent) / name

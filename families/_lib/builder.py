@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from llvmlite import ir
 
@@ -11,7 +12,7 @@ from harness import Case, Refused
 from .targets import ARCHS, LLVM_VERSIONS, TRIPLE, data_layout
 from .types import GLOBAL, I32, VOID, size_of, vector
 
-Index = ir.Value | int
+Index: TypeAlias = ir.Value | int
 
 
 def i32(index: Index) -> ir.Value:

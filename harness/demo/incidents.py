@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.errors import GoldenError, nearest
 
-DEFAULT = "ballot"
+DEFAULT = "nsw"
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from harness import config
 from harness.demo.incidents import Incident
 from harness.errors import GoldenError
 from harness.history.git import git
+from harness.shipped import shipped
 
-_HERE = Path(__file__).parent
-# A wheel carries the suite inside the package; a checkout has it at the top.
-SUITE = _HERE / "suite" if (_HERE / "suite").is_dir() else _HERE.parent.parent
+SUITE = shipped()
 
 # The repository's own settings, so that the user's global ones can neither drop, rewrite nor block a file.
 _SETTINGS = {

@@ -93,7 +93,8 @@ def find(
     if folder.exists():
         there = _in_folder(folder, major)
         note = f" ({there.reason if isinstance(there, Unavailable) else f'{folder} is {there.description}'})"
-    return Unavailable(f"LLVM {major} was not found{note}. Run `ci/install-llvm.sh {major}`, or set {key}.")
+    install = f"golden toolchains --install {major}"
+    return Unavailable(f"LLVM {major} was not found{note}. Run `{install}`, or set {key}.")
 
 
 def _configured(setting: str, root: Path, major: int | None, harness_python: str) -> Toolchain | Unavailable:

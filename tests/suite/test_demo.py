@@ -21,10 +21,9 @@ def test_list_names_each_incident_and_makes_nothing(empty):
     assert not list(empty.root.iterdir())
 
 
-def test_with_no_argument_it_runs_the_ballot_and_leaves_a_repository_to_go_on_in(empty):
-    done = empty.run("golden", "demo", code=0, env={"TMPDIR": str(empty.root)})
+def test_it_leaves_a_repository_to_go_on_in(empty):
+    done = empty.run("golden", "demo", "ballot", code=0, env={"TMPDIR": str(empty.root)})
     assert "+ %all = icmp eq i64 %ballot, -1" in done.out
-    assert [line.split()[0] for line in done.out.splitlines()[-6:]] == NAMES[1:]
 
     demo = empty.at(folder_of(done))
     assert demo.root.parent == empty.root.resolve()
@@ -70,11 +69,10 @@ def test_it_needs_no_git_identity_and_survives_odd_settings(empty):
 def test_it_runs_from_a_read_only_package_that_carries_the_suite(empty):
     package = empty.root / "site/harness"
     shutil.copytree(Path(harness.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(scratch.SUITE / "migrations", package / "migrations")
-    for name in ("families", "goldens"):
-        shutil.copytree(scratch.SUITE / name, package / "demo/suite" / name)
-    (package / "demo/suite/golden.toml").write_text((scratch.SUITE / "golden.toml").read_text() + "# Mine\n")
-    for path in (package / "demo").rglob("*"):
+    for name in ("families", "goldens", "migrations"):
+        shutil.copytree(scratch.SUITE / name, package / "shipped-files" / name)
+    (package / "shipped-files/golden.toml").write_text((scratch.SUITE / "golden.toml").read_text() + "# Mine\n")
+    for path in (package / "shipped-files").rglob("*"):
         if path.is_file():
             path.chmod(0o444)
     argv = "golden", "demo", "launch-cost", "--folder", "demo"

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +24,9 @@ def demo(
     folder: Annotated[
         Path | None,
         typer.Option("--folder", metavar="FOLDER", help="A new or empty folder. Default: a temporary one."),
+    ] = None,
+    serve: Annotated[
+        bool | None, typer.Option("--serve/--no-serve", help="End in the dashboard. Default: on a terminal.")
     ] = None,
     evidence: frame.EvidenceExtent = Extent.SAMPLE,
     jobs: frame.Jobs = None,
@@ -51,6 +55,12 @@ def demo(
         terminal.say()
         terminal.say("Other incidents, for ", ("golden demo NAME", "bold"), ":")
         _print_titles(terminal, [each for each in incidents.incidents().values() if each != chosen], "  ")
+    if serve or (serve is None and sys.stdin.isatty() and sys.stdout.isatty()):
+        from harness import config
+        from harness.cli import serving
+
+        terminal.say()
+        serving.for_checkout(config.load(folder), 0)
 
 
 def _print_titles(terminal: Terminal, incidents: list["Incident"], indent: str = "") -> None:

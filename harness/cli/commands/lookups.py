@@ -1,5 +1,6 @@
 """`golden list`, `log` and `toolchains`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -73,19 +74,22 @@ def log(
 
 def toolchains(
     require: Annotated[bool, typer.Option("--require", help="Exit 2 unless every flavor has one.")] = False,
+    install: Annotated[
+        list[str] | None, typer.Option(metavar="VERSION", help="Install this LLVM first, with micromamba.")
+    ] = None,
 ) -> None:
     """Show which LLVM each flavor has.
 
     Example: golden toolchains --require
     """
-    from pathlib import Path
-
     from harness import config
     from harness.llvm.flavors import Compilers
     from harness.llvm.results import Unavailable
     from harness.llvm.settings import Settings
 
     project = config.load(root) if (root := config.locate(Path.cwd())) else None
+    if install:
+        _install(install, root or Path.cwd())
     flavors = list(project.flavors) if project else ["llvm20", "llvm22", "llvm23"]
     terminal, width = Terminal(), max(map(len, flavors))
     with Compilers(project.llvm if project else Settings(Path.cwd())) as compilers:
@@ -97,6 +101,19 @@ def toolchains(
             terminal.say(f"{flavor:{width}}  {toolchain.description}  ", (toolchain.location, "dim"))
     if require and (missing := [flavor for flavor, each in found.items() if isinstance(each, Unavailable)]):
         raise GoldenError(f"no toolchain for {', '.join(missing)}. The lines above say how to get one.")
+
+
+def _install(versions: list[str], root: Path) -> None:
+    import os
+    import subprocess
+
+    from harness.shipped import shipped
+
+    folder = root / (os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains")
+    if subprocess.run(["sh", shipped("ci/install-llvm.sh"), folder, *versions]).returncode:
+        raise typer.Exit(frame.COULD_NOT_RUN)  # The script has said why.
+    if folder.name == ".toolchains":
+        (folder / ".gitignore").write_text("*\n")
 
 
 COMMANDS = (list_, log, toolchains)
