@@ -20,7 +20,7 @@ from harness.ids import Selection
 from harness.report.terminal import Terminal
 from harness.review.client import LOOPBACK
 from harness.service import access, accounts, settings
-from harness.service.settings import Checkout, Provider, Settings
+from harness.service.settings import Checkout, GitHubAccess, Provider, Settings
 
 
 def for_checkout(project: Project, port: int) -> None:
@@ -48,7 +48,7 @@ def for_checkout(project: Project, port: int) -> None:
 def for_team(database: str, host: str, port: int, url: str | None, workers: int) -> None:
     if not url and host not in LOOPBACK:
         raise GoldenError("a server on the network must know its name. Add --url https://golden.example.com")
-    provider, listener = _provider(), _listen(host, port)
+    provider, github, listener = _provider(), _github(), _listen(host, port)
     url = _checked_url(
         url or f"http://{'[::1]' if host == '::1' else host}:{listener.getsockname()[1]}", "--url"
     )
@@ -60,8 +60,13 @@ def for_team(database: str, host: str, port: int, url: str | None, workers: int)
         opened.share_with_readers()
         with opened.read() as connection:
             is_empty = not connection.scalar(select(ProjectRow.name).limit(1))
+            has_repository = connection.scalar(
+                select(ProjectRow.repository).where(ProjectRow.repository != "")
+            )
     _say(f"Serving at {url}", *["It has no project yet. `golden admin --help` sets one up."] * is_empty)
-    _run(Settings(database=database, url=url, provider=provider), listener, workers)
+    if has_repository and not github:
+        _say(f"GOLDEN_GITHUB_TOKEN is not set, so {has_repository} gets no status until it is.")
+    _run(Settings(database=database, url=url, provider=provider, github=github), listener, workers)
 
 
 def _checked_url(url: str, what: str) -> str:
@@ -91,6 +96,18 @@ def _provider() -> Provider | None:
     return Provider(
         is_github=not issuer, url=_checked_url(url, "the provider"), client_id=client_id, client_secret=secret
     )
+
+
+def _github() -> GitHubAccess | None:
+    if not (token := os.environ.get("GOLDEN_GITHUB_TOKEN", "").strip()):
+        return None
+    if not (token.isascii() and token.isprintable()):
+        raise GoldenError("GOLDEN_GITHUB_TOKEN holds a character that no token has. Copy it again.")
+    # An Enterprise Server's token must not go to github.com because a variable was forgotten.
+    site = (os.environ.get("GOLDEN_GITHUB_URL") or "https://github.com").rstrip("/")
+    default = "https://api.github.com" if site == "https://github.com" else f"{site}/api/v3"
+    api = _checked_url(os.environ.get("GOLDEN_GITHUB_API") or default, "GOLDEN_GITHUB_API")
+    return GitHubAccess(api=api, token=token)
 
 
 def _listen(host: str, port: int) -> socket.socket:

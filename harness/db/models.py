@@ -182,6 +182,7 @@ class RunRow(Base):
     is_latest: Mapped[bool]
     trunk: Mapped[bool]
     complete: Mapped[bool]  # Only then does it speak for its commit.
+    from_fork: Mapped[bool] = mapped_column(default=False)  # It gives way to any other run of its commit.
     ci_url: Mapped[str | None]
     gate_passed: Mapped[bool]  # Whether the output matched the pins.
     cases: Mapped[int]

@@ -3,6 +3,7 @@
 import io
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ from functools import partial
 from pathlib import Path
 
 import zstandard
-from pydantic import ValidationError
 
 from harness.errors import GoldenError
 from harness.outcomes import MAX_FILE
 from harness.review.messages import MAX_REQUEST, RunUpload
 
 _RUN = "run.json"
+# zipfile raises RuntimeError for a password or an unknown feature, and ValueError for a bad name or offset.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,13 @@ class Bundle:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Bundle]:
+def opened(path: Path, limit: int | None = None) -> Iterator[Bundle]:
     """The file may come from a stranger: nothing is extracted, and nothing is read past a limit."""
 
     def member(name: str) -> bytes:
+        # Other methods are unpacked with no regard to how much was asked for.
+        if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile("it is compressed by another method")
         with archive.open(name) as file:
             data = file.read(MAX_REQUEST + 1)
         if len(data) > MAX_REQUEST:
@@ -50,10 +55,14 @@ def opened(path: Path) -> Iterator[Bundle]:
 
     try:
         with zipfile.ZipFile(path) as archive:
+            if limit and sum(each.file_size for each in archive.infolist()) > limit:
+                raise TooLarge(
+                    f"{path} holds over the limit of {limit >> 20} MB. Change fewer cases at once."
+                )
             run = RunUpload.model_validate_json(member(_RUN))
             yield Bundle(run, {name: partial(member, name) for name in archive.namelist() if name != _RUN})
-    except (zipfile.BadZipFile, KeyError, ValidationError, NotImplementedError) as error:
-        why = str(error).splitlines()[0]
+    except _DAMAGE as error:
+        why = str(error).partition("\n")[0] or "it is cut short"
         raise GoldenError(
             f"{path} is no saved run ({why}). Save one with `check-golden --save-run`."
         ) from None

@@ -68,7 +68,7 @@ class Client:
     def approvals(self, keys: Iterable[str]) -> Approvals:
         return self._call(Approvals, f"/projects/{self.project}/approvals", messages.Keys(keys=list(keys)))
 
-    def upload(self, bundle: Bundle) -> RunDetail:
+    def upload(self, bundle: Bundle, fork: messages.ForkJob | None = None) -> RunDetail:
         """Sends only the texts that the server lacks. It is safe to repeat."""
         path, digests = f"/projects/{self.project}", list(bundle.texts)
         for start in range(0, len(digests), _DIGESTS_AT_ONCE):
@@ -76,6 +76,10 @@ class Client:
             lacking = self._call(messages.Digests, f"{path}/texts/missing", asked).digests
             for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
                 self._call(messages.Digests, f"{path}/texts", messages.Texts(texts=batch))
+        if fork:
+            return self._call(
+                RunDetail, f"{path}/fork-runs", messages.ForkUpload(**dict(fork), run=bundle.run)
+            )
         return self._call(RunDetail, f"{path}/runs", bundle.run)
 
     def _call(self, answer: type[_T], path: str, body: BaseModel | None = None) -> _T:

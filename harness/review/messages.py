@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from harness.errors import GoldenError
+
 CHECKOUT = "local"
 """The project of a service for one person."""
 
@@ -21,6 +23,7 @@ Subject = Annotated[
 Short = Annotated[str, Field(max_length=2000)]
 Long = Annotated[str, Field(max_length=20_000)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+Url = Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")]
 Action = Literal["approve", "reject", "revoke"]
 
 
@@ -61,7 +64,7 @@ class Origin(Message):
     base: Commit | None = None
     branch: Short | None = None
     pull_request: Count | None = None
-    ci_url: Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")] | None = None
+    ci_url: Url | None = None
     trunk: bool = False
     dirty: bool = Field(default=False, description="Whether tracked files or pins differ from `checked_out`.")
     authors: list[Annotated[str, Field(pattern=r"^(email|login):.{1,300}$")]] = Field(
@@ -98,6 +101,28 @@ class RunUpload(Message):
         default={}, description="The pins that each case had between base and head, as `digest blessing`."
     )
     evidence: dict[Subject, Compiled] = {}
+
+
+class ForkJob(Message):
+    """What the workflow_run event and the trunk's workflow say about the job that saved a run."""
+
+    head: Commit
+    head_repository: Short
+    head_branch: Short
+    ci_url: Url
+    folder: Short = Field(default=".", description="Of golden.toml, from the top of the repository.")
+
+    def check_claims(self, claimed: Origin) -> None:
+        if claimed.trunk or claimed.head != self.head:
+            what = "the trunk" if claimed.trunk else f"commit {claimed.head}"
+            raise GoldenError(
+                f"the run claims {what}, but its job was for a pull request at {self.head}. "
+                "Upload that job's own file."
+            )
+
+
+class ForkUpload(ForkJob):
+    run: RunUpload
 
 
 class Review(Message):

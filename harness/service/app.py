@@ -1,5 +1,7 @@
 """The application."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -14,6 +16,7 @@ from harness.errors import GoldenError
 from harness.service import api, pages, signin
 from harness.service.context import Served, Service
 from harness.service.errors import status_of
+from harness.service.github import routes, sender
 from harness.service.guard import Guard
 from harness.service.settings import Settings
 
@@ -23,16 +26,30 @@ def create(settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings.inherited()
     database = Database(settings.database)
     # No /docs page, since that loads scripts from another host.
-    app = FastAPI(title="Golden Harness", version=version("golden-harness"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Golden Harness",
+        version=version("golden-harness"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+    )
     app.state.service = Service(settings, database)
     app.add_middleware(Guard, settings=settings, database=database)
     app.get("/health")(health)
     app.include_router(api.router)
+    app.include_router(routes.router)
     app.include_router(signin.router)
     pages.mount(app)
     for kind in (GoldenError, RequestValidationError, HTTPException, OperationalError):
         app.add_exception_handler(kind, _refuse)
     return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    settings, database = app.state.service.settings, app.state.service.database
+    with sender.sending(settings, settings.github, database) if settings.github else nullcontext():
+        yield
 
 
 def health(service: Served) -> dict[str, str]:

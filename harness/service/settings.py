@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 VARIABLE = "GOLDEN_SERVICE"
 
@@ -17,6 +17,13 @@ class Provider(BaseModel):
     client_secret: str
 
 
+class GitHubAccess(BaseModel):
+    """For statuses, comments, and checking the runs of forks."""
+
+    api: str
+    token: str = Field(repr=False)
+
+
 class Checkout(BaseModel):
     """The project that a service for one person shows."""
 
@@ -28,6 +35,7 @@ class Settings(BaseModel):
     database: str
     url: str  # As browsers reach it.
     provider: Provider | None = None
+    github: GitHubAccess | None = None
     checkout: Checkout | None = None  # None on a team server.
 
     @classmethod

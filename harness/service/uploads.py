@@ -12,6 +12,7 @@ from harness.db.columns import now
 from harness.db.connection import Database, batches, insert
 from harness.db.models import CauseRow, ChangeRow, CheckedRow, ProjectRow, RunAuthorRow, RunChangeRow, RunRow
 from harness.emit.session import Session
+from harness.errors import GoldenError
 from harness.outcomes import MAX_FILE, sha256
 from harness.review.bundle import unpacked
 from harness.review.messages import MAX_TEXTS_UNPACKED, RunUpload
@@ -35,8 +36,10 @@ def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> lis
     return list(packed)
 
 
-def take_run(database: Database, caller: Caller, project: str, upload: RunUpload) -> int:
-    fingerprint = sha256(ascii((caller.name, upload.model_dump())).encode())
+def take_run(
+    database: Database, caller: Caller, project: str, upload: RunUpload, from_fork: bool = False
+) -> int:
+    fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump())).encode())
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
     with Session.open(jobs=1) as session, database.read() as connection:
         analysis = None if connection.scalar(earlier) else Analysis(connection, project, upload, session)
@@ -44,11 +47,26 @@ def take_run(database: Database, caller: Caller, project: str, upload: RunUpload
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
             run, changes = _store(connection, caller, project, upload, fingerprint, analysis)
+            if from_fork:
+                _refuse_replays(connection, changes)
+                connection.execute(update(RunRow).where(RunRow.id == run).values(from_fork=True))
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
             return run
-    return take_run(database, caller, project, upload)  # It was pruned meanwhile.
+    return take_run(database, caller, project, upload, from_fork)  # It was pruned meanwhile.
+
+
+def _refuse_replays(connection: Connection, changes: list[int]) -> None:
+    """Made again after a revert, a change has a new key, unless the run lies about `returns`."""
+    landed = select(ChangeRow.subject).join(RunChangeRow).join(RunRow)
+    landed = landed.where(RunRow.trunk, RunRow.complete, RunChangeRow.pinned).limit(1)
+    for batch in batches(changes):
+        if subject := connection.scalar(landed.where(ChangeRow.id.in_(batch))):
+            raise GoldenError(
+                f"the trunk has had the run's change to {subject} before, which the run does not say. "
+                "Update the pull request, so that its job runs again."
+            )
 
 
 def _store(

@@ -167,6 +167,7 @@ def upgrade() -> None:
         sa.Column("is_latest", sa.Boolean(), nullable=False),
         sa.Column("trunk", sa.Boolean(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("from_fork", sa.Boolean(), nullable=False),
         sa.Column("ci_url", sa.Text(), nullable=True),
         sa.Column("gate_passed", sa.Boolean(), nullable=False),
         sa.Column("cases", sa.Integer(), nullable=False),

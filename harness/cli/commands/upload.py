@@ -1,0 +1,85 @@
+"""`golden upload`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.errors import GoldenError
+from harness.report.terminal import Terminal
+
+if TYPE_CHECKING:
+    from harness.review.messages import ForkJob, RunDetail
+
+_MOST_FROM_A_FORK = 1 << 30
+
+
+def upload(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From `check-golden --save-run`.")],
+    server: Annotated[
+        str,
+        typer.Option("--server", metavar="URL", help="The review server. Its token goes in GOLDEN_TOKEN."),
+    ],
+    folder: Annotated[
+        str, typer.Option(metavar="PATH", help="For a fork's run: where the repository has golden.toml.")
+    ] = ".",
+) -> None:
+    """Send a saved run to the server. In a workflow_run job, the server first checks it against GitHub.
+
+    Exits 0 on a pass, 1 on a failure, 2 if it was not taken, and 3 if changed pins await review.
+
+    Example: golden upload golden.run --server https://golden.example.com/p/compiler
+    """
+    from harness.cli import reviewing
+    from harness.review import bundle
+
+    job = _fork_job(folder) if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run" else None
+    client = reviewing.connect(server)
+    with bundle.opened(file, _MOST_FROM_A_FORK if job else None) as saved:
+        if job:
+            job.check_claims(saved.run.origin)
+        answer = reviewing.Answer(saved.run.passed, review := client.upload(saved, job))
+    terminal = Terminal()
+    _print(terminal, answer.exit_status, answer.objection, review)
+    reviewing.print_standing(terminal, review)
+    raise typer.Exit(answer.exit_status)
+
+
+def _fork_job(folder: str) -> "ForkJob":
+    import json
+
+    from harness.review.messages import ForkJob
+
+    path = os.environ.get("GITHUB_EVENT_PATH", "")
+    try:
+        run = json.loads(Path(path).read_bytes())["workflow_run"]
+        if run["event"] != "pull_request":
+            raise GoldenError(
+                f"this job follows a {run['event']} event, and only a pull_request's run can be checked. "
+                "Let that job use `check-golden --server`."
+            )
+        return ForkJob(
+            head=run["head_sha"],
+            head_repository=run["head_repository"]["full_name"],
+            head_branch=run["head_branch"],
+            ci_url=run["html_url"],
+            folder=folder,
+        )
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GoldenError(
+            f"GITHUB_EVENT_PATH ({path!r}) holds no workflow_run event: {type(error).__name__}: {error}. "
+            "In a container, mount that file."
+        ) from None
+
+
+def _print(terminal: Terminal, exit_status: int, objection: str | None, review: "RunDetail") -> None:
+    words = {0: ("PASS", "green bold"), frame.AWAITS_REVIEW: ("REVIEW", "yellow bold")}
+    summary = objection or f"the saved run {'failed' if exit_status else 'passed'} the gate"
+    terminal.say(words.get(exit_status, ("FAIL", "red bold")), f"  {summary}")
+    if not review.complete:
+        terminal.say(("      it is not CI's run of a whole commit, so it sets no status", "dim"))
+
+
+COMMANDS = (upload,)

@@ -1,0 +1,152 @@
+"""Checking a run that a fork's own code wrote. Whatever GitHub can say is taken from GitHub."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import quote
+
+from harness import config
+from harness.errors import GoldenError
+from harness.outcomes import encoded, sha256
+from harness.pins import file
+from harness.pins.file import FamilyPins
+from harness.review.messages import ForkUpload, Origin, RunUpload
+from harness.review.trail import words
+from harness.service.github.answers import Commit, Comparison, Entry, PullRequest, Reference
+from harness.service.github.merging import differing, merged, picked
+from harness.service.github.rest import GitHub
+from harness.service.github.snapshots import Snapshots
+
+_CO_AUTHOR = re.compile(r"^co-authored-by:[^<\n]*<([^<>\s]{1,250})>", re.IGNORECASE | re.MULTILINE)
+_AGAIN = "Update the pull request, so that its job runs again."
+
+
+class _Commits(NamedTuple):
+    common: str  # Where the pull request left the trunk.
+    base: str  # What the job merged it into.
+    head: str
+    tip: str  # Of the trunk, now.
+
+
+def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Iterable[bytes]) -> RunUpload:
+    """The run, with an origin that can be believed."""
+    claimed, head = upload.run.origin, upload.head
+    upload.check_claims(claimed)
+    pull, api = _pull_request(github, repository, upload), f"/repos/{repository}"
+    tip = github.get(Reference, f"{api}/git/ref/heads/{quote(pull.base.ref)}").object.sha
+    pages = list(github.pages(Comparison, f"{api}/compare/{tip}...{head}"))
+    common = pages[0].merge_base_commit.sha
+    if common == head:
+        raise GoldenError(f"{head[:10]} is on the trunk already, so no pull request speaks for it.")
+
+    def merge_base(one: str, other: str) -> str:
+        return github.get(Comparison, f"{api}/compare/{one}...{other}", per_page="1").merge_base_commit.sha
+
+    # The trunk may have moved since the job, so any of its commits from `common` on may be the base.
+    base = claimed.base
+    if not base or (base != tip and (merge_base(base, tip), merge_base(base, head)) != (base, common)):
+        raise GoldenError(f"the run's base {base} is not where #{pull.number} goes. {_AGAIN}")
+    snapshots = Snapshots(github, repository, upload.folder, pin_texts)
+    merge = claimed.checked_out
+    if merge != head and not (
+        merge and [each.sha for each in snapshots.commit(merge).parents] == [base, head]
+    ):
+        raise GoldenError(f"the run is of {merge}, which is no merge of #{pull.number}. {_AGAIN}")
+    commits = _Commits(common, base, head, tip)
+    goldens = _checked_folder(snapshots, commits, upload)
+    _check_pins(snapshots, commits, upload.run)
+
+    authors = {*_authors(commit for page in pages for commit in page.commits)}
+    authors |= {f"login:{pull.user.login}"} if pull.user else set()
+    origin = Origin(
+        title=words(snapshots.commit(head).message.partition("\n")[0], 300),
+        head=head,
+        checked_out=merge,
+        base=base,
+        branch=words(f"{upload.head_repository}:{pull.head.ref}", 300),
+        pull_request=pull.number,
+        ci_url=upload.ci_url,
+        dirty=claimed.dirty,
+        authors=sorted(authors)[:10_000],
+        goldens=goldens,
+    )
+    return upload.run.model_copy(update={"origin": origin})
+
+
+def _pull_request(github: GitHub, repository: str, upload: ForkUpload) -> PullRequest:
+    """The event lists no pull request for a fork, so it is found by its branch."""
+    branch = f"{upload.head_repository.partition('/')[0]}:{upload.head_branch}"
+    found = {
+        pull.number: pull
+        for page in github.pages(list[PullRequest], f"/repos/{repository}/pulls", state="open", head=branch)
+        for pull in page
+        if pull.head.sha == upload.head
+        and pull.head.repo
+        and pull.head.repo.full_name == upload.head_repository
+    }
+    if not found:
+        raise GoldenError(
+            f"{repository} has no open pull request from {branch} at {upload.head[:10]}. "
+            "If it has a later commit, that commit's run counts."
+        )
+    if not (pull := found.get(claimed := upload.run.origin.pull_request or 0)):
+        raise GoldenError(f"the run claims pull request #{claimed}, but it is of #{min(found)}. {_AGAIN}")
+    # A status belongs to the commit. One earned against an old branch would pass it into the trunk too.
+    if not pull.base.repo or pull.base.ref != pull.base.repo.default_branch:
+        raise GoldenError(
+            f"#{pull.number} goes into {pull.base.ref}, and a fork is gated only for the default branch. "
+            "Push it to a branch of the repository."
+        )
+    return pull
+
+
+def _checked_folder(snapshots: Snapshots, commits: _Commits, upload: ForkUpload) -> str:
+    folder = picked(*map(snapshots.goldens, (commits.common, commits.base, commits.head)))
+    if not folder:
+        raise GoldenError(
+            f"the pull request has no {config.FILE} in {upload.folder!r}. Give `golden upload` its --folder."
+        )
+    if (claimed := upload.run.origin.goldens) != folder:
+        raise GoldenError(
+            f"the run has pins from {claimed!r}, but the repository's are in {folder!r}. {_AGAIN}"
+        )
+    return folder
+
+
+def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None:
+    listings = [snapshots.pin_files(commit) for commit in commits]
+    for family in sorted({*run.pins, *run.base_pins}.union(*listings[:3])):
+        at_common, at_base, at_head, at_tip = (listing.get(family) for listing in listings)
+        base = result = _on_the_trunk(snapshots, family, at_base)
+        if at_head != at_common:
+            common = base if at_common == at_base else _on_the_trunk(snapshots, family, at_common)
+            head = file.parse(family, snapshots.text(at_head), at_head.path) if at_head else None
+            result = merged(common, base, head)
+            # Or a base from before a revert would hide that the pull request makes the change again.
+            tip = base if at_tip == at_base else _on_the_trunk(snapshots, family, at_tip)
+            if differing(common, head) & differing(base, tip):
+                raise GoldenError(f"the trunk has changed the same pins of {family} since the run. {_AGAIN}")
+        for side, pinned, digests in (("base", base, run.base_pins), ("pull request", result, run.pins)):
+            if digests.get(family) != (sha256(encoded(file.render(family, pinned))) if pinned else None):
+                raise GoldenError(f"the run's {family}.pins is not what the {side} has. {_AGAIN}")
+
+
+def _on_the_trunk(snapshots: Snapshots, family: str, entry: Entry | None) -> FamilyPins | None:
+    """As the gate reads a base: what is unreadable there counts as absent."""
+    if entry:
+        text = snapshots.text(entry)
+        with suppress(GoldenError):
+            return file.parse_sides(family, text, family)[0]
+    return None
+
+
+def _authors(commits: Iterable[Commit]) -> Iterator[str]:
+    for each in commits:
+        if len(each.parents) < 2:  # Whoever merges has not written the change.
+            own = each.commit.author.email.split()[:1] if each.commit.author else []
+            yield from (
+                f"email:{words(one, 250)}" for one in (*own, *_CO_AUTHOR.findall(each.commit.message))
+            )
+            if each.author and each.author.login:
+                yield f"login:{each.author.login}"

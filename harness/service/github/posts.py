@@ -1,0 +1,72 @@
+"""What GitHub should show: which run speaks, and in what words."""
+
+from sqlalchemy import Connection, func, or_, select
+
+from harness.db.columns import AnyRow
+from harness.db.models import CauseRow, ProjectRow, RunRow
+from harness.report.markdown import code
+from harness.service import runs
+from harness.service.github.answers import Status
+from harness.service.settings import Settings
+from harness.wording import counted
+
+_STATES = {"pass": "success", "fail": "failure", "pending": "pending"}
+_MOST_CAUSES = 10  # `code` clips its text, so this many stay far below a comment's 65,536 characters.
+
+
+def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow | None":
+    """The latest, except that nobody takes over a commit by forking it or by choosing a base for it."""
+    has_given_base = or_(RunRow.trunk, RunRow.pull_request.is_not(None))
+    query = runs.of_project(project).where(RunRow.complete, RunRow.head == commit)
+    order = RunRow.from_fork, has_given_base.desc(), RunRow.seen.desc()
+    return connection.execute(query.order_by(*order).limit(1)).first()
+
+
+def run_of_pull_request(connection: Connection, project: str, number: int) -> "AnyRow | None":
+    """Of its newest commit, so that repeating an old job does not bring an old comment back."""
+    own = RunRow.project == project, RunRow.complete, RunRow.pull_request == number
+    head = connection.scalar(
+        select(RunRow.head).where(*own).order_by(RunRow.id.desc()).limit(1),
+    )
+    query = runs.of_project(project).where(*own, RunRow.head == head)
+    return connection.execute(query.order_by(RunRow.seen.desc()).limit(1)).first()
+
+
+def status(connection: Connection, settings: Settings, repository: str, run: AnyRow) -> Status:
+    sharing = select(func.count()).where(func.lower(ProjectRow.repository) == repository.lower())
+    return Status(
+        # Under one name, one project's pass would cover another's failure.
+        context="golden" if connection.scalar(sharing) == 1 else f"golden/{run.project}",
+        state=_STATES[run.verdict],
+        description=_headline(run),
+        target_url=settings.run_url(run.project, run.id),
+    )
+
+
+def marker(project: str) -> str:
+    return f"<!-- golden-harness {project} -->"
+
+
+def comment(connection: Connection, settings: Settings, run: AnyRow) -> str:
+    standing = runs.standings(connection, run.id, runs.members(connection, run.id))
+    query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run.id)
+    causes = [
+        f"- **{standing[cause].state}** {code(summary)} in {code(reach)}"
+        for cause, summary, reach in connection.execute(query.order_by(CauseRow.rank).limit(_MOST_CAUSES))
+    ]
+    if run.causes > len(causes):
+        causes.append(f"- and {counted(run.causes - len(causes), 'more cause')}")
+    link = f"[Open the run]({settings.run_url(run.project, run.id)}) of commit {run.head}"
+    blocks = [marker(run.project), f"### Goldens: {_headline(run)}", "\n".join(causes), link]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _headline(run: AnyRow) -> str:
+    """Only our own words, and no count that moves with each decision: a commit takes 1,000 statuses."""
+    changes = f"{counted(run.changes, 'change')} from {counted(run.causes, 'cause')}"
+    if not run.gate_passed:
+        return f"The gate failed, with {changes}" if run.changes else "The gate failed"
+    if not run.changes:
+        return f"No change in {counted(run.cases, 'case')}"
+    word = {"pass": "Approved", "fail": "Rejected", "pending": "Awaiting review"}[run.verdict]
+    return f"{word}: {changes}"
