@@ -1,12 +1,24 @@
 """The dashboard."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+
+from harness.service.pages import account, coverage, deciding, history, queue, review, timeline
+from harness.service.pages.page import Page
+from harness.shipped import shipped
 
 
 def mount(app: FastAPI) -> None:
     """Adds the pages and /static."""
+    for module in (queue, review, deciding, history, coverage, timeline, account):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=shipped("web") / "static"))
 
 
 def refusal(request: Request, status: int, message: str) -> Response:
-    return PlainTextResponse(message, status)
+    page = Page(request, request.app.state.service)
+    if status == HTTPStatus.UNAUTHORIZED:  # Shown at the wanted URL, so that a reload goes on from there.
+        return page.render("sign-in.html", status, next=page.but() if request.method == "GET" else "/")
+    return page.render("refusal.html", status, heading=HTTPStatus(status).phrase, message=message)

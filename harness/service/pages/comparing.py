@@ -1,0 +1,78 @@
+"""From two stored texts to the diff on a page."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from fastapi import Depends, Query
+from sqlalchemy import Connection
+
+from harness.causes.diff import Diff
+from harness.causes.findings import diff_lines, diff_texts
+from harness.db import texts
+from harness.explain.evidence import assembly_diff
+from harness.kinds import BUILT_IN
+from harness.outcomes import decoded
+from harness.service.uploads import signature_id
+from harness.web import diffs
+
+MACHINE_CODE = "machine code"
+REFUSED = "refused: "
+
+_MOST_CACHED, _MOST_OPENED = 8 << 20, 100
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which part of a diff to show, and how."""
+
+    view: Literal["unified", "split"] = "unified"
+    open: Annotated[str, Query(max_length=4000)] = ""  # Ranges of entries, as `10-30,80-100`.
+    start: Annotated[int | None, Query(ge=0, lt=2**31)] = None
+
+    @property
+    def opened(self) -> list[range]:
+        found = re.findall(r"(\d{1,9})-(\d{1,9})", self.open)
+        return [range(int(first), int(stop)) for first, stop in found[-_MOST_OPENED:]]
+
+    def opening(self, entries: range) -> str:
+        return ",".join(f"{each.start}-{each.stop}" for each in [*self.opened, entries])
+
+
+Windowed = Annotated[Window, Depends()]
+
+
+def text(connection: Connection, project: str, digest: str | None) -> str | None:
+    data = texts.get(connection, project, digest)
+    return None if data is None else decoded(data)
+
+
+def compared(
+    old: str | None,
+    new: str | None,
+    kind: str,
+    window: Window,
+    owners: Mapping[str, str] | None = None,
+    own: str | None = None,
+) -> diffs.Shown:
+    """`owners` has the cause of each signature's id."""
+    old, new = old or "", new or ""
+    diff = (_cached if len(old) + len(new) < _MOST_CACHED else _diff)(old, new, kind)
+    return diffs.shown(
+        diff,
+        lambda each: owners.get(signature_id(each)) if owners else None,
+        own,
+        window.opened,
+        window.start,
+    )
+
+
+def _diff(old: str, new: str, kind: str) -> Diff:
+    if not (old and new) or old.startswith(REFUSED) or new.startswith(REFUSED):
+        return diff_lines(old, new)
+    return assembly_diff(old, new) if kind == MACHINE_CODE else diff_texts(old, new, BUILT_IN[kind])
+
+
+_cached = lru_cache(maxsize=4)(_diff)  # Expanding context asks for the same diff again.

@@ -1,0 +1,36 @@
+"""What is pinned, and what is refused and why."""
+
+from fastapi import APIRouter, Response
+
+from harness import ids
+from harness.service import checkout
+from harness.service.context import Served, Viewer
+from harness.service.pages import grid
+from harness.service.pages.page import Number, ThisPage, paged
+
+router = APIRouter()
+
+_FAMILIES, _REASONS = 40, 50
+
+
+@router.get("/p/{project}/coverage")
+def coverage(
+    project: str, caller: Viewer, service: Served, this: ThisPage, page: Number = 1, reasons: Number = 1
+) -> Response:
+    if service.settings.checkout:
+        checkout.latest(service.database, service.settings.checkout, caller)
+    with service.database.read() as connection:
+        digests = grid.trunk_digests(connection, project)
+        files = grid.files(connection, project, digests, sorted(digests))
+    listed = paged(list(files), page, _FAMILIES)
+    cells = [cell for file in files.values() for cell in file.cells]
+    refusals = [(family, *refusal) for family in listed.rows for refusal in files[family].refusals]
+    return this.render(
+        "coverage.html",
+        listed=listed,
+        grid=grid.grid({family: grid.counts_of(files[family]) for family in listed.rows}),
+        pins=sum(cell[2] for cell in cells),
+        refused=sum(cell[3] for cell in cells),
+        refusals=paged(refusals, reasons, _REASONS),
+        case_id=ids.case_id,
+    )

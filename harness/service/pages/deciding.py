@@ -1,0 +1,46 @@
+"""The form that approves, rejects and revokes."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+from fastapi.responses import RedirectResponse
+from pydantic import ValidationError
+
+from harness.errors import GoldenError
+from harness.review.messages import Action, Decision
+from harness.service import checkout, decisions
+from harness.service.context import FROM_OUR_PAGE, Reviewer, Served
+from harness.service.pages.page import ThisPage
+from harness.service.signin import own_path
+
+router = APIRouter()
+
+
+@router.post("/p/{project}/runs/{run_id}/decisions", dependencies=FROM_OUR_PAGE)
+def decide(
+    project: str,
+    run_id: int,
+    caller: Reviewer,
+    service: Served,
+    this: ThisPage,
+    action: Annotated[Action, Form()],
+    cause: Annotated[list[str], Form(default_factory=list)],
+    case: Annotated[list[str], Form(default_factory=list)],
+    comment: Annotated[str, Form()] = "",
+    back: Annotated[str, Form()] = "",
+) -> Response:
+    """The form names each cause and case. No filter is read here, so none can widen a decision."""
+    own = service.settings.checkout if action == "approve" else None
+    if own and not comment.strip():
+        raise GoldenError("accepting needs a reason, which is kept with the pins. Go back and give one.")
+    try:
+        decision = Decision(action=action, causes=cause, cases=case, comment=comment.replace("\r\n", "\n"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise GoldenError(f"{first['loc'][0]}: {first['msg']}. Go back and mend it.") from None
+    decisions.decide(service.database, service.settings, caller, project, run_id, decision)
+    back = own_path(back or f"/p/{project}/runs/{run_id}")
+    if not own:
+        return RedirectResponse(back, 303)
+    worked, said = checkout.write_pins(service.settings, own)
+    return this.render("written.html", worked=worked, said=said, back=back)

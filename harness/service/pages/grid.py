@@ -1,0 +1,95 @@
+"""Family × arch × flavor, for the heat map and for coverage. Totals come from pin files, never from pins."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from harness import ids
+from harness.db.columns import AnyRow
+from harness.db.models import ProjectRow, RunRow
+from harness.service import pinfiles
+
+Axes = tuple[str, str]
+
+_MOST_FAMILIES = 40
+_SHADES = 4
+
+
+class Cell(NamedTuple):
+    arch: str
+    flavor: str
+    part: int  # Changed, or refused.
+    pins: int
+
+    @property
+    def shade(self) -> int:
+        return -(-_SHADES * self.part // max(self.pins, self.part, 1))
+
+
+@dataclass(frozen=True)
+class Grid:
+    archs: Mapping[str, list[str]]  # With the flavors of each.
+    rows: Mapping[str, list[Cell]]  # By family.
+
+
+def grid(counts: Mapping[str, Mapping[Axes, tuple[int, int]]]) -> Grid:
+    columns = sorted({axes for row in counts.values() for axes in row}, key=_naturally)
+    archs: dict[str, list[str]] = defaultdict(list)
+    for arch, flavor in columns:
+        archs[arch].append(flavor)
+    rows = {name: [Cell(*axes, *row.get(axes, (0, 0))) for axes in columns] for name, row in counts.items()}
+    return Grid(archs, rows)
+
+
+def _naturally(axes: Axes) -> list[tuple[str, str]]:
+    """gfx90a, gfx942, gfx1151."""
+    padded = (re.sub(r"\d[\da-f]*", lambda number: number[0].zfill(8), name) for name in axes)
+    return list(zip(padded, axes, strict=True))
+
+
+def counts_of(file: AnyRow) -> dict[Axes, tuple[int, int]]:
+    """The refused pins, and all of them."""
+    return {(arch, flavor): (refused, pins) for arch, flavor, pins, refused in file.cells}
+
+
+def trunk_digests(connection: Connection, project: str) -> Mapping[str, str]:
+    return connection.scalar(select(ProjectRow.pin_files).where(ProjectRow.name == project)) or {}
+
+
+def files(
+    connection: Connection, project: str, digests: Mapping[str, str], families: Iterable[str]
+) -> dict[str, AnyRow]:
+    wanted = {family: digests[family] for family in families if family in digests}
+    known = pinfiles.indexed(connection, project, wanted.values())
+    return {family: known[digest] for family, digest in wanted.items() if digest in known}
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    grid: Grid
+    left_out: list[str]  # Families with fewer changes than those shown.
+    unchanged: int
+
+
+def heat_map(connection: Connection, run: AnyRow, members: Sequence[AnyRow], chosen: str) -> HeatMap:
+    """The `chosen` family has a row, however few changes it has."""
+    changed: dict[str, Counter[Axes]] = defaultdict(Counter)
+    for head, count in Counter(row[1].rpartition("/")[0] for row in members).items():
+        if head:  # Rules have no arch.
+            changed[ids.family_of(head)][ids.axes_of(head)] += count
+    widest = sorted(changed, key=lambda family: (family != chosen, -changed[family].total(), family))
+    families = sorted(widest[:_MOST_FAMILIES])
+    digests = connection.scalar(select(RunRow.pin_files).where(RunRow.id == run.id)) or {}
+    pinned = {name: counts_of(row) for name, row in files(connection, run.project, digests, families).items()}
+    counts = {
+        family: {
+            axes: (changed[family][axes], pinned.get(family, {}).get(axes, (0, 0))[1])
+            for axes in {*changed[family], *pinned.get(family, ())}
+        }
+        for family in families
+    }
+    return HeatMap(grid(counts), sorted(widest[_MOST_FAMILIES:]), len(digests.keys() - changed.keys()))

@@ -1,0 +1,55 @@
+"""The projects, and what awaits review in one."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import func, select
+
+from harness.db.models import RunRow
+from harness.service import checkout, runs
+from harness.service.context import Served, SignedIn, Viewer
+from harness.service.pages.page import Number, ThisPage, paged
+
+router = APIRouter()
+
+_WAITING, _RECENT = 50, 25
+_OPEN = RunRow.is_latest, RunRow.verdict != "pass"
+
+
+@router.get("/")
+def projects(caller: SignedIn, service: Served, this: ThisPage) -> Response:
+    if len(caller.roles) == 1:
+        return RedirectResponse(f"/p/{next(iter(caller.roles))}", 303)
+    query = select(RunRow.project, func.count()).where(RunRow.project.in_(caller.roles), *_OPEN)
+    with service.database.read() as connection:
+        waiting = dict(connection.execute(query.group_by(RunRow.project)).all())
+    return this.render("projects.html", waiting=waiting)
+
+
+@router.get("/p/{project}")
+def queue(
+    project: str,
+    caller: Viewer,
+    service: Served,
+    this: ThisPage,
+    page: Number = 1,
+    before: Number = 2**31 - 1,
+) -> Response:
+    if own := service.settings.checkout:
+        if run := checkout.latest(service.database, own, caller):
+            return RedirectResponse(f"/p/{project}/runs/{run}", 303)
+        return this.render("no-drift.html")
+    first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()
+    everything = runs.of_project(project)
+    with service.database.read() as connection:
+        numbers = select(RunRow.id).where(RunRow.project == project, *_OPEN).order_by(*first_to_review)
+        listed = paged(connection.scalars(numbers).all(), page, _WAITING)
+        waiting = connection.execute(
+            everything.where(RunRow.id.in_(listed.rows)).order_by(*first_to_review)
+        ).all()
+        recent = connection.execute(
+            everything.where(RunRow.id < before, ~(_OPEN[0] & _OPEN[1]))
+            .order_by(RunRow.id.desc())
+            .limit(_RECENT + 1)
+        ).all()
+    older = recent[_RECENT - 1].id if len(recent) > _RECENT else None
+    return this.render("queue.html", listed=listed, waiting=waiting, recent=recent[:_RECENT], older=older)
