@@ -30,9 +30,14 @@ class Choice:
 
     def refuse(self, message: str, cases: Iterable[str], rows: Iterable[Row] = ()) -> None:
         self.objections.append(Objection(message, tuple(cases), tuple(rows)))
-        for case in self.objections[-1].cases:
-            self.taken.pop(case, None)
-            self.refreshed.pop(case, None)
+        self.drop(self.objections[-1].cases)
+
+    def drop(self, outputs: Iterable[str]) -> None:
+        """With each goes the rest of its case, such as the machine code of IR that is refused."""
+        cases = {output.partition("#")[0] for output in outputs}
+        for chosen in (self.taken, self.refreshed):
+            for output in [name for name in chosen if name.partition("#")[0] in cases]:
+                del chosen[output]
 
 
 def outside(explanation: Explanation, expected: Selection) -> list[Judged]:
@@ -57,11 +62,12 @@ def choose(explanation: Explanation, accepted: Set[str], refreshed: Iterable[Jud
     choice = Choice(refreshed={case.id: case for case in refreshed})
     for case in explanation.verdict.cases:
         causes = [cause.id for cause in explanation.causes_of.get(case.id, ())]
-        if not accepted.isdisjoint(causes) and not case.is_unsound:
+        if not accepted.isdisjoint(causes):
             if still_open := [cause for cause in causes if cause not in accepted]:
                 choice.waiting[case.id] = still_open
             else:
                 choice.taken[case.id] = case
+    choice.drop(case.id for case in explanation.verdict.cases if case.is_unsound)
     for family in explanation.verdict.all_refused:
         cases = [case.id for case in explanation.verdict.cases if ids.family_of(case.id) == family]
         choice.refuse(

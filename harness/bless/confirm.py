@@ -14,6 +14,7 @@ from harness.emit.plan import Plan
 from harness.explain.runs import pair
 from harness.gate import Run
 from harness.history.git import Repository
+from harness.ids import Selection
 from harness.kinds import BUILT_IN
 from harness.outcomes import Digests, Failure, Outcome, Refusal, deciding, decoded, encoded
 from harness.verdict import Judged
@@ -32,7 +33,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
         return {}
     with run.session.emitting(run.project, _OTHER_SEED) as emission:
         _refuse_unsteady_rules(run, choice, emission.plan)
-        tasks = _reordered(emission.plan.select(cases, _digests(run, cases)), run)
+        tasks = _reordered(emission.plan.select(cases, _digests(run, cases)), emission.plan)
         answers = list(
             emission.answers(tasks, Mode(Keep.CHANGED, True, run.without_engines), "Emitting again")
         )
@@ -43,8 +44,8 @@ def confirm(run: Run, choice: Choice) -> Tools:
         Outcome(name, Failure("it was not declared")) for name in cases.keys() - {a.id for a in answers}
     ]
     for again in answers + absent:
-        tools[ids.axes_of(again.id)[1]] |= again.tools
         if (case := cases.get(again.id)) and case.outcome:
+            tools[ids.axes_of(again.id)[1]] |= again.tools
             if (
                 deciding(again.content, case.exact) != deciding(case.outcome.content, case.exact)
                 or again.violations
@@ -93,15 +94,37 @@ def _digests(run: Run, cases: Mapping[str, Judged]) -> dict[str, Digests]:
     return {name: content for name, content in contents.items() if isinstance(content, Digests)}
 
 
-def _reordered(tasks: list[Task], run: Run) -> list[Task]:
-    """Backwards. A family's only case goes twice, since it may have had no predecessor the first time."""
-    by_family: dict[str, list[Task]] = defaultdict(list)
+def _reordered(tasks: list[Task], plan: Plan) -> list[Task]:
+    """Each case gets other predecessors than it had, which may have been none, or the selected cases only.
+
+    So: backwards, after a few unchanged siblings; and a family's only case twice.
+    """
+    changed: dict[str, list[Task]] = defaultdict(list)
     for task in reversed(tasks):
-        by_family[task.family].append(task)
-    for family, members in by_family.items():
-        if len(members) == 1 and not run.plan.families[family].isolate:
-            members *= 2
-    return [task for members in by_family.values() for task in members]
+        changed[task.family].append(task)
+    planned: dict[str, list[Task]] = defaultdict(list)
+    for task in plan.select(Selection()):
+        planned[task.family].append(task)
+    ordered = []
+    for family, members in changed.items():
+        if not plan.families[family].isolate:
+            siblings = _siblings(members[0], planned[family], {task.id for task in members})
+            members = siblings + members if siblings or len(members) > 1 else members * 2
+        ordered += members
+    return ordered
+
+
+def _siblings(task: Task, family: list[Task], changed: set[str]) -> list[Task]:
+    """Unchanged cases: one of another arch, one of another flavor, the first, and the one just before."""
+    others = [each for each in family if each.id not in changed]
+    at = next(at for at, each in enumerate(family) if each.id == task.id)
+    found = [
+        *[each for each in others if each.arch != task.arch][:1],
+        *[each for each in others if each.flavor != task.flavor][:1],
+        *others[:1],
+        *[each for each in family[:at] if each.id not in changed][-1:],
+    ]
+    return list({each.id: each for each in found}.values())
 
 
 def _difference(run: Run, case: Judged, again: Outcome) -> Iterator[Row]:

@@ -32,7 +32,7 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     """Takes from `choice` what LLVM rejects, and says by flavor what was checked."""
     artifacts = {
         name: case.outcome.artifact
-        for name, case in choice.taken.items()
+        for name, case in (choice.taken | choice.refreshed).items()
         if case.outcome and case.outcome.artifact and run.plan.output(name).kind == "llvm"
     }
     toolchains = {flavor: compilers.toolchain(flavor) for flavor in {ids.axes_of(n)[1] for n in artifacts}}
@@ -52,10 +52,17 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
         for flavor, toolchain in sorted(toolchains.items())
     }
     rejected: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
-    results = run.session.progress(
-        compilers.map(check, artifacts, run.session.jobs), "Verifying", len(artifacts)
-    )
-    for name, result in zip(artifacts, results, strict=True):
+
+    def checked(names: list[str]) -> dict[str, Result]:
+        answers = run.session.progress(compilers.map(check, names, run.session.jobs), "Verifying", len(names))
+        return dict(zip(names, answers, strict=True))
+
+    results = checked(list(artifacts))
+    # Where the sample finds a fault, the rest of the family is likely to have it too.
+    suspect = {ids.family_of(name) for name, result in results.items() if isinstance(result, Rejected)}
+    rest = [name for name in possible if ids.family_of(name) in suspect and name not in compiled]
+    compiled.update(rest)
+    for name, result in (results | checked(rest)).items():
         flavor = ids.axes_of(name)[1]
         match result:
             case Accepted() | Assembly():

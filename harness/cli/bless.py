@@ -342,6 +342,8 @@ def _print_verification(terminal: Terminal, verified: Mapping[str, Verification]
             terminal.say(
                 f"{flavor}: {each.toolchain} verified {each.verified:,} and compiled {each.compiled:,}"
             )
+        if 0 < each.compiled < each.verified:
+            terminal.say((f"{flavor}: only a sample was compiled; --evidence all compiles every case", "dim"))
         for reason, count in each.not_verified.items():
             terminal.say((f"{flavor}: {count:,} not verified: {reason}", "yellow"))
 

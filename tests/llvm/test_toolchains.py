@@ -68,7 +68,9 @@ def test_a_name_without_a_version_is_not_guessed_at(tmp_path: Path, flavor: str)
 def test_another_version_never_stands_in(tmp_path: Path) -> None:
     assert "needs LLVM 20, but 'embedded' is llvmlite" in reason(find("llvm20", "embedded", tmp_path))
     program(tmp_path / ".toolchains/llvm99/bin/clang", "98.1.0")
-    assert "is clang (LLVM 98.1.0)). Run `golden toolchains --install 99`" in reason(find("llvm99", None, tmp_path))
+    assert "is clang (LLVM 98.1.0)). Run `golden toolchains --install 99`" in reason(
+        find("llvm99", None, tmp_path)
+    )
 
 
 def test_a_bad_setting_does_not_fall_back(tmp_path: Path) -> None:
