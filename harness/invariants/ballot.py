@@ -14,7 +14,9 @@ _BALLOT = re.compile(r"llvm\.amdgcn\.(?:ballot|[if]cmp)\b")
 _VALUE = rf"(%{NAME}|-?\d+|[us]0x\w+)"
 _EQUALITY = re.compile(rf"= icmp (?:samesign )?(?:eq|ne) i64 {_VALUE}, {_VALUE}", re.ASCII)
 _XOR = re.compile(rf"(%\w+) = xor i64 {_VALUE}, {_VALUE}", re.ASCII)
-_KEEPS_TOP_ZERO = re.compile(r"(%\w+) = (?:and|freeze|zext|phi|select|bitcast) (.*)")
+_KEEPS_TOP_ZERO = re.compile(r"(%\w+) = (?:and|freeze|zext|bitcast) (.*)")
+_JOINS = re.compile(r"(%\w+) = (?:or (?:disjoint )?|phi |select i1 [^,]*, )i(?:32|64) ([^!\n]*)")
+_INPUT = re.compile(r"%v\d+|(?<![\w%])-?\d+")
 _TRUNCATES = re.compile(r"(%\w+) = trunc (?:n[us]w )*i64 (%\w+) to i32")
 _LOAD = re.compile(rf"(%\w+) = load (?:volatile )?i(?:32|64), [^,%@]*([%@]{NAME})", re.ASCII)
 _STORE = re.compile(rf"store (?:volatile )?i(?:32|64) (\S+), [^,%@]*([%@]{NAME})", re.ASCII)
@@ -88,9 +90,13 @@ def _with_copies(ballots: set[Value], module: ir.Module) -> set[Value]:
     """Follows ballots through casts, masks, calls and, as unoptimized IR needs, variables."""
     flows: defaultdict[Value, list[Value]] = defaultdict(list)
     stored: defaultdict[Value, set[Value]] = defaultdict(set)  # By the load that may see them.
+    joined: dict[Value, set[Value]] = {}  # Their top half is zero only if that of every input is.
     for function in module.functions.values():
         name, body = function.name, function.body
-        for result, rest in _KEEPS_TOP_ZERO.findall(body) + _TRUNCATES.findall(body):
+        for result, rest in (joins := _JOINS.findall(body)):
+            inputs = [each for each in _INPUT.findall(rest) if not (each.isdigit() and int(each) < 1 << 32)]
+            joined[name, result] = {(name, each) for each in inputs}
+        for result, rest in _KEEPS_TOP_ZERO.findall(body) + _TRUNCATES.findall(body) + joins:
             for source in _LOCAL.findall(rest):
                 flows[name, source].append((name, result))
         for source in _RETURN.findall(body):
@@ -107,10 +113,25 @@ def _with_copies(ballots: set[Value], module: ir.Module) -> set[Value]:
             stores[address] |= {(name, source)} - {(name, "0")}
         stored |= {(name, result): stores[address] for result, address in _LOAD.findall(body)}
 
+    # Trusted until shown otherwise, since a loop's phi is one of its own inputs.
+    mixed: set[Value] = set()
+    while True:
+        found = _reached(ballots, flows, stored, mixed)
+        if not (more := {value for value in found & joined.keys() if not joined[value] <= found}):
+            return found
+        mixed |= more
+
+
+def _reached(
+    ballots: set[Value],
+    flows: defaultdict[Value, list[Value]],
+    stored: dict[Value, set[Value]],
+    mixed: set[Value],
+) -> set[Value]:
     found: set[Value] = set()
     waiting = list(ballots)
     while waiting:
-        if (value := waiting.pop()) not in found:
+        if (value := waiting.pop()) not in found and value not in mixed:
             found.add(value)
             waiting += flows[value]
         if not waiting:  # A variable that also holds other values may have had its top half filled.

@@ -40,6 +40,8 @@ COPY = "%all = icmp eq i64 %c, -1"
         "%c = call i64 @vote(i1 %p)\n" + COPY,
         "br label %next\nnext:\n%c = phi i64 [%b, %0]\n" + COPY,
         STORE + LOAD + COPY,
+        "%d = call i64 @vote(i1 %p)\n%c = or i64 %b, %d\n" + COPY,
+        "%c = select i1 %p, i64 %b, i64 0\n" + COPY,
     ],
 )
 def test_a_wave32_ballot_is_never_minus_one(subject: Make, test: str) -> None:
@@ -56,6 +58,8 @@ def test_a_wave32_ballot_is_never_minus_one(subject: Make, test: str) -> None:
         "%all = icmp eq i64 %other, -1",
         "%c = trunc i64 %b to i32\n%all = icmp eq i32 %c, -1",
         "%c = or i64 %b, -4294967296\n" + COPY,
+        "%c = select i1 %p, i64 %b, i64 -1\n" + COPY,
+        "%d = select i1 %p, i64 %b, i64 %other\n%c = freeze i64 %d\n" + COPY,
         "%n = xor i64 %b, -1\n%c = and i64 %n, %other\n%all = icmp eq i64 %c, 0",
         STORE + "store i64 %other, ptr addrspace(5) %slot\n" + LOAD + COPY,
     ],
