@@ -31,6 +31,7 @@ class Evidence:
     changes: list[tuple[str, Change]]  # By case, worst first.
     rejected: list[tuple[str, str]]  # Cases whose new IR no longer compiles, with LLVM's message.
     not_verified: Mapping[str, int]  # By reason, the cases.
+    mixed_with: tuple[str, ...] = ()  # Other causes of the worst case, which may be the ones at fault.
 
     @property
     def examined(self) -> int:
@@ -78,10 +79,11 @@ def with_evidence(
     samples: dict[str, list[str]] = {}
     for rank, cause in enumerate(causes if extent is Extent.ALL else causes[:_SAMPLED_AT_ALL]):
         possible = [c for c in cause.cases if c in pairs and not _reason(pairs[c], lacking)]
-        # A case with no other cause shows this one's effect alone.
-        alone = [case for case in possible if len(explanation.causes_of[case]) == 1]
+        # The fewer other causes a case has, the more it says about this one.
+        fewest = min((len(explanation.causes_of[case]) for case in possible), default=0)
+        alone = [case for case in possible if len(explanation.causes_of[case]) == fewest]
         count = SAMPLE if rank < _FULLY_SAMPLED else 1
-        samples[cause.id] = possible if extent is Extent.ALL else spread(alone or possible, count)
+        samples[cause.id] = possible if extent is Extent.ALL else spread(alone, count)
 
     def examine(case: str) -> Change | Rejected | Unavailable:
         found = assemblies(pairs[case], compilers)
@@ -95,6 +97,7 @@ def with_evidence(
             cause,
             {case: results[case] for case in samples[cause.id]},
             filter(None, (_reason(pairs[case], lacking) for case in cause.cases if case in pairs)),
+            explanation,
         )
         for cause in causes
         if cause.id in samples
@@ -107,12 +110,19 @@ def _reason(pair: Pair, lacking: Mapping[tuple[str, str], str]) -> str | None:
 
 
 def _evidence(
-    cause: Cause, results: Mapping[str, Change | Rejected | Unavailable], reasons: Iterable[str]
+    cause: Cause,
+    results: Mapping[str, Change | Rejected | Unavailable],
+    reasons: Iterable[str],
+    explanation: Explanation,
 ) -> Evidence:
     changes = [(case, result) for case, result in sorted(results.items()) if isinstance(result, Change)]
+    changes.sort(key=lambda each: each[1].severity, reverse=True)
     return Evidence(
         total=len(cause.cases),
-        changes=sorted(changes, key=lambda each: each[1].severity, reverse=True),
+        changes=changes,
+        mixed_with=tuple(
+            c.id for case, _ in changes[:1] for c in explanation.causes_of[case] if c.id != cause.id
+        ),
         rejected=[(case, result.message) for case, result in results.items() if isinstance(result, Rejected)],
         not_verified=Counter([*reasons, *(r.reason for r in results.values() if isinstance(r, Unavailable))]),
     )

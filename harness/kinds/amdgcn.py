@@ -48,13 +48,15 @@ def _statements(text: str) -> Iterator[str]:
 def _without_debug_sections(lines: list[str]) -> Iterator[str]:
     """Also drops the switches that debug sections leave behind: a section is named when it gets content."""
     wanted = current = ""
+    in_debug = False
     for line in lines:
         if _SECTION.match(line):
-            wanted = line
-            if line == ".text" or _DEBUG_SECTION.match(line):
+            wanted, in_debug = line, bool(_DEBUG_SECTION.match(line))
+            if line == ".text" or in_debug:
                 continue
-        elif _DEBUG_SECTION.match(wanted) and _DEBUG_DATA.match(line):
+        elif in_debug and _DEBUG_DATA.match(line):
             continue
+        in_debug = False  # Whatever else this is, it may have changed the section.
         if wanted != current:
             current = wanted
             yield wanted

@@ -87,6 +87,8 @@ def evidence_lines(evidence: Evidence | None) -> Iterator[str]:
     if differing:
         yield f"machine code: {differing[0][1].summary()}"
         yield f"              worst of {len(differing):,} that differ ({sample}): {differing[0][0]}"
+        if evidence.mixed_with:
+            yield f"              that case also has {listed(evidence.mixed_with)}, which may be what does it"
     elif evidence.changes and not evidence.rejected:
         yield f"machine code identical ({sample})"
     for reason, cases in list(evidence.not_verified.items())[:3]:

@@ -136,3 +136,9 @@ def test_one_ranking_that_changed_otherwise_is_a_cause_of_its_own():
     pairs = dict.fromkeys(range(12), ('["a", "b", "c"]', '["b", "a", "c"]'))
     pairs[12] = '["a", "b", "c"]', '["b", "a"]'
     assert [len(cause.cases) for cause in causes(pairs, "json")] == [12, 1]
+
+
+def test_data_after_a_debug_section_counts_whatever_switched_to_it():
+    text = ".section .debug_info\n.long 5\n.rodata\n.long {}\n"
+    canonical = BUILT_IN["amdgcn"].canonical
+    assert canonical(text.format(1)) != canonical(text.format(2))
