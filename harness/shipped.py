@@ -1,4 +1,4 @@
-"""What a checkout has at its top, and a wheel carries inside the package: migrations, web files, the suite."""
+"""What a checkout has at its top, and a wheel carries inside the package."""
 
 from pathlib import Path
 

@@ -4,14 +4,23 @@ import re
 
 import httpx
 import pytest
+from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
 from harness.db.connection import Database
 from harness.db.models import CredentialRow
+from harness.service import app
+from harness.service.settings import Settings
 
 CALLERS = ["nobody", "outsider", "viewer", "ci", "submitter", "reviewer", "admin"]
+PAGE = "/p/{project}"
+READING = [
+    *("", "/cases", "/history", "/texts/{digest}", "/coverage", "/drift", "/audit"),
+    *("/runs/{run_id}", "/runs/{run_id}/causes/{cause_id}", "/runs/{run_id}/case"),
+]
+REFUSALS = ("has no project", "needs the role", "did not come from")
 API = "/api/v1/projects/{project}"
-# The least of CALLERS who may call each route that is not a project's page.
+# The least of CALLERS who may call each route. A route that is not listed fails the test.
 LEAST = {
     "GET /health": "nobody",
     "GET /openapi.json": "nobody",
@@ -23,12 +32,57 @@ LEAST = {
     f"POST {API}/texts/missing": "ci",
     f"POST {API}/texts": "ci",
     f"POST {API}/runs": "ci",
+    f"POST {API}/fork-runs": "ci",
     f"POST {API}/runs/{{run_id}}/decisions": "reviewer",
     f"PUT {API}/members/{{account}}": "admin",
     f"GET {API}/tokens": "admin",
     f"POST {API}/tokens": "admin",
     f"DELETE {API}/tokens/{{token_id}}": "admin",
+    **dict.fromkeys(
+        [f"GET /sign-in{rest}" for rest in ("", "/provider", "/callback", "/link/{secret}")], "nobody"
+    ),
+    **dict.fromkeys(["GET /", "GET /account", "POST /account/tokens"], "outsider"),
+    "POST /account/tokens/{token_id}/revoke": "outsider",
+    **dict.fromkeys([f"GET {PAGE}{rest}" for rest in READING], "viewer"),
+    f"POST {PAGE}/runs/{{run_id}}/decisions": "reviewer",
+    f"GET {PAGE}/access": "admin",
+    **dict.fromkeys(
+        [f"POST {PAGE}/{rest}" for rest in ("members", "tokens", "tokens/{token_id}/revoke")], "admin"
+    ),
+    "POST /sign-out": "outsider",  # Last, since it ends the sessions.
 }
+
+
+def test_who_may_call_each_route(team):
+    routes = iter_route_contexts(app.create(Settings(database=team.database_url, url=team.url)).routes)
+    assert {
+        f"{method} {each.path}" for each in routes for method in each.methods or () if method != "HEAD"
+    } == set(LEAST)
+
+    clients = {name: team.browser(name) for name in CALLERS if name not in ("nobody", "ci")}
+    clients |= {name: httpx.Client(base_url=team.url, trust_env=False) for name in ("nobody", "ci")}
+    for name, client in clients.items():
+        client.headers["Authorization"] = f"Bearer {team.tokens.get(name)}"
+    csrf = {
+        name: re.findall(r'name="csrf" value="(\w+)"', clients[name].get("/account").text)[:1]
+        for name in CALLERS
+    }
+
+    def is_refused(name, method, path, **sent):
+        answer = clients[name].request(method, path, follow_redirects=False, **sent)
+        assert answer.status_code < 500
+        return answer.status_code == 401 or any(words in answer.text for words in REFUSALS)
+
+    for route, least in LEAST.items():
+        method, path = re.sub(r"{\w+}", "999", route.replace("{project}", "compiler")).split()
+        is_api = path.startswith("/api/")
+        allowed = set(CALLERS[CALLERS.index(least) :]) - (set() if is_api or least == "nobody" else {"ci"})
+        if method == "POST" and not is_api:
+            assert all(is_refused(name, method, path, data={"csrf": "forged"}) for name in CALLERS), route
+        sent = {name: {"json": {}} if is_api else {"data": {"csrf": csrf[name]}} for name in CALLERS}
+        assert {name for name in CALLERS if not is_refused(name, method, path, **sent[name])} == allowed, (
+            route
+        )
 
 
 def test_secrets_are_stored_hashed_and_can_be_revoked(team):
