@@ -1,4 +1,5 @@
-# Copy env.example to .env, fill it in, and run: docker compose up --detach --build
+# Fill in a copy of env.example outside the checkout, since the wheel carries this folder. Then:
+#   docker compose --env-file FILE up --detach --build
 name: golden
 
 services:
@@ -7,7 +8,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: golden
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in the env file}
     volumes: [database:/var/lib/postgresql/data]
     networks: [storage]
     healthcheck:
@@ -25,9 +26,9 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     environment:
-      GOLDEN_URL: https://${GOLDEN_HOST:?Set it in .env}
+      GOLDEN_URL: https://${GOLDEN_HOST:?Set it in the env file}
       GOLDEN_DATABASE: postgresql://golden@database/golden
-      PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+      PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in the env file}
       GOLDEN_GITHUB_TOKEN: ${GOLDEN_GITHUB_TOKEN:-}
       GOLDEN_GITHUB_API: ${GOLDEN_GITHUB_API:-}
       GOLDEN_GITHUB_URL: ${GOLDEN_GITHUB_URL:-}
@@ -43,7 +44,7 @@ services:
     restart: unless-stopped
     ports: ["80:80", "443:443"]
     environment:
-      GOLDEN_HOST: ${GOLDEN_HOST:?Set it in .env}
+      GOLDEN_HOST: ${GOLDEN_HOST:?Set it in the env file}
     volumes:
       - ./Caddyfile:/etc/caddy/Caddyfile:ro
       - certificates:/data

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,9 @@ def test_from_a_first_run_through_a_fork_and_the_queue_to_the_trunk(forge):
     forge.settle()
     assert github.states(harmless) == ["success"]
     assert [each["number"] for each in github.comments.values()] == [7]
+
+
+def test_the_image_is_given_all_that_the_wheel_needs():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {f"!{path.split('/')[0]}" for path in (*wheel["packages"], *wheel["force-include"])}
+    assert needed <= set((ROOT / "ci/server/Dockerfile.dockerignore").read_text().splitlines())
