@@ -7,12 +7,12 @@ from harness.causes.sequences import grouped
 
 
 class Fault(NamedTuple):
+    case: str
     message: str
     detail: str
-    cases: list[str]
 
 
-def by_message(faults: Iterable[Sequence[str]]) -> list[Fault]:
-    """Each of `faults` is a case, a message and a detail. The widest comes first."""
-    groups = sorted(grouped(faults, lambda fault: fault[1]).values(), key=len, reverse=True)
-    return [Fault(group[0][1], group[0][2], [fault[0] for fault in group]) for group in groups]
+def by_kind(faults: Iterable[Sequence[str]]) -> list[list[Fault]]:
+    """The widest first. A message starts with its kind: an invariant, an engine or a type of exception."""
+    groups = grouped((Fault(*each) for each in faults), lambda fault: fault.message.partition(":")[0])
+    return sorted(groups.values(), key=len, reverse=True)

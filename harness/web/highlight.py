@@ -42,12 +42,14 @@ def highlighted(row: Row, width: int = WIDTH) -> Markup:
         parts += [_coloured(shown[at:begin], operation - at), "<mark>"]
         parts += [_coloured(shown[begin:end], operation - begin), "</mark>"]
         at = end
-    parts += [_coloured(shown[at:], operation - at), _cut(len(text) - start - len(shown))]
+    rest = text[start + width :]
+    parts += [_coloured(shown[at:], operation - at), _cut(len(rest), not (other or text).endswith(rest))]
     return Markup("".join(parts))
 
 
-def _cut(characters: int) -> str:
-    return f'<span class="cut">… {characters:,} characters …</span>' if characters else ""
+def _cut(characters: int, differs: bool = False) -> str:
+    words = f"{characters:,} characters{', with more changes' * differs}"
+    return f'<span class="cut">… {words} …</span>' if characters else ""
 
 
 def _coloured(text: str, operation: int) -> str:

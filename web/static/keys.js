@@ -60,7 +60,7 @@ document.addEventListener("keydown", (event) => {
 
 // Writing pins takes seconds, and a second click would decide twice.
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if ((event.submitter?.formMethod || event.target.method) !== "post") return;
   if (event.target.ariaBusy) event.preventDefault();
   event.target.ariaBusy = "true";
 });

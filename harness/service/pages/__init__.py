@@ -21,4 +21,5 @@ def refusal(request: Request, status: int, message: str) -> Response:
     page = Page(request, request.app.state.service)
     if status == HTTPStatus.UNAUTHORIZED:  # Shown at the wanted URL, so that a reload goes on from there.
         return page.render("sign-in.html", status, next=page.but() if request.method == "GET" else "/")
-    return page.render("refusal.html", status, heading=HTTPStatus(status).phrase, message=message)
+    heading = "That did not work" if status == 422 else HTTPStatus(status).phrase
+    return page.render("refusal.html", status, heading=heading, message=message)

@@ -24,6 +24,7 @@ class Cell(NamedTuple):
     flavor: str
     part: int  # Changed, or refused.
     pins: int
+    span: int = 1  # Columns.
 
     @property
     def shade(self) -> int:
@@ -37,11 +38,23 @@ class Grid:
 
 
 def grid(counts: Mapping[str, Mapping[Axes, tuple[int, int]]]) -> Grid:
-    columns = sorted({axes for row in counts.values() for axes in row}, key=_naturally)
+    """A family that does not vary by flavor has one cell across all the flavors of an arch."""
+    spanning = {name for name, row in counts.items() if all(flavor == ids.NO_AXIS for _, flavor in row)}
+    columns = {axes for name, row in counts.items() if name not in spanning for axes in row}
+    flavored = {arch for arch, _ in columns}
+    columns |= {axes for name in spanning for axes in counts[name] if axes[0] not in flavored}
     archs: dict[str, list[str]] = defaultdict(list)
-    for arch, flavor in columns:
+    for arch, flavor in sorted(columns, key=_naturally):
         archs[arch].append(flavor)
-    rows = {name: [Cell(*axes, *row.get(axes, (0, 0))) for axes in columns] for name, row in counts.items()}
+    narrow = [(arch, flavor, 1) for arch, flavors in archs.items() for flavor in flavors]
+    wide = [(arch, ids.NO_AXIS, len(flavors)) for arch, flavors in archs.items()]
+    rows = {
+        name: [
+            Cell(arch, flavor, *row.get((arch, flavor), (0, 0)), span)
+            for arch, flavor, span in (wide if name in spanning else narrow)
+        ]
+        for name, row in counts.items()
+    }
     return Grid(archs, rows)
 
 

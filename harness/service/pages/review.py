@@ -52,9 +52,10 @@ class _Run:
         self.compiled = evidence.of_run(connection, run_id)
         self.matching = narrowed.of(self.members)
 
-    def ranked(self) -> list[str]:
+    def ranked(self, *also: str) -> list[str]:
         """The causes that have a member which passes the filter."""
         wanted = {cause for named in {row[3] for row in self.matching} for cause in named.split()}
+        wanted.update(also)
         query = select(CauseRow.id).where(CauseRow.run_id == self.row.id).order_by(CauseRow.rank)
         return [cause for cause in self._connection.scalars(query) if cause in wanted]
 
@@ -157,9 +158,7 @@ def run(
             covered=len(covered),
             matching=len(found.matching),
             unpinned=connection.scalar(unpinned),
-            faults=faults.by_message(
-                connection.scalar(select(RunRow.faults).where(RunRow.id == run_id)) or ()
-            ),
+            faults=faults.by_kind(connection.scalar(select(RunRow.faults).where(RunRow.id == run_id)) or ()),
             heat=grid.heat_map(connection, found.row, found.members, narrowed.family),
         )
 
@@ -194,7 +193,7 @@ def cause(
             card=card,
             listed=paged(members, page, _CASES),
             compiled=found.compiled,
-            near_causes=_neighbours(found.ranked(), cause_id),
+            near_causes=_neighbours(found.ranked(cause_id), cause_id),
             near_cases=_neighbours(subjects, member.subject),
         )
 
