@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from harness.causes.matching import NONE, Matching, Side
 from harness.causes.sequences import common, grouped, in_order
-from harness.causes.tokens import similarity, wording
+from harness.causes.tokens import INTEGER, similarity, wording
 from harness.causes.votes import by_votes
 from harness.kinds.outline import ARGUMENT, ATTRIBUTE, SLOT
 
@@ -49,15 +49,28 @@ def align(matching: Matching) -> None:
 
 
 def _is_parallel(matching: Matching) -> bool:
-    """The usual case: the same operations on the same values, in the same order."""
+    """The usual case: the same data flow, in the same order."""
     old, new, shift = matching.old, matching.new, matching.b.start - matching.a.start
     a, b = (slice(span.start, span.stop) for span in (matching.a, matching.b))
-    if old.operations[a] != new.operations[b]:
+    if old.operations[a] != new.operations[b] and not _only_opcodes_differ(matching):
         return False
     if old.shapes[a] != new.shapes[b] and not _changed_in_place(matching, matching.a, matching.b):
         return False
     shifted = [tuple([use + shift for use in uses]) for uses in old.uses[a]] if shift else old.uses[a]
     return shifted == new.uses[b]
+
+
+def _only_opcodes_differ(matching: Matching) -> bool:
+    """Whether each line with another operation has operands and kept its constants, and none moved."""
+    old, new = matching.old, matching.new
+    if len(matching.a) != len(matching.b):
+        return False
+    pairs = [
+        (x, y) for x, y in zip(matching.a, matching.b, strict=True) if old.operations[x] != new.operations[y]
+    ]
+    return {old.shapes[x] for x, _ in pairs}.isdisjoint(new.shapes[y] for _, y in pairs) and all(
+        old.uses[x] and INTEGER.findall(old.shapes[x]) == INTEGER.findall(new.shapes[y]) for x, y in pairs
+    )
 
 
 def _changed_in_place(matching: Matching, a: Sequence[int], b: Sequence[int]) -> bool:

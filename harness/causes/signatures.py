@@ -46,7 +46,7 @@ def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature
     """`inputs` names the operations that feed the line, or else its section."""
     if quick := _of_one_integer(operation, old, new, inputs):
         return [quick]
-    found = hunks(old, new)
+    found = _word_hunks(old, new) or hunks(old, new)
     if len(found) > _MOST_HUNKS:
         value = f"{len(found):,} tokens, {digest(found)[:12]}"
         return [Signature(_titled(operation, "many tokens changed"), "", value, wording(old)[:200])]
@@ -56,6 +56,15 @@ def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature
         else _of_words(operation, hunk)
         for hunk in found
     ]
+
+
+def _word_hunks(old: str, new: str) -> tuple[Hunk, ...]:
+    """Where the integers stayed, lines that differ only in them share the work."""
+    ours, theirs = INTEGER.split(old), INTEGER.split(new)
+    if ours[1::2] != theirs[1::2] or '"' in old or '"' in new:
+        return ()
+    found = hunks("0".join(ours[::2]), "0".join(theirs[::2]))
+    return () if any(hunk.sort is Sort.CONSTANT or "0" in hunk.change for hunk in found) else found
 
 
 def _of_one_integer(operation: str, old: str, new: str, inputs: str) -> Signature | None:

@@ -48,9 +48,20 @@ def similarity(old: str, new: str) -> float:
     return Indel.normalized_similarity(old, new)
 
 
-@lru_cache(maxsize=16384)
 def abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
     """A shape without its types and constants, and those constants. Alignment goes with the type."""
+    parts = INTEGER.split(shape)
+    # With its integers zeroed, a line is usually one that was seen before.
+    text, constants = _abstracted("0".join(parts[::2]))
+    return (
+        (text, tuple(parts[1::2]))
+        if constants == ("0",) * (len(parts) // 2) and "align" not in shape
+        else _abstracted(shape)
+    )
+
+
+@lru_cache(maxsize=16384)
+def _abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
     words, constants = [], []
     previous = ""
     for token in TOKEN.findall(shape):
@@ -71,7 +82,7 @@ def abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
 
 def wording(shape: str) -> str:
     """A shape without its types and constants. Zeroing its integers first lets like lines share the work."""
-    return abstracted(INTEGER.sub("0", shape))[0]
+    return _abstracted(INTEGER.sub("0", shape))[0]
 
 
 def differing(old: list[str], new: list[str]) -> list[tuple[range, range]]:
