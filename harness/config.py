@@ -48,6 +48,10 @@ class Project:
     commands: tuple[Family, ...]
     llvm: Settings
 
+    @property
+    def import_timeout(self) -> float:
+        return max(self.timeout, 60)
+
     def state(self) -> Path:
         """The folder for what git does not keep."""
         folder = self.root / STATE

@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     machine_code: bool | str
     isolate: bool
     timeout: float
+    inputs: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Family:
     machine_code: bool | str = False
     isolate: bool = False
     timeout: float | None = None
+    inputs: Sequence[str] | None = None
     points: dict[str, Mapping[str, Any]] = field(init=False)  # By their spelling in a case id.
 
     def __post_init__(self) -> None:
@@ -131,6 +133,12 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "machine_code": (lambda v: isinstance(v, bool | str), "true, false or the kind of the assembly"),
     "isolate": (lambda v: isinstance(v, bool), "true or false"),
     "timeout": (lambda v: v is None or is_duration(v), "seconds, above 0 and up to a day"),
+    "inputs": (
+        lambda v: (
+            v is None or _is_list(v, lambda path: isinstance(path, str) and path != "" and "\0" not in path)
+        ),
+        'a list of files, folders and globs, as in ["kernels/*.cl"]',
+    ),
 }
 OPTIONS = tuple(f.name for f in fields(Family) if f.init and f.name not in ("emit", "where"))
 

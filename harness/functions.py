@@ -70,8 +70,11 @@ def _source(function: Callable[..., Any]) -> str:
 
 
 def _source_digest(function: Callable[..., Any]) -> str:
+    from harness.cache.watch import WATCH
+
     try:
-        source = _source(function)
+        with WATCH.paused():  # Reading one family's module here makes no other depend on it.
+            source = _source(function)
     except (OSError, TypeError):  # Built in, or compiled.
         return ""
     lines = [line.rstrip() for line in source.splitlines() if line.strip()[:1] not in ("", "#")]

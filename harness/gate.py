@@ -1,17 +1,17 @@
 """One run of the gate: plan, emit, judge."""
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.config import Project
 from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
-from harness.emit.session import Session
+from harness.emit.session import Session, Source
 from harness.errors import GoldenError, nearest
 from harness.ids import Selection
-from harness.outcomes import Digests
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
+from harness.shards.split import Shard
 from harness.verdict import Verdict, judge
 
 
@@ -24,6 +24,7 @@ class Run:
     pinned: Mapping[str, FamilyPins]
     verdict: Verdict
     without_engines: frozenset[str]
+    shard: Shard | None = None
 
 
 def run(
@@ -35,13 +36,16 @@ def run(
     without_engines: frozenset[str] = frozenset(),
     recorded: Container[str] | None = None,
     reviewed: Callable[[str], bool] | None = None,
+    source: Source | None = None,
+    shard: Shard | None = None,
+    afresh: bool = False,
 ) -> Run:
     """`pinned` and `recorded`, the ids of the blessings, stand in for what the goldens folder holds.
 
     For a review, `reviewed` tells the cases whose text is needed even if it matches its pin.
     """
     goldens = Goldens(project.goldens)
-    with session.emitting(project) as emission:
+    with session.emitting(project, source=source) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
         plan = emission.plan
         selected = select(project, plan, pinned, selection)
@@ -54,16 +58,24 @@ def run(
             for family, file in pinned.items()
             if keep is not Keep.ALL and family in plan.families and file.rules == plan.families[family].rules
             for case, pin in file.pins.items()
-            if isinstance(pin.content, Digests) and not (reviewed and reviewed(case))
+            if not (reviewed and reviewed(case))
         }
         # A raw digest planted in a pin must not carry a change past review, nor outlive `rebless`.
-        mode = Mode(keep, without_engines=without_engines, afresh=bool(reviewed) or keep is Keep.CHANGED)
-        outcomes = emission.outcomes(plan.select(selection, shortcuts), mode, "Emitting")
+        afresh = afresh or bool(reviewed) or keep is Keep.CHANGED
+        tasks = plan.select(selection, shortcuts)
+        if shard:
+            tasks = shard.of(tasks)
+        outcomes = emission.outcomes(
+            tasks, Mode(keep, without_engines=without_engines, afresh=afresh), "Emitting"
+        )
+    if shard:  # Only `golden merge` can tell a removal, or that every case of a family is refused.
+        selected = [case for case in selected if case in outcomes]
     rules = {name: family.rules for name, family in plan.families.items()}
     verdict = judge(
         selected, outcomes, rules, pinned, goldens.blessing_ids() if recorded is None else recorded
     )
-    return Run(project, session, plan, selection, pinned, verdict, without_engines)
+    verdict = replace(verdict, all_refused=()) if shard else verdict
+    return Run(project, session, plan, selection, pinned, verdict, without_engines, shard)
 
 
 def select(project: Project, plan: Plan, pinned: Mapping[str, FamilyPins], selection: Selection) -> list[str]:

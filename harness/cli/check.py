@@ -1,18 +1,22 @@
 """`check-golden`."""
 
+import os
 import shlex
 import time
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from harness import config, gate
+from harness.cache.executor import cached_executor
+from harness.cache.usage import Usage
 from harness.cli import frame, reviewing
 from harness.cli.reports import Reports
 from harness.cli.reviewing import Answer
-from harness.emit.executor import Keep
+from harness.emit.session import Source
 from harness.errors import GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
@@ -20,35 +24,38 @@ from harness.ids import Selection
 from harness.report import json
 from harness.report.summary import print_verdict
 from harness.report.terminal import Terminal
+from harness.shards.split import Shard
+from harness.wording import counted
 
 
 def check(
     patterns: frame.Patterns = None,
     json_file: frame.JsonFile = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a summary in Markdown.")
-    ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the diffs as one HTML file.")
-    ] = None,
+    junit: frame.Junit = None,
+    markdown: frame.Markdown = None,
+    html: frame.Html = None,
     base: frame.Base = None,
     server: frame.Server = None,
-    trunk: Annotated[
-        bool, typer.Option("--trunk", help="This is the trunk: review what changed since it last passed.")
-    ] = False,
-    save_run: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the run, for `golden upload` to send later.")
-    ] = None,
-    allow_inherited: Annotated[
-        bool, typer.Option("--allow-inherited", help="Pass the drift that the base already has.")
-    ] = False,
+    trunk: frame.Trunk = False,
+    save_run: frame.SaveRun = None,
+    allow_inherited: frame.AllowInherited = False,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.SAMPLE,
     without_engines: frame.WithoutEngines = None,
-    no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Reuse no machine code of earlier runs.")
+    cache: Annotated[
+        bool | None,
+        typer.Option("--cache/--no-cache", help="Reuse earlier runs' work. Default: yes, but not in CI."),
+    ] = None,
+    why: Annotated[bool, typer.Option("--why", help="Say why each family ran and was not reused.")] = False,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Check one of N parts, for `golden merge` to join.")
+    ] = None,
+    for_review: Annotated[
+        bool, typer.Option("--for-review", help="Make a shard that `golden merge --server` accepts.")
     ] = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Emit and compile on this Dask scheduler's workers.")
+    ] = None,
 ) -> None:
     """Emit every case and compare it with its pin.
 
@@ -61,33 +68,77 @@ def check(
         frame.reporting(json_file) as (terminal, write_json),
         Reports(junit, markdown, html).guarding() as reports,
         frame.session(jobs) as session,
+        ExitStack() as stack,
     ):
-        project, left_out = _project(no_cache), frozenset(without_engines or ())
+        is_reviewed = server is not None or bool(save_run)
+        part = _shard(shard, is_reviewed, for_review)
+        project, usage = config.find(), Usage(_why_no_cache(cache, is_reviewed or for_review, dask))
+        if cache is False:
+            project = replace(project, llvm=replace(project.llvm, cache=None))
         review = reviewing.start(project, server, save_run, base, trunk)
-        base = _base_from_ci() if base is None and allow_inherited else base
+        base = base_from_ci() if base is None and allow_inherited else base
+        source: Source | None = None if usage.off else partial(cached_executor, usage)
+        if dask is not None:
+            from harness.cluster.executor import connected
+
+            project, source = stack.enter_context(connected(dask, project))
         run = gate.run(
             project,
             session,
             Selection(patterns or ()),
-            Keep.FAILING,
-            review.pinned,
-            left_out,
+            pinned=review.pinned,
+            without_engines=frozenset(without_engines or ()),
             reviewed=review.reviewed,
+            source=source,
+            shard=part,
+            afresh=for_review,
         )
-        explanation = _explained(run, evidence, base, allow_inherited)
-        answer = review.finish(run, explanation, evidence)
-        write_json(lambda: json.report(explanation) | answer.json() | {"without_engines": sorted(left_out)})
+        explanation = explained(run, evidence, base, allow_inherited)
+        answer = Answer(explanation.passed) if part else review.finish(run, explanation, evidence)
+        write_json(lambda: report(run, explanation, answer, for_review) | {"cache": usage.json()})
         reports.write(explanation, answer.link, answer.objection)
-        _print(terminal, run, explanation, answer, base, time.monotonic() - started)
+        print_run(terminal, run, explanation, answer, base, time.monotonic() - started)
+        if usage.reused:
+            terminal.say((f"      {counted(usage.reused, 'case')} reused from the cache", "dim"))
+        for reason in usage.reasons() if why else ():
+            terminal.say(f"      {reason}")
     raise typer.Exit(answer.exit_status)
 
 
-def _project(no_cache: bool) -> config.Project:
-    project = config.find()
-    return replace(project, llvm=replace(project.llvm, cache=None)) if no_cache else project
+def _shard(text: str | None, is_reviewed: bool, for_review: bool) -> Shard | None:
+    if text is None:
+        if for_review:
+            raise GoldenError("--for-review only matters to a shard. Add --shard I/N, or use --server URL.")
+        return None
+    if is_reviewed:
+        raise GoldenError(
+            "a shard is not a complete run, so it cannot be reviewed. Run each with --for-review --json FILE, "
+            "then: golden merge FILE... --server URL --base REV"
+        )
+    return Shard.parse(text)
 
 
-def _base_from_ci() -> str:
+def _why_no_cache(asked: bool | None, is_reviewed: bool, dask: str | None) -> str:
+    if asked is False:
+        return "--no-cache"
+    if is_reviewed:
+        return "a review needs every case emitted"
+    if dask is not None:
+        return "--dask emits on other machines"
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    return "CI is set, and --cache is not" if in_ci and not asked else ""
+
+
+def report(run: gate.Run, explanation: Explanation, answer: Answer, for_review: bool = False) -> json.Json:
+    found = json.report(explanation) | answer.json() | {"without_engines": sorted(run.without_engines)}
+    if run.shard:
+        from harness.shards.report import section
+
+        found["shard"] = section(run, for_review)
+    return found
+
+
+def base_from_ci() -> str:
     from harness.history.ci import context
 
     if base := context().base:
@@ -95,7 +146,7 @@ def _base_from_ci() -> str:
     raise GoldenError("--allow-inherited needs a base, and this is no pull request's job. Add --base REV.")
 
 
-def _explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherited: bool) -> Explanation:
+def explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherited: bool) -> Explanation:
     """History is touched only once something has failed."""
     if run.verdict.passed:
         inherited = None if base is None else frozenset[str]()
@@ -115,7 +166,7 @@ def _explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherite
     ).labelled()
 
 
-def _print(
+def print_run(
     terminal: Terminal,
     run: gate.Run,
     explanation: Explanation,
@@ -130,6 +181,8 @@ def _print(
     if not explanation.passed:
         _print_next_step(terminal, run, explanation, base)
     answer.print_review(terminal)
+    if run.shard:
+        terminal.say((f"      shard {run.shard} only: `golden merge` gives the verdict of the whole", "dim"))
     for name in sorted(run.without_engines):
         terminal.say((f"      engine {name} left out", "dim"))
     if explanation.inherited:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from harness import kinds, scrub
+from harness.cache import importing
+from harness.cache.watch import WATCH
 from harness.config import Project, check_axis
 from harness.declare import DECLARED, Family
 from harness.emit import imports
@@ -32,11 +34,17 @@ class Loaded:
     invariants: tuple[Callable[..., Any], ...]
 
 
-def discover(project: Project) -> tuple[Catalog, dict[str, Loaded]]:
+def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str, Loaded]]:
+    """With the run's `scratch`, what the process uses outside that folder is watched from here on."""
     imports.prepare(project)
-    for path, name in imports.family_modules(project.families):
+    if scratch:
+        importing.start(scratch, project.families)
+    with WATCH.paused():
+        modules = imports.family_modules(project.families)
+    for path, name in modules:
         try:
-            imports.load(path, name)
+            with importing.family_module(name):
+                imports.load(path, name)
         except GoldenError:
             raise
         except BaseException as error:
@@ -126,5 +134,6 @@ def _load(family: Family, project: Project) -> Loaded:
         engines=tuple(family.engines),
         isolate=family.isolate,
         timeout=family.timeout or project.timeout,
+        has_inputs=family.inputs is not None,
     )
     return Loaded(family, description, found, scrubs, invariants)

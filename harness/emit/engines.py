@@ -6,8 +6,10 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 from harness import kinds
+from harness.cache.watch import WATCH
 from harness.command import Command, too_large
 from harness.config import Project
 from harness.emit import wire
@@ -19,20 +21,23 @@ from harness.kinds.kind import Kind
 from harness.outcomes import decoded, encoded
 from harness.scrub import scrubbed
 
+# Our own calls for each case need no watching, which replaces only names in modules.
+_OS = SimpleNamespace(chdir=os.chdir, access=os.access)
 _REFUSE = "To decline a case, refuse it with a reason."
 
 
 @contextmanager
 def fresh_case(project: Project, loaded: Loaded, task: Task, scratch: Path) -> Iterator[Case]:
     """Nothing that the last emitter did to its parameters, folder or working directory carries over."""
-    os.chdir(project.root)
+    _OS.chdir(project.root)
     try:
         yield Case(
             task.id, task.arch, task.flavor, copy.deepcopy(dict(loaded.family.points[task.label])), scratch
         )
     finally:
-        if scratch.exists():
-            shutil.rmtree(scratch, ignore_errors=True)
+        if _OS.access(scratch, os.F_OK):
+            with WATCH.paused():
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
 def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log: Path) -> dict[str, bytes]:

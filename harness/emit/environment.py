@@ -17,13 +17,23 @@ _FIXED = {
 }
 
 
+def inherited(project: Project) -> dict[str, str]:
+    return {name: os.environ[name] for name in (*_INHERITED, *project.pass_env) if name in os.environ}
+
+
+def passed(project: Project) -> dict[str, str]:
+    """The variables of `pass_env` that reach a worker."""
+    names = set(project.pass_env).difference(_EMPTY_FOLDERS)
+    return {name: value for name, value in inherited(project).items() if name in names}
+
+
 def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> dict[str, str]:
     folders = {name: folder / name.lower() for name in (*_EMPTY_FOLDERS, "env")}
     for path in folders.values():
         path.mkdir()
     return {
         **_FIXED,
-        **{name: os.environ[name] for name in (*_INHERITED, *project.pass_env) if name in os.environ},
+        **inherited(project),
         **{name: str(folders[name]) for name in _EMPTY_FOLDERS},  # After `pass_env`: a warm cache can lie.
         **{name: value.replace("{tmp}", str(folders["env"])) for name, value in flavor.env.items()},
         "PYTHONHASHSEED": str(hash_seed),

@@ -1,11 +1,12 @@
 """The interface behind which emitters run, and the messages that cross it."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
-from harness.outcomes import Digests, Outcome
+from harness.outcomes import Content, Outcome
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Description:
     engines: tuple[str, ...]  # Besides the reference.
     isolate: bool
     timeout: float
+    has_inputs: bool
 
     @property
     def exact(self) -> bool:
@@ -58,7 +60,7 @@ class Task:
     arch: str
     flavor: str
     label: str
-    pinned: Mapping[str, Digests]  # By output name. The same raw digest needs no canonicalizing.
+    pinned: Mapping[str, Content]  # By output name. The same raw digest needs no canonicalizing.
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Mode:
     without_engines: frozenset[str] = frozenset()
     afresh: bool = False  # Whether to canonicalize even what has its pinned raw digest.
     checking: bool = True  # Whether parity and invariants are judged.
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Executor(Protocol):

@@ -15,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from harness.cache import importing
+from harness.cache.watch import WATCH
 from harness.config import Project
 from harness.emit import wire
 from harness.emit.discovery import Loaded, discover, users_traceback
@@ -24,19 +26,15 @@ from harness.errors import GoldenError
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def import_timeout(project: Project) -> float:
-    return max(project.timeout, 60)
-
-
 def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn:
     os.set_inheritable(int(descriptor), False)
     coordinator = wire.Wire(int(descriptor))
-    project: Project = pickle.loads(Path(project_file).read_bytes())
+    project, watched_scratch = pickle.loads(Path(project_file).read_bytes())
     del sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # An abort must not drop a core into the checkout.
-    signal.alarm(int(import_timeout(project)) + 5)  # In case the coordinator is killed while an import hangs.
+    signal.alarm(int(project.import_timeout) + 5)  # In case the coordinator is killed while an import hangs.
     try:
-        catalog, families = discover(project)
+        catalog, families = discover(project, watched_scratch)
     except BaseException as error:
         message = str(error) if isinstance(error, GoldenError) else users_traceback(error)
         if role == "worker":
@@ -49,8 +47,10 @@ def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn
     if role == "worker":
         Worker(project, families, Path(folder)).serve(coordinator)
     else:
-        coordinator.send(catalog)
-        _Launcher(project, project_file, families, coordinator).serve()
+        declared = {name: loaded.family for name, loaded in families.items()}
+        coordinator.send((catalog, importing.finish(project.root, declared) if WATCH.started else None))
+        with WATCH.paused():
+            _Launcher(project, project_file, families, coordinator).serve()
     os._exit(0)
 
 

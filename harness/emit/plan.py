@@ -1,31 +1,33 @@
 """Every case of a project: each family on each arch and flavor, by construction."""
 
-import itertools
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from harness import ids
 from harness.declare import MAX_CASES
 from harness.emit.executor import Catalog, Description, Output, Task
 from harness.errors import GoldenError
-from harness.outcomes import Digests
+from harness.outcomes import Content
 
 
 @dataclass(frozen=True)
 class Plan:
     families: Mapping[str, Description]
     tasks: Mapping[str, Task]  # By output id, so the outputs of a case share their task.
+    catalogs: Mapping[str, Catalog]
 
     def output(self, output_id: str) -> Output:
         return self.families[ids.family_of(output_id)].outputs[output_id.partition("#")[2]]
 
-    def select(self, selected: Container[str], pinned: Mapping[str, Digests] | None = None) -> list[Task]:
+    def select(self, selected: Container[str], pinned: Mapping[str, Content] | None = None) -> list[Task]:
         tasks = {task.id: task for output, task in self.tasks.items() if output in selected}
         if not pinned:
             return list(tasks.values())
-        return [replace(task, pinned=self._pinned(task, pinned)) for task in tasks.values()]
+        return [
+            Task(t.id, t.family, t.arch, t.flavor, t.label, self._pinned(t, pinned)) for t in tasks.values()
+        ]
 
-    def _pinned(self, task: Task, pinned: Mapping[str, Digests]) -> dict[str, Digests]:
+    def _pinned(self, task: Task, pinned: Mapping[str, Content]) -> dict[str, Content]:
         outputs = self.families[task.family].outputs
         return {name: digests for name in outputs if (digests := pinned.get(ids.output_id(task.id, name)))}
 
@@ -42,6 +44,7 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
                 )
 
     tasks: dict[str, Task] = {}
+    unpinned: dict[str, Content] = {}
     for name, family in sorted(reference.families.items()):
         for flavor in catalogs if "flavor" in family.axes else [ids.NO_AXIS]:
             catalog = catalogs.get(flavor, reference)
@@ -52,7 +55,10 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
                     f"with {name!r} the project has more than the limit of {MAX_CASES:,} cases. "
                     "List the parameters that matter, or split the project."
                 )
-            for arch, label in itertools.product(archs, labels):
-                task = Task(ids.case_id(name, arch, flavor, label), name, arch, flavor, label, {})
-                tasks |= {ids.output_id(task.id, output): task for output in family.outputs}
-    return Plan(reference.families, tasks)
+            for arch in archs:
+                prefix = ids.case_id(name, arch, flavor, "")
+                for label in labels:
+                    task = Task(prefix + label, name, arch, flavor, label, unpinned)
+                    for output in family.outputs:
+                        tasks[ids.output_id(task.id, output)] = task
+    return Plan(reference.families, tasks, catalogs)

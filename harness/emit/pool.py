@@ -1,19 +1,18 @@
 """The executor that emits on this machine's cores."""
 
-import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 
 from harness import ids
+from harness.cache.facts import Imports, Trace, digest, is_installed
 from harness.command import ending
 from harness.config import Project
 from harness.emit import wire
-from harness.emit.executor import Catalog, Description, Executor, Mode, Task
-from harness.emit.launcher import import_timeout
+from harness.emit.executor import Catalog, Description, Mode, Task, cores
 from harness.emit.processes import LauncherHandle, WorkerHandle
 from harness.outcomes import Failure, Outcome
 
@@ -21,33 +20,45 @@ _LARGEST_BATCH = 32
 _SECONDS_BETWEEN_ROUNDS = 0.2
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
-def local_executor(project: Project, scratch: Path, jobs: int, hash_seed: int = 0) -> Iterator[Executor]:
+def local_executor(
+    project: Project, scratch: Path, jobs: int | None, hash_seed: int = 0, watching: bool = False
+) -> Iterator["Pool"]:
     """Texts go to `scratch`, and outlive the executor. No process does."""
     launchers: dict[str, LauncherHandle] = {}
     with ExitStack() as stack:
         for name, flavor in project.flavors.items():
             launcher = next((each for each in launchers.values() if each.flavor == flavor), None)
             if not launcher:
-                launcher = LauncherHandle(project, name, flavor, scratch, hash_seed)
+                launcher = LauncherHandle(project, name, flavor, scratch, hash_seed, watching)
                 stack.callback(launcher.wait)
                 stack.callback(launcher.hang_up)
             launchers[name] = launcher
-        yield _Pool(project, launchers, jobs)
+        yield Pool(project, launchers, jobs or cores())
 
 
-class _Pool:
+class Pool:
     def __init__(self, project: Project, launchers: dict[str, LauncherHandle], jobs: int) -> None:
         self._project, self._launchers, self._jobs = project, launchers, jobs
         self._queues: dict[LauncherHandle, deque[Task]] = {each: deque() for each in launchers.values()}
         self._busy: dict[wire.Wire, WorkerHandle] = {}
+        self.traces: dict[str, Trace] = defaultdict(Trace)  # By family, if it is watching.
 
     def catalogs(self) -> Mapping[str, Catalog]:
         return {name: launcher.catalog for name, launcher in self._launchers.items()}
+
+    def imports(self) -> Imports:
+        """Of all flavors together."""
+        self.catalogs()
+        each = [launcher.imports for launcher in self._queues if launcher.imports]
+        shared, catalog, own = Trace(), Trace(), defaultdict[str, Trace](Trace)
+        for imports in each:
+            shared.add(imports.shared)
+            catalog.add(Trace(imports.catalog))
+            for family, facts in imports.own.items():
+                own[family].add(Trace(facts))
+        effects = digest([imports.effects for imports in each])
+        return Imports(shared, effects, catalog.facts, {name: trace.facts for name, trace in own.items()})
 
     def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
         self.catalogs()
@@ -69,7 +80,7 @@ class _Pool:
             if not self._queues[launcher]:
                 break
             worker = launcher.start_worker()
-            worker.deadline = time.monotonic() + import_timeout(self._project)
+            worker.deadline = time.monotonic() + self._project.import_timeout
             self._busy[worker.connection] = worker
             worker.tasks.extend(self._batch(launcher, mode))
         return bool(self._busy)
@@ -87,17 +98,23 @@ class _Pool:
 
     def _receive(self, worker: WorkerHandle, mode: Mode) -> Iterator[list[Outcome]]:
         try:
-            outcomes = worker.connection.recv()
+            answer = worker.connection.recv()
         except (EOFError, OSError):
             yield self._abandon(worker)
             return
         launcher, queue = worker.launcher, self._queues[worker.launcher]
-        send = outcomes is None  # A new worker says that it is ready.
+        send = answer is None  # A new worker says that it is ready.
         if not send:
             done = worker.tasks.popleft()
+            outcomes, news = answer
+            if news:
+                worker.trace.add(news)
+            if news or worker.family != done.family:
+                self.traces[done.family].add(news if worker.family == done.family else worker.trace)
+            worker.family = done.family
             yield outcomes
             if not worker.tasks:
-                if not queue or _family(launcher, done).isolate or _family(launcher, queue[0]).isolate:
+                if not queue or _family(launcher, done).isolate or not _may_emit(worker, queue[0]):
                     self._busy.pop(worker.connection).stop()
                     return
                 worker.tasks.extend(self._batch(launcher, mode))
@@ -130,6 +147,17 @@ class _Pool:
         self._queues[worker.launcher].extendleft(reversed(worker.tasks))
         outputs = _family(worker.launcher, task).outputs
         return [Outcome(ids.output_id(task.id, name), failure) for name in outputs]
+
+
+def _may_emit(worker: WorkerHandle, task: Task) -> bool:
+    """A family is charged with all that its worker has used, so it is spared another family's files."""
+    family, imports, trace = _family(worker.launcher, task), worker.launcher.imports, worker.trace
+    if family.isolate:
+        return False
+    # Where native code is loaded, a first emission is slow, and a new worker would gain little.
+    if not imports or imports.shared.unseen or task.family == worker.family:
+        return True
+    return not trace.unseen and all(map(is_installed, trace.facts))
 
 
 def _family(launcher: LauncherHandle, task: Task) -> Description:

@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from harness.cache.facts import Imports, Trace
 from harness.command import ending
 from harness.config import Flavor, Project
 from harness.emit import environment, wire
 from harness.emit.executor import Catalog, Task
-from harness.emit.launcher import import_timeout
 from harness.errors import GoldenError
 
 
@@ -23,6 +23,8 @@ class WorkerHandle:
         self.launcher, self.pid, self.connection, self.log = launcher, pid, connection, log
         self.tasks: deque[Task] = deque()  # Sent and unanswered; the first is being emitted.
         self.deadline = 0.0
+        self.trace = Trace()  # All that it has used, since a module may remember any of it.
+        self.family = ""  # Of its last case.
 
     def dump_stack(self) -> None:
         with suppress(OSError):
@@ -39,14 +41,17 @@ class WorkerHandle:
 class LauncherHandle:
     """Flavors with the same interpreter and environment share one."""
 
-    def __init__(self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int) -> None:
+    def __init__(
+        self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int, watching: bool
+    ) -> None:
         self.flavor = flavor
         self._project, self._name = project, name
         self._folder = Path(tempfile.mkdtemp(prefix="", dir=scratch))
         self._log = self._folder / "log"
         self._imported = False
+        self.imports: Imports | None = None  # Once there is a catalog, if it was watching.
         project_file = self._folder / "project"
-        project_file.write_bytes(wire.dumps(project))
+        project_file.write_bytes(wire.dumps((project, scratch if watching else None)))
         self._connection, theirs = wire.pair()
         argv = [flavor.python, str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
         with theirs, self._log.open("ab") as log:
@@ -69,17 +74,19 @@ class LauncherHandle:
 
     @cached_property
     def catalog(self) -> Catalog:
-        limit = import_timeout(self._project)
+        limit = self._project.import_timeout
         try:
             if not self._connection.poll(limit):
                 raise self._lost(f"did not finish importing the families in {limit:g} s")
             answer = self._connection.recv()
         except (EOFError, OSError):
             raise self._lost(f"{ending(self._process.wait())} while it imported the families") from None
-        if not isinstance(answer, Catalog):
+        if isinstance(answer, str):
             raise GoldenError(answer.replace(f"{self._project.root}/", ""))
         self._imported = True
-        return answer
+        catalog: Catalog = answer[0]
+        self.imports = answer[1]
+        return catalog
 
     def start_worker(self) -> WorkerHandle:
         folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))

@@ -1,20 +1,25 @@
 """What the emissions of one command share: cores, scratch space and a progress display."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from harness.config import Project
-from harness.emit.executor import Executor, Mode, Task
+from harness.emit.executor import Executor, Mode, Task, cores
 from harness.emit.plan import Plan, plan
-from harness.emit.pool import cores, local_executor
 from harness.outcomes import Outcome
 
+if TYPE_CHECKING:
+    from harness.emit.pool import Pool
+
 _T = TypeVar("_T")
+
+Source = Callable[[Project, "Session"], AbstractContextManager[Executor]]
+"""Opens an executor other than the local pool."""
 
 
 class Progress(Protocol):
@@ -38,10 +43,19 @@ class Session:
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="", dir=self.scratch))
 
+    def pool(
+        self, project: Project, hash_seed: int = 0, watching: bool = False
+    ) -> AbstractContextManager["Pool"]:
+        from harness.emit.pool import local_executor  # A fully cached run starts no process.
+
+        return local_executor(project, self.scratch, self.jobs, hash_seed, watching)
+
     @contextmanager
-    def emitting(self, project: Project, hash_seed: int = 0) -> Iterator["Emission"]:
-        """Fresh processes and empty caches."""
-        with local_executor(project, self.scratch, self.jobs, hash_seed) as executor:
+    def emitting(
+        self, project: Project, hash_seed: int = 0, source: Source | None = None
+    ) -> Iterator["Emission"]:
+        """Without a `source`, in fresh processes and with empty caches."""
+        with source(project, self) if source else self.pool(project, hash_seed) as executor:
             yield Emission(executor, self.progress)
 
 

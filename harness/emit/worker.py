@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import ids
+from harness.cache.facts import UNSTEADY
+from harness.cache.watch import WATCH
 from harness.command import Command
 from harness.config import Project
 from harness.emit import engines, parity, wire
@@ -42,10 +44,16 @@ class Worker:
         os.register_at_fork(after_in_child=coordinator.close)
         with suppress(EOFError, OSError):
             coordinator.send(None)
+            WATCH.restart()
+            family = ""
             while True:
                 tasks, mode = coordinator.recv()
                 for task in tasks:
-                    coordinator.send(self._outcomes(self._families[task.family], task, mode))
+                    if task.family != family:
+                        family = task.family
+                        WATCH.forget_writes()
+                    outcomes = self._outcomes(self._families[family], task, mode)
+                    coordinator.send((outcomes, WATCH.news()))
 
     def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
         self._tools = {}
@@ -74,7 +82,7 @@ class Worker:
 
     def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
         with suppress(OSError):  # An emitter may have closed it.
-            if os.fstat(2).st_size:
+            if os.lseek(2, 0, os.SEEK_END):
                 os.truncate(self._log, 0)
         try:
             with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
@@ -91,6 +99,7 @@ class Worker:
         output, kind, pinned = ids.output_id(task.id, name), loaded.kinds[name], task.pinned.get(name)
         if not isinstance(given, dict):
             return Outcome(output, given)
+        pinned = pinned if isinstance(pinned, Digests) else None
         emitted = given.get(name)
         if emitted is None:
             emitted = encoded(self._compile(decoded(given[loaded.family.compiled_from[name]]), task))
@@ -130,8 +139,11 @@ class Worker:
     def _compile(self, text: str, task: Task) -> str:
         from harness.llvm.results import Rejected, Unavailable
 
-        result = self._compilers.compile(text, task.arch, task.flavor)
+        with WATCH.paused():  # The toolchain's identity stands for all that compiling uses.
+            result = self._compilers.compile(text, task.arch, task.flavor)
+            WATCH.record(f"toolchain {task.flavor}", self._compilers.identity(task.flavor))
         if isinstance(result, Unavailable):
+            WATCH.record(f"toolchain {task.flavor}", UNSTEADY)  # An invariant may swallow the error.
             raise GoldenError(f"the family needs machine code, but {result.reason}")
         if isinstance(result, Rejected):
             raise GoldenError(f"the LLVM of flavor {task.flavor} rejects the IR: {result.message}")

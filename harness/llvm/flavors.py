@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self, TypeVar
+from dataclasses import dataclass, field, fields
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 from harness.llvm.compiler import Compiler
 from harness.llvm.results import Accepted, Assembly, Rejected, Unavailable
@@ -12,6 +14,29 @@ from harness.llvm.toolchains import Toolchain, find, wanted_major
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Delegated(Settings):
+    """Settings under which other machines answer. `ask` takes a method of `Compilers` and its arguments."""
+
+    ask: Callable[..., Any] = field(kw_only=True)
+    width: int = field(kw_only=True)  # How many questions they take at once.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An emitter's process compiles where it is."""
+        return Settings, tuple(getattr(self, each.name) for each in fields(Settings))
+
+
+def _delegable(method: _Method) -> _Method:
+    @wraps(method)
+    def call(self: "Compilers", *arguments: str) -> Any:
+        if isinstance(self._settings, Delegated):
+            return self._settings.ask(method.__name__, *arguments)
+        return method(self, *arguments)
+
+    return cast(_Method, call)
 
 
 class Compilers:
@@ -29,21 +54,28 @@ class Compilers:
                 if isinstance(compiler, Compiler):
                     compiler.close()
 
+    @_delegable
     def toolchain(self, flavor: str) -> Toolchain | Unavailable:
         compiler = self._compiler(flavor)
         return compiler.toolchain if isinstance(compiler, Compiler) else compiler
 
+    def identity(self, flavor: str) -> str:
+        found = self.toolchain(flavor)
+        return found.identity if isinstance(found, Toolchain) else "unavailable"
+
+    @_delegable
     def verify(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
         compiler = self._compiler(flavor)
         return compiler.verify(text, arch) if isinstance(compiler, Compiler) else compiler
 
+    @_delegable
     def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)
         return compiler.compile(text, arch) if isinstance(compiler, Compiler) else compiler
 
     def map(self, work: Callable[[_T], _R], each: Iterable[_T], jobs: int) -> Iterator[_R]:
         """Threads suffice, since each waits on a process. Leaving the `with` ends the work under way."""
-        threads = ThreadPoolExecutor(jobs)
+        threads = ThreadPoolExecutor(self._settings.width if isinstance(self._settings, Delegated) else jobs)
         try:
             yield from threads.map(work, each)
         finally:
@@ -62,5 +94,7 @@ class Compilers:
                     harness_python=settings.harness_python,
                     installed=settings.installed,
                 )
-                self._found[flavor] = Compiler(found, settings.cache) if isinstance(found, Toolchain) else found
+                self._found[flavor] = (
+                    Compiler(found, settings.cache) if isinstance(found, Toolchain) else found
+                )
             return self._found[flavor]

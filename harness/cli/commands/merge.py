@@ -1,0 +1,77 @@
+"""`golden merge`."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.errors import GoldenError
+from harness.explain.extent import Extent
+
+
+def merge(
+    files: Annotated[list[Path], typer.Argument(metavar="REPORT...", help="Each shard's JSON report.")],
+    json_file: frame.JsonFile = None,
+    junit: frame.Junit = None,
+    markdown: frame.Markdown = None,
+    html: frame.Html = None,
+    base: frame.Base = None,
+    server: frame.Server = None,
+    trunk: frame.Trunk = False,
+    save_run: frame.SaveRun = None,
+    allow_inherited: frame.AllowInherited = False,
+    jobs: frame.Jobs = None,
+    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+) -> None:
+    """Join the reports of `check-golden --shard` into the verdict of the whole run.
+
+    Run it in the project's checkout. It exits as `check-golden` does.
+
+    Example: golden merge shard-*.json --junit golden.xml
+    """
+    from harness import config, gate
+    from harness.cli import check, reviewing
+    from harness.cli.reports import Reports
+    from harness.ids import Selection
+    from harness.pins.goldens import Goldens
+    from harness.shards import merging, report
+
+    started = time.monotonic()
+    if json_file and Path(json_file).resolve() in [file.resolve() for file in files]:
+        raise GoldenError(f"{json_file} is both a report to merge and the one to write. Name another.")
+    with (
+        frame.reporting(json_file) as (terminal, write_json),
+        Reports(junit, markdown, html).guarding() as reports,
+        frame.session(jobs) as session,
+    ):
+        project, shards = config.find(), [report.read(file) for file in files]
+        review = reviewing.start(project, server, save_run, base, trunk)
+        pinned = review.pinned or Goldens(project.goldens).read_all()
+        merging.require_one_run(shards, report.checkout(project, pinned))
+        if review.question and (trusting := [each.name for each in shards if not each.for_review]):
+            raise GoldenError(
+                f"{trusting[0]} may have taken digests from the pins or the cache, so it cannot be reviewed. "
+                "Run each shard with --for-review."
+            )
+        base = check.base_from_ci() if base is None and allow_inherited else base
+        run = gate.run(
+            project,
+            session,
+            Selection(shards[0].patterns),
+            pinned=pinned,
+            without_engines=shards[0].without_engines,
+            reviewed=review.reviewed,
+            source=partial(merging.merged_executor, shards),
+        )
+        explanation = check.explained(run, evidence, base, allow_inherited)
+        answer = review.finish(run, explanation, evidence)
+        write_json(lambda: check.report(run, explanation, answer) | {"shards": len(shards)})
+        reports.write(explanation, answer.link, answer.objection)
+        check.print_run(terminal, run, explanation, answer, base, time.monotonic() - started)
+    raise typer.Exit(answer.exit_status)
+
+
+COMMANDS = (merge,)

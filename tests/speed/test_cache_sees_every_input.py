@@ -1,0 +1,184 @@
+"""A cached family runs again when anything that it used changes."""
+
+import os
+import random
+
+import pytest
+
+FAST = ("--evidence", "none", "-j1")
+
+# By family: what it returns, and the file whose writing must fail it.
+READERS = {
+    "opened": ('open("opened/x").read()', "opened/x"),
+    "descriptor": ('os.read(os.open("x", 0, dir_fd=os.open("descriptor", 0)), 9)', "descriptor/x"),
+    "exists": ('os.path.exists("exists/new")', "exists/new"),
+    "is_file": ('Path("is_file/new").is_file()', "is_file/new"),
+    "access": ('os.access("access/new", os.R_OK)', "access/new"),
+    "size": ('__import__("posix").stat("size/x").st_size', "size/x"),
+    "listdir": ('sorted(os.listdir("listdir"))', "listdir/new"),
+    "globbed": ('sorted(glob.glob("globbed/**", recursive=True))', "globbed/sub/new"),
+    "rglob": ('sorted(map(str, Path("rglob").rglob("*")))', "rglob/new"),
+    "entry": ('[each.stat().st_size for each in os.scandir("entry")]', "entry/x"),
+    "linked": (
+        'os.symlink(Path("linked/x").absolute(), case.tmp / "l") or (case.tmp / "l").read_text()',
+        "linked/x",
+    ),
+    "copied": ('Path(__import__("shutil").copy("copied/x", case.tmp)).read_text()', "copied/x"),
+    "late": ('__import__("late_module").X', "late_module.py"),
+    "shadowed": ('getattr(__import__("colorsys"), "X", 0)', "colorsys.py"),
+    "optional": (
+        'bool(__import__("importlib.util").util.find_spec("optional_module"))',
+        "optional_module.py",
+    ),
+}
+
+
+def failing(report):
+    return {case["id"].partition("/")[0] for case in report["cases"] if case["status"] != "match"}
+
+
+def warm(project, *arguments):
+    """Fills the cache, and gives what a second run made of it."""
+    project.check(*FAST, *arguments, code=0)
+    return project.report(*FAST, *arguments, code=0)["cache"]
+
+
+def test_each_way_of_looking_at_files(empty):
+    empty.write("golden.toml", "")
+    empty.write("late_module.py", "X = 1")
+    for name, (body, _) in READERS.items():
+        empty.write(f"{name}/x", "X = 1")
+        empty.write(
+            f"families/f_{name}.py",
+            "import glob, os\nfrom pathlib import Path\nfrom harness import family\n"
+            f'@family(kind="text")\ndef {name}(case):\n    return repr({body})\n',
+        )
+    empty.bless()
+    assert warm(empty) == {"off": None, "reused": len(READERS), "ran": {}, "not_kept": {}}
+    for _, file in READERS.values():
+        empty.write(file, "X = 22")
+    assert failing(empty.report(*FAST, code=1)) == set(READERS)
+
+
+def test_what_an_earlier_family_made_a_module_remember(pair):
+    memo = "import functools\n@functools.cache\ndef get():\n    return open('x').read()\n"
+    call = '__import__("memo").get()'
+    project = pair(call, top="import memo", other=call, files={"memo.py": memo, "x": "1"})
+    assert warm(project)["reused"] == 4
+    before = (project.root / "x").stat()
+    project.write("x", "2")
+    os.utime(project.root / "x", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert failing(project.report(*FAST, code=1)) == {"a", "b"}
+
+
+def test_one_edit_runs_one_family_and_no_edit_imports_nothing(pair):
+    top = "import lib\nHERE = Path(__file__).resolve()\nK = 1\ndef tidy(text):\n    return text"
+    lib = "open('imported', 'a').write('.')"
+    project = pair("K", top=top, options="scrub=[tidy]", files={"lib.py": lib})
+    project.check(code=0)
+    (project.root / "imported").unlink()
+    project.write("unrelated.py", "")
+    assert "4 cases reused" in project.check(code=0).out
+    assert not (project.root / "imported").exists()
+    project.edit("families/a.py", "K = 1", "K = 2 - 1")
+    project.write(
+        "families/c.py", 'from harness import family\n@family(kind="text")\ndef c(case): return "c"'
+    )
+    assert project.report(*FAST, code=1)["cache"]["ran"] == {
+        "a": "families/a.py changed",
+        "c": "it is not cached yet",
+    }
+
+
+@pytest.mark.parametrize(
+    ("top", "other"),
+    [
+        ("import lib\nK = 1\nlib.X = K", '__import__("lib").X'),
+        (
+            "import lib\nK = 1\ndef get():\n    return K\nlib.hooks.append(get)",
+            '__import__("lib").hooks[0]()',
+        ),
+        ("K = 1", 'sys.modules["families.a"].K'),
+    ],
+)
+def test_an_edit_that_reaches_another_family(pair, top, other):
+    project = pair('"a"', top=top, other=other, files={"lib.py": "hooks = []"})
+    project.check(code=0)
+    project.edit("families/a.py", "K = 1", "K = 2")
+    assert failing(project.report(*FAST, code=1)) == {"b"}
+
+
+def test_a_process_needs_inputs(pair):
+    project = pair('subprocess.check_output(["cat", "data/x"])', files={"data/x": "1"})
+    assert warm(project)["not_kept"] == {"a": "it starts cat, and declares no `inputs`"}
+    project.edit("families/a.py", "@family(", '@family(inputs=["dta"], ')
+    assert "the input dta names is empty" in project.check("--why", code=0).out
+    project.edit("families/a.py", "dta", "data")
+    assert warm(project)["reused"] == 4
+    project.write("data/x", "2")
+    assert failing(project.report(*FAST, code=1)) == {"a"}
+
+
+def test_native_code_needs_inputs(pair):
+    project = pair("1", top="import zstandard")
+    assert "native module zstandard" in warm(project)["not_kept"]["a"]
+
+
+def test_a_command_with_inputs(empty):
+    empty.write(
+        "golden.toml", '[[command]]\nname = "c"\nkind = "text"\nrun = ["cat", "x"]\ninputs = ["[xy]"]'
+    )
+    empty.write("x", "1")
+    empty.write("y", "2")
+    empty.bless()
+    assert warm(empty)["reused"] == 1
+    empty.edit("golden.toml", '"x"]', '"y"]')
+    empty.check(*FAST, code=1)
+
+
+def test_a_file_edited_during_the_run(pair):
+    editing = 'os.path.exists("go") and Path("x").write_text("2") and False'
+    project = pair('open("x").read()', other=editing, files={"x": "1"})
+    project.write("go", "")
+    assert "x changed during the run" in project.report(*FAST, code=0)["cache"]["not_kept"]["a"]
+    assert failing(project.report(*FAST, code=1)) == {"a"}
+
+
+def test_the_environment_and_when_the_cache_is_off(pair):
+    project = pair('os.environ.get("LEVEL")', toml='pass_env = ["LEVEL"]')
+    project.check(code=0)
+    assert "CI is set" in project.check("--why", env={"CI": "true"}, code=0).out
+    assert "reused" in project.check("--cache", env={"CI": "true"}, code=0).out
+    assert "reused" not in project.check("--no-cache", code=0).out
+    file = project.root / ".golden/cache/digests"
+    file.write_bytes(file.read_bytes().replace(b"a/-", b"b/-"))
+    assert "the cache is damaged" in project.check("--why", code=0).out
+    assert "the variable LEVEL changed" in project.check("--why", *FAST, env={"LEVEL": "s3cret"}, code=1).out
+    assert b"s3cret" not in file.read_bytes()
+
+
+def test_a_broken_invariant_is_never_reused(pair):
+    top = "def holds(subject):\n    return [] if open('x').read() == '1' else ['broken']"
+    project = pair("1", top=top, options="invariants=[holds]", files={"x": "1"})
+    project.check(code=0)
+    project.write("x", "2")
+    for _ in range(2):
+        assert "broken" in project.check(code=1).out
+
+
+def test_random_edits_give_the_verdict_of_no_cache(pair):
+    files = {"lib.py": "X = 0", "x": "0"}
+    body = '(K, lib.X, os.path.exists("x") and open("x").read())'
+    project = pair(body, top="import lib\nK = 0", other='__import__("lib").X', files=files)
+    source, chance = (project.root / "families/a.py").read_text(), random.Random(8)
+    edits = [
+        lambda n: project.write("lib.py", f"X = {n}"),
+        lambda n: (project.root / "x").unlink(missing_ok=True) if n else project.write("x", "0"),
+        lambda n: project.write("families/a.py", source.replace("K = 0", f"K = {n}")),
+        lambda n: project.write("families/a.py", source + "lib.X = 1\n" * n),
+    ]
+    project.check(code=0)
+    for edit in chance.sample(edits, len(edits)):
+        for value in (1, chance.choice([0, 0, 1])):
+            edit(value)
+            assert project.report(*FAST)["cases"] == project.report(*FAST, "--no-cache")["cases"]
