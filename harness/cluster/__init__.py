@@ -1,0 +1,1 @@
+"""Emitting and compiling on a Dask cluster. docs/scaling.md describes it."""
