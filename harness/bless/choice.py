@@ -1,7 +1,7 @@
 """Which cases a blessing takes, and which it must leave."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 from harness import ids
@@ -57,11 +57,18 @@ def cosmetic(explanation: Explanation, expected: Selection) -> list[Judged]:
     ]
 
 
-def choose(explanation: Explanation, accepted: Set[str], refreshed: Iterable[Judged]) -> Choice:
+def choose(
+    explanation: Explanation,
+    accepted: Set[str],
+    refreshed: Iterable[Judged],
+    as_shown: Mapping[str, list[str]] | None = None,
+) -> Choice:
     """A case is taken only when all of its causes are."""
     choice = Choice(refreshed={case.id: case for case in refreshed})
     for case in explanation.verdict.cases:
-        causes = [cause.id for cause in explanation.causes_of.get(case.id, ())]
+        causes = (as_shown or {}).get(case.id) or [
+            cause.id for cause in explanation.causes_of.get(case.id, ())
+        ]
         if not accepted.isdisjoint(causes):
             if still_open := [cause for cause in causes if cause not in accepted]:
                 choice.waiting[case.id] = still_open

@@ -10,6 +10,7 @@ from harness.kinds.outline import ARGUMENT, ATTRIBUTE
 MOST_PAIRS = 64
 # A function is rewritten when this share of it changed, in this many ways, and few of those repeat.
 _REWRITTEN_SHARE, _REWRITTEN_WAYS, _REWRITTEN_REPEATS = 0.7, 6, 6
+_MOST_WAYS = 24  # A large function repeats even its accidents.
 _NOT_CODE = (ATTRIBUTE, ARGUMENT, "define", "declare", ".")
 
 
@@ -47,7 +48,7 @@ def with_rewrite(edits: list[Edit], alignment: Alignment, part: Part) -> list[Ed
     code, found = by_sort.get(True, []), by_sort.get(False, [])
     ways = len({edit.signature.pattern for edit in code})
     touched = sorted({entry for edit in code for entry in edit.entries})
-    is_varied = ways >= _REWRITTEN_WAYS and len(code) <= _REWRITTEN_REPEATS * ways
+    is_varied = ways >= _REWRITTEN_WAYS and (len(code) <= _REWRITTEN_REPEATS * ways or ways > _MOST_WAYS)
     if not is_varied or len(touched) < _REWRITTEN_SHARE * sum(map(is_code, part.entries)):
         return edits
     whole = signatures.of_rewrite(part.section.name, [edit.signature for edit in code])

@@ -18,7 +18,7 @@ class Changed(NamedTuple):
 
 class Changes:
     def __init__(self, alignment: Alignment, part: Part) -> None:
-        self.part = part
+        self.part, self._entries = part, alignment.entries
         self.old, self.new = old, new = alignment.old, alignment.new
         # These four give each line's entry. A line that moved has both left and arrived.
         self.removed: dict[int, int] = {}
@@ -42,6 +42,11 @@ class Changes:
 
     def __bool__(self) -> bool:
         return bool(self.removed or self.inserted or self.arrived or self.reworded or self.rewired)
+
+    def between(self, one: int, other: int) -> list[tuple[int, int]]:
+        """The first entries between two, as pairs of lines."""
+        start = min(one, other) + 1
+        return self._entries[start : min(max(one, other), start + 64)]
 
     def entries(self, line: Changed) -> list[int]:
         return [self.left[line.old], line.entry] if line.old in self.left else [line.entry]

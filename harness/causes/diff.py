@@ -29,6 +29,7 @@ class Signature(NamedTuple):
     everywhere: bool = False  # Whether no line has those words any more.
     declared: tuple[str, ...] = ()  # What came or went with it, as `+@name` or `-@name`.
     rewrite: str = ""  # The detail of the rewrite that it is, or is part of.
+    traits: tuple[str, ...] = ()  # Each is like `context`, but needs far more cases to agree on it.
 
     @property
     def pattern(self) -> tuple[str, str]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.causes import signatures
+from harness.causes import signatures, traits
 from harness.causes.alignment import Alignment, Part
 from harness.causes.bulk import with_rewrite, with_tables
 from harness.causes.changes import Changed, Changes
 from harness.causes.clusters import Clusters
 from harness.causes.declarations import Declarations
 from harness.causes.diff import Diff, Edit, Signature
-from harness.causes.matching import Side
+from harness.causes.matching import NONE, Side
 from harness.causes.signatures import Line
 from harness.kinds.outline import ATTRIBUTE, Outline, Role
 
@@ -86,6 +86,7 @@ def _rewiring(changes: Changes, line: Changed, slots: list[int]) -> Edit:
             if slot in slots
         ]
         signature = signatures.of_rewiring(subject, sources)
+        signature = signature._replace(traits=traits.of_operands(new, (now[slot] for slot in slots)))
     return Edit(signature, changes.entries(line), line.entry)
 
 
@@ -99,6 +100,8 @@ def _replacements(
             signature = signatures.of_repetition(copies, cluster.originals, bool(inserted), cluster.miswired)
         else:
             signature = signatures.of_replacement(removed, inserted, cluster.redirects)
+            sides = (changes.old, cluster.removed), (changes.new, cluster.inserted)
+            signature = signature._replace(traits=traits.of_lines(sides))
         entries = [
             *(changes.removed[line] for line in cluster.removed),
             *(changes.inserted[line] for line in cluster.inserted),
@@ -118,6 +121,9 @@ def _moves(changes: Changes) -> Iterator[Edit]:
     for run in runs:
         left, arrived = [changes.left[origin[line]] for line in run], [changes.arrived[line] for line in run]
         signature = signatures.of_move(_lines(changes.new, run), up=arrived[0] < left[0])
+        # An entry's new line, where it has one, is what the move went past.
+        passed = [line for _, line in changes.between(left[0], arrived[0]) if line != NONE]
+        signature = signature._replace(traits=traits.of_move(changes.new, passed))
         yield Edit(signature, sorted(left + arrived), arrived[0])
 
 
@@ -128,14 +134,17 @@ def _rewordings(
     for line in changes.reworded:
         entry, a, b = line
         operation, before, after = old.operations[a], old.shapes[a], new.shapes[b]
+        operands: tuple[str, ...] = ()
         if len(old.uses[a]) != len(new.uses[b]):
+            had = {old.partner[use] for use in old.uses[a]}
+            operands = traits.of_operands(new, (use for use in new.uses[b] if use not in had))
             # An operand that became a constant, or the reverse, goes with the line that computed it.
             feeders = [*map(changes.inserted.get, new.uses[b]), *map(changes.removed.get, old.uses[a])]
             entry = next((places[clusters.root(each)] for each in feeders if each is not None), entry)
         entries, place = changes.entries(line), _place(changes, operation, entry)
         inputs = " ".join([old.operations[use] for use in old.uses[a]]) or name
         for signature in signatures.of_change(operation, before, after, inputs):
-            edit = Edit(signature, entries, place)
+            edit = Edit(signature._replace(traits=operands) if operands else signature, entries, place)
             yield declarations.attached(edit, [before], [after]) if "@" in before or "@" in after else edit
 
 

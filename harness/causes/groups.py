@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.causes.cause import Sample
 from harness.causes.diff import CONSTANT, Signature
@@ -17,6 +17,7 @@ _RECURRING_SHARE = 0.2
 # What at most one case in this many has is rare.
 _RARE = 10
 _FEWEST_LOOK_ALIKES = 3
+_RARE_TRAIT = 30
 
 
 @dataclass(slots=True)
@@ -145,8 +146,24 @@ def _without_strays(members: list[Seen]) -> Iterator[Group]:
     if varies and not strays:
         strays = _surplus(members)
     apart = {seen.signature for same in strays for seen in same}
-    yield Group([seen for seen in members if seen.signature not in apart])
+    yield from _by_traits([seen for seen in members if seen.signature not in apart])
     yield from (Group(same, f"in {same[0].signature.context}") for same in strays)
+
+
+def _by_traits(members: list[Seen]) -> Iterator[Group]:
+    """Where all but a very few cases agree exactly on a trait, those few are strays."""
+    for at in range(max((len(seen.signature.traits) for seen in members), default=0)):
+        by_trait = grouped(members, partial(_trait, at))
+        usual = max(by_trait.values(), key=_reach)
+        others = {trait: same for trait, same in by_trait.items() if same is not usual}
+        if _RARE_TRAIT * len(_cases(seen for same in others.values() for seen in same)) <= _reach(members):
+            yield from (Group(same, f"with {at} {trait}") for trait, same in others.items())
+            members = usual
+    yield Group(members)
+
+
+def _trait(at: int, seen: Seen) -> tuple[str, ...]:
+    return seen.signature.traits[at : at + 1]
 
 
 def _in_rare_contexts(members: list[Seen]) -> list[list[Seen]]:

@@ -18,7 +18,7 @@ _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
 _ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
 _PURE = re.compile(
     r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
-    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext|\w+to\w+|\w+cast|metadata"
+    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext|(?:fp|[us]i|ptr|int)to\w+|\w+cast|metadata"
 )
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 
@@ -128,10 +128,15 @@ def of_rewiring(line: Line, sources: Sequence[tuple[int, str, str]]) -> Signatur
     return Signature(f"{line.name}: uses another value", context=how, variant=clipped(how, 100))
 
 
+@lru_cache(maxsize=4096)
+def has_effect(operation: str) -> bool:
+    return not _PURE.fullmatch(operation)
+
+
 def of_move(lines: Sequence[Line], up: bool) -> Signature:
     """Moving arithmetic is scheduling, but each other operation that moves is an edit of its own."""
     names = list(dict.fromkeys(line.name or "line" for line in lines))
-    effects = sorted(name for name in names if not _PURE.fullmatch(name))
+    effects = sorted(name for name in names if has_effect(name))
     how = f"{listed(names)} {'up' if up else 'down'}"
     return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
 

@@ -80,6 +80,18 @@ def _abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
     return text, tuple(constants)
 
 
+def types_of(shape: str) -> tuple[str, ...]:
+    """What `abstracted` drops: types, address spaces and alignment."""
+    return _types(INTEGER.sub("0", shape)) + tuple(
+        re.findall(r"align (\d+)", shape) if "align" in shape else ()
+    )
+
+
+@lru_cache(maxsize=16384)
+def _types(shape: str) -> tuple[str, ...]:
+    return tuple(token for token in TOKEN.findall(shape) if sort_of(token) is Sort.TYPE)
+
+
 def wording(shape: str) -> str:
     """A shape without its types and constants. Zeroing its integers first lets like lines share the work."""
     return _abstracted(INTEGER.sub("0", shape))[0]

@@ -80,7 +80,10 @@ class _Walk:
             how = listed([clipped(event, 50) for event in what], 2, "; ")
             # The same member entering or leaving is the same edit, at whatever place.
             context = digest(event.partition(" ")[2] for event in what)
-            self._edit(Signature(f"{general}: ranking changed", context=context, variant=how), rows)
+            winner = "the same first" if pairs.get(0) == 0 else "another first"
+            self._edit(
+                Signature(f"{general}: ranking changed", context=context, variant=how, traits=(winner,)), rows
+            )
         for a, b in sorted(pairs.items()):
             self.compare(old[a], new[b], f"{path}[{b}]", f"{general}[]")
 

@@ -18,6 +18,7 @@ from harness.cli import frame, reviewing
 from harness.emit.executor import Keep
 from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
+from harness.explain import shown
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
 from harness.explain.runs import explain_with_evidence, without
@@ -114,8 +115,9 @@ def rebless(
             decision, choice = _approved(terminal, run, explanation, request, client, base)
             link = link or decision.link
         else:
-            decision = _decide(terminal, explanation, request)
-            choice = choosing.choose(explanation, decision.accepted, decision.cosmetic)
+            as_shown = shown.causes(project, explanation) if request.causes else None
+            decision = _decide(terminal, explanation, request, as_shown or {})
+            choice = choosing.choose(explanation, decision.accepted, decision.cosmetic, as_shown)
         origins = _traced(terminal, run, choice, decision.reason) if from_blame else {}
 
         with Compilers(project.llvm) as compilers:
@@ -174,7 +176,8 @@ def _explained(
     """What there is to decide on, which with a base is only what the branch introduced."""
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
     # Nobody reads evidence for a decision that is already made.
-    explanation = explain_with_evidence(run, evidence if request.asks or request.dry_run else Extent.NONE)
+    extent = evidence if request.asks or request.dry_run else Extent.NONE
+    explanation = explain_with_evidence(run, extent, is_shown=not request.causes)
     if base is None:
         return explanation
     from harness.revisions.inherited import inheritance
@@ -190,12 +193,14 @@ def _explained(
     return without(explanation, run, found.cases)
 
 
-def _decide(terminal: Terminal, explanation: Explanation, request: _Request) -> _Decision:
+def _decide(
+    terminal: Terminal, explanation: Explanation, request: _Request, as_shown: Mapping[str, list[str]]
+) -> _Decision:
     reason, takes_all = request.reason, request.yes or request.dry_run
     may_bless = bool(reason or request.dry_run or request.from_blame)
     cosmetic = choosing.cosmetic(explanation, request.expected) if reason or request.dry_run else []
     if request.causes:
-        accepted, cosmetic = _named(explanation, request.causes), []
+        accepted, cosmetic = _named(as_shown, request.causes), []
     elif request.asks:
         accepted = _ask(terminal, explanation)
         question = f"Re-pin {counted(len(cosmetic), 'case')} with only cosmetic changes?"
@@ -289,8 +294,8 @@ def _refuse_unexpected(terminal: Terminal, explanation: Explanation, expected: S
         raise typer.Exit(frame.FAIL)
 
 
-def _named(explanation: Explanation, causes: list[str]) -> set[str]:
-    known = [cause.id for cause in explanation.causes]
+def _named(as_shown: Mapping[str, list[str]], causes: list[str]) -> set[str]:
+    known = {cause for each in as_shown.values() for cause in each}
     for cause in causes:
         if cause not in known:
             raise GoldenError(

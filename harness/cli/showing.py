@@ -9,12 +9,12 @@ from harness.config import Project
 from harness.emit.executor import Keep
 from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
-from harness.explain import baselines
+from harness.explain import baselines, shown
 from harness.explain.evidence import assemblies, assembly_diff, with_evidence
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
 from harness.explain.pairs import Pair
-from harness.explain.runs import explain, pair, remembered
+from harness.explain.runs import explain, pair
 from harness.ids import Selection
 from harness.llvm import machine
 from harness.llvm.flavors import Compilers
@@ -32,7 +32,7 @@ from harness.verdict import Judged, Status
 def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm: bool) -> None:
     found = None
     with suppress(GoldenError):  # The cases of the last failure may be gone.
-        if drifted := remembered(project):
+        if drifted := shown.cases(project):
             explanation = explain(gate.run(project, session, Selection(drifted)))
             found = next((each for each in explanation.causes if each.id == cause_id), None)
     if not found:
@@ -117,8 +117,8 @@ def _print_change(terminal: Terminal, run: gate.Run, explanation: Explanation, c
             print_rows(
                 terminal, [row for _, example in each.samples for row in example.rows if row.sign == "!"]
             )
-        if isinstance(shown := now or old, Artifact) and not case.failure:
-            for line in shown.text().rstrip().split("\n"):
+        if isinstance(artifact := now or old, Artifact) and not case.failure:
+            for line in artifact.text().rstrip().split("\n"):
                 terminal.say(line.rstrip("\r"))
 
 

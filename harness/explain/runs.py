@@ -1,13 +1,12 @@
 """Why a run of the gate failed."""
 
 from collections.abc import Mapping, Set
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from harness import ids
 from harness.causes.reach import Reach
-from harness.config import STATE, Project
+from harness.explain import shown
 from harness.explain.assemble import assemble, changed_texts
 from harness.explain.evidence import with_evidence
 from harness.explain.explanation import Explanation
@@ -55,19 +54,8 @@ def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
     return Pair(case, output.kind, old, new, output.own_canonicalizer, judged=same_form)
 
 
-def explain_with_evidence(run: Run, extent: Extent) -> Explanation:
+def explain_with_evidence(run: Run, extent: Extent, is_shown: bool = True) -> Explanation:
     explanation = explain(run)
-    remember(run, explanation)
+    shown.remember(run.project, explanation, is_shown)
     with Compilers(run.project.llvm) as compilers:
         return with_evidence(explanation, compilers, run.session, extent)
-
-
-def remember(run: Run, explanation: Explanation) -> None:
-    """Leaves `golden show` the cases to emit again, so that it finds the causes that were just printed."""
-    with suppress(OSError):
-        (run.project.state() / "explained").write_text("\n".join(explanation.causes_of), "utf-8")
-
-
-def remembered(project: Project) -> list[str]:
-    file = project.root / STATE / "explained"
-    return file.read_text("utf-8", "replace").split() if file.is_file() else []
