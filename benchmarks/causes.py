@@ -43,9 +43,11 @@ def measure(title: str, seeds: Iterable[int], lines: int, drift: str) -> tuple[f
         for seed in seeds:
             (old / f"{seed}.ll").write_text(module(seed, lines))
             (new / f"{seed}.ll").write_text(module(seed, lines, drift))
-        command = [Path(sys.executable).with_name("golden"), "compare", old, new, "--jobs", str(JOBS)]
+        golden = Path(sys.executable).with_name("golden")
+        command = list(map(str, [golden, "compare", old, new, "--jobs", JOBS]))
         started = time.monotonic()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout
             headline = process.stdout.read().partition("\n")[0]
             _, _, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started

@@ -13,7 +13,7 @@ _FARTHEST = 64  # Lines.
 
 def of_lines(sides: Iterable[tuple[Side, Sequence[int]]]) -> tuple[str, ...]:
     """Of lines that came or went: their types, their constants in order, what they read, and where."""
-    types, constants, reads, between = [], [], [], []
+    types, constants, reads, between = (list[object]() for _ in range(4))
     for side, lines in sides:
         if lines and not side.operations[lines[0]].startswith(ATTRIBUTE):
             own, shapes = set(lines), [side.shapes[line] for line in lines[: 4 * _FARTHEST]]
