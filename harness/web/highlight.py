@@ -11,14 +11,14 @@ from harness.causes.tokens import changed_spans
 from harness.web.text import visible
 
 WIDTH = 2000
-_BEFORE_A_CHANGE = 200
+_MARGIN = 200
 
 # One pattern serves IR, assembly and JSON. A group's name is its class in the style sheet.
 _SYNTAX = re.compile(
     r"""
       (?P<str>"[^"]*")
-    | (?P<sym>[@!\#][-\w$.]+)
-    | (?P<var>%[-\w$.]+ | \b[vsa](?:\d+\b|\[\d+:\d+\]))
+    | (?P<sym>[@!\#][-\w$.]+ | @"[^"]*")
+    | (?P<var>%[-\w$.]+ | %"[^"]*" | \b[vsa](?:\d+\b|\[\d+:\d+\]))
     | (?P<type>\b(?:i\d+|half|bfloat|float|double|ptr|void|label|addrspace)\b)
     | (?P<num>-?\b\d[\w.+]* | \b(?:true|false|null|poison|undef|zeroinitializer)\b)
     | (?P<word>[\w$.]+)
@@ -32,9 +32,12 @@ def highlighted(row: Row, width: int = WIDTH) -> Markup:
     """A long line is cut around its first change, at the same place on both sides, and says what is cut."""
     text, other, start = row.text, row.counterpart, 0
     if other is not None and max(len(text), len(other)) > width:
-        start = max(0, Prefix.similarity(text, other) - min(_BEFORE_A_CHANGE, width // 4))
+        start = max(0, Prefix.similarity(text, other) - min(_MARGIN, width // 4))
     shown = text[start : start + width]
-    marks = changed_spans(shown, other[start : start + width]) if other is not None else []
+    # Compared past the cut, which falls on another token of each side and would look like a change.
+    wider = slice(start, start + width + _MARGIN)
+    spans = changed_spans(text[wider], other[wider]) if other is not None else []
+    marks = [(begin, min(end, width)) for begin, end in spans if begin < width]
     operation = found.start(1) if (found := _OPERATION.match(shown)) else -1
 
     parts, at = [_cut(start)], 0

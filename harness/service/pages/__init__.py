@@ -7,6 +7,7 @@ from fastapi.staticfiles import StaticFiles
 
 from harness.service.pages import account, coverage, deciding, history, queue, review, timeline
 from harness.service.pages.page import Page
+from harness.service.signin import own_path
 from harness.shipped import shipped
 
 
@@ -20,6 +21,7 @@ def mount(app: FastAPI) -> None:
 def refusal(request: Request, status: int, message: str) -> Response:
     page = Page(request, request.app.state.service)
     if status == HTTPStatus.UNAUTHORIZED:  # Shown at the wanted URL, so that a reload goes on from there.
-        return page.render("sign-in.html", status, next=page.but() if request.method == "GET" else "/")
+        wanted = own_path(page.but()) if request.method == "GET" else "/"
+        return page.render("sign-in.html", status, next=wanted)
     heading = "That did not work" if status == 422 else HTTPStatus(status).phrase
     return page.render("refusal.html", status, heading=heading, message=message)

@@ -29,6 +29,9 @@ router = APIRouter(prefix="/p/{project}")
 
 _BLESSINGS, _CASES, _RUNS = 25, 100, 10
 
+Decided = dict[tuple[str, str], dict[int, list[AnyRow]]]
+"""By the old pin's blessing and the new digest, then by the change's `returns`, the approvals."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -141,21 +144,20 @@ def _text(connection: Connection, project: str, entry: Entry | None) -> tuple[st
     return None, None
 
 
-def _approvals(connection: Connection, project: str, case: str) -> dict[tuple[str, str], list[AnyRow]]:
-    """By the old pin's blessing and the new digest."""
+def _approvals(connection: Connection, project: str, case: str) -> Decided:
     query = (
-        select(ChangeRow.blessing, ChangeRow.new, *DECISION)
-        .join(StanceRow, StanceRow.change_id == ChangeRow.id)
-        .join(AuditRow, AuditRow.id == StanceRow.audit_id)
-        .where(ChangeRow.project == project, ChangeRow.subject == case, ChangeRow.state == APPROVED)
+        select(ChangeRow.blessing, ChangeRow.new, ChangeRow.returns, ChangeRow.state, *DECISION)
+        .outerjoin(StanceRow, StanceRow.change_id == ChangeRow.id)
+        .outerjoin(AuditRow, AuditRow.id == StanceRow.audit_id)
+        .where(ChangeRow.project == project, ChangeRow.subject == case)
     )
-    found: dict[tuple[str, str], list[AnyRow]] = defaultdict(list)
+    found: Decided = defaultdict(lambda: defaultdict(list))
     for row in connection.execute(query.distinct().order_by(AuditRow.id)):
-        found[row.blessing, row.new].append(row)
+        found[row.blessing, row.new][row.returns] += [row] if row.actor and row.state == APPROVED else []
     return found
 
 
-def _leading_to(entries: Sequence[Entry], decided: dict[tuple[str, str], list[AnyRow]]) -> list[AnyRow]:
+def _leading_to(entries: Sequence[Entry], decided: Decided) -> list[AnyRow]:
     """The approvals of the first entry. One that led to the same output on an earlier occasion is not its."""
     digest = entries[0].digest
     earlier = list(dropwhile(lambda entry: entry.digest == digest, entries))
@@ -163,4 +165,7 @@ def _leading_to(entries: Sequence[Entry], decided: dict[tuple[str, str], list[An
     sources = [entry.blessing.id for entry in since]
     if len(since) == len(earlier) or not all(entry.content for entry in since):
         sources.append("")  # From no pin.
-    return [row for source in sources for row in decided.get((source, digest), ())]
+    # A revert leaves no blessing, so the same output twice in a row may be the change made again.
+    occasion = max if len(entries) - len(earlier) > 1 else min
+    changes = filter(None, (decided.get((source, digest)) for source in sources))
+    return [row for by_returns in changes for row in by_returns[occasion(by_returns)]]

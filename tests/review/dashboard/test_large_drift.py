@@ -79,9 +79,10 @@ def test_queries_do_not_grow_with_causes_cases_runs_or_reviews(team, project, do
 
 
 def test_a_long_line_is_cut_around_its_change_and_says_so():
-    old, new = (f"{'i8 1, ' * 100_000}i8 {value}{', i8 1' * 100_000}" for value in (7, 9))
+    old, new = (f"{'i8 1, ' * 100_000}i8 {value}{', i8 1' * 100_000}" for value in (777, 9))
     shown = highlighted(Row("+", new, "", old))
     assert '<mark><span class="num">9</span></mark>' in shown and len(shown) < 50_000
+    assert shown.count("<mark>") == 1
     cut = [int(count.replace(",", "")) for count in re.findall(r"… ([\d,]+) characters", shown)]
     assert len(cut) == 2 and sum(cut) + 2000 == len(new)
     assert "more changes" not in shown and "more changes" in highlighted(Row("+", new + "0", "", old))

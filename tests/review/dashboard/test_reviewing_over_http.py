@@ -119,3 +119,33 @@ def test_tokens_and_members_are_kept_from_the_account_page(team, visit):
     admin.submit(access, f"{ROOT}/members", account="viewer", role="none")
     assert "no project yet" in viewer.open("/").words
     assert "Sign in" in admin.submit(account, "/sign-out", 401).words
+
+
+def test_history_does_not_lend_an_approval_to_a_change_made_again(one_team, branch, visit):
+    branch.bless(reason="Once")
+    blessed = branch.commit("Bless")
+    one_team.decide(one_team.check(branch, code=3))
+    branch.git("revert", "--no-edit", blessed)
+    branch.git("branch", "-f", "main")
+    branch.bless(reason="Again")
+    branch.commit("Bless again")
+    one_team.check(branch, code=3)
+    viewer = visit(one_team, "viewer")
+    history = viewer.open(f"{ROOT}/history", case=CASE)
+    again, once, first = history.words.split("What changed")[:3]
+    assert "Again" in again and "Nobody approved" in again
+    assert "Once" in once and "Approved by reviewer" in once and "First pins" in first
+    assert "The two sides are the same" in history.words
+    ids = [found["value"] for tag, found in history.elements if tag == "option"]
+    assert "<mark>nsw</mark>" in viewer.open(f"{ROOT}/history", case=CASE, old=ids[2], new=ids[0]).source
+
+
+def test_the_provider_button_keeps_the_wanted_page(empty, new_database, new_team, document):
+    provider = {"GOLDEN_CLIENT_ID": "id", "GOLDEN_CLIENT_SECRET": "secret"}  # Never asked anything here.
+    with new_team(empty, new_database("sqlite"), env=provider) as team:
+        for path, wanted in (
+            (f"{ROOT}/runs/7?arch=gfx942", f"{ROOT}/runs/7%3Farch%3Dgfx942"),
+            ("/sign-in?next=//elsewhere.example", "/"),
+        ):
+            page = document(httpx.get(team.url + path, trust_env=False).text)
+            assert page.link("provider") == f"/sign-in/provider?next={wanted}"
