@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from harness import ids, kinds
+from harness import ids
 from harness.command import Command
 from harness.declare import COMPARE, OPTIONS, Family, declare, is_duration
 from harness.errors import GoldenError, nearest
@@ -17,6 +17,9 @@ from harness.functions import Function
 from harness.llvm.settings import Settings
 from harness.outcomes import MAX_FILE
 from harness.scrub import Scrub
+
+if TYPE_CHECKING:  # A cached check canonicalizes nothing.
+    from harness.kinds import OwnKind
 
 FILE = "golden.toml"
 STATE = ".golden"
@@ -44,7 +47,7 @@ class Project:
     max_output: int
     start_method: str
     setup: tuple[str, ...]  # Builds the compiler in another revision's worktree.
-    kinds: Mapping[str, kinds.OwnKind]
+    kinds: Mapping[str, "OwnKind"]
     commands: tuple[Family, ...]
     llvm: Settings
 
@@ -256,7 +259,9 @@ def _scrub(table: _Table) -> tuple[Function, ...]:
     return tuple(rules)
 
 
-def _kind(name: str, values: object, where: str) -> kinds.OwnKind:
+def _kind(name: str, values: object, where: str) -> "OwnKind":
+    from harness import kinds
+
     table = _Table(values, f"{where}, [kind.{name}]", ("canonicalizer", "version", "suffixes"))
     if ids.check_name(name, "a kind") in kinds.BUILT_IN:
         raise GoldenError(f"{table.where}: that kind is built in. Give yours another name.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.cache import store
@@ -20,6 +21,9 @@ from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.outcomes import Failure, Outcome
 from harness.pins.file import render_content
+
+if TYPE_CHECKING:
+    from harness.emit.pool import Pool
 
 
 @contextmanager
@@ -42,7 +46,7 @@ class _Cached:
         self, project: Project, session: Session, stack: ExitStack, usage: Usage, file: Path, since: int
     ) -> None:
         self._project, self._usage, self._file, self._since = project, usage, file, since
-        self._start = lambda: stack.enter_context(session.pool(project, watching=True))
+        self._session, self._stack = session, stack
         now, found = setting(project), store.read(file)
         self._stored, self._why_all = (Stored(now), found) if isinstance(found, str) else (found, "")
         stored = self._stored
@@ -89,6 +93,9 @@ class _Cached:
     @cached_property
     def _families(self) -> Mapping[str, Description]:
         return next(iter(self.catalogs().values())).families
+
+    def _start(self) -> "Pool":
+        return self._stack.enter_context(self._session.pool(self._project, watching=True))
 
     def _forget(self, why: str) -> None:
         self._stored = Stored(self._stored.setting, self._stored.hashes)

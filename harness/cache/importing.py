@@ -64,9 +64,7 @@ def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None
     question = f"file {loader.path}"
     with WATCH.paused():
         _signatures[question] = facts.ask(question)
-        tree = compile(
-            loader.get_data(loader.path), loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True
-        )
+        tree = ast.parse(loader.get_data(loader.path), loader.path)
 
     class Watched(ModuleType):
         """Its own functions reach its names directly, so whoever asks here is someone else."""

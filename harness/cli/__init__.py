@@ -1,16 +1,23 @@
 """The commands. Each module imports its machinery inside the command, so that start-up stays short."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
+import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import typer
-
-from harness.cli import commands
+from harness.cli import commands, plain
 from harness.cli.frame import run
 
+if TYPE_CHECKING:
+    import typer
 
-def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Typer:
+
+def _app(*functions: Callable[..., None], help: str | None = None) -> "typer.Typer":
+    import typer
+
     app = typer.Typer(
         help=help, no_args_is_help=bool(help), rich_markup_mode=None, pretty_exceptions_enable=False
     )
@@ -23,6 +30,12 @@ def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Type
 
 
 def check_golden() -> None:
+    gc.set_threshold(100_000)  # Pins and outcomes live to the end, so collecting finds little.
+    atexit.register(gc.freeze)  # Nor need the last collection look at them.
+    if (options := plain.options(sys.argv[1:])) is not None:
+        from harness.cli import checking
+
+        run(lambda: sys.exit(checking.check(**options)))
     from harness.cli.check import check
 
     run(_app(check))

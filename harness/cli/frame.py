@@ -1,72 +1,48 @@
 """What every command does alike: its common options, its errors, and its progress display."""
 
+import importlib
 import io
 import json
 import signal
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
-
-import typer
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from harness.errors import GoldenError
-from harness.explain.extent import Extent
 from harness.outcomes import encoded
 from harness.report.terminal import Terminal, printable
 
 if TYPE_CHECKING:
+    from harness.cli.options import AllowInherited as AllowInherited
+    from harness.cli.options import Base as Base
+    from harness.cli.options import EvidenceExtent as EvidenceExtent
+    from harness.cli.options import Html as Html
+    from harness.cli.options import Jobs as Jobs
+    from harness.cli.options import JsonFile as JsonFile
+    from harness.cli.options import Junit as Junit
+    from harness.cli.options import Markdown as Markdown
+    from harness.cli.options import Patterns as Patterns
+    from harness.cli.options import SaveRun as SaveRun
+    from harness.cli.options import Server as Server
+    from harness.cli.options import Trunk as Trunk
+    from harness.cli.options import WithoutEngines as WithoutEngines
     from harness.emit.session import Session
 
 FAIL, COULD_NOT_RUN, AWAITS_REVIEW = 1, 2, 3
 
 _T = TypeVar("_T")
 
-Patterns = Annotated[
-    list[str] | None, typer.Argument(metavar="[PATTERN]...", help="A family name, or a glob over case ids.")
-]
-Jobs = Annotated[
-    int | None,
-    typer.Option("--jobs", "-j", min=1, max=512, metavar="N", help="Processes. Default: every core."),
-]
-JsonFile = Annotated[
-    str | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON; `-` prints only that.")
-]
-EvidenceExtent = Annotated[Extent, typer.Option("--evidence", help="How many drifted cases to compile.")]
-Base = Annotated[
-    str | None,
-    typer.Option("--base", metavar="REV", help="Tell this branch's drift from what it inherited from REV."),
-]
-Server = Annotated[
-    str | None,
-    typer.Option("--server", metavar="URL", help="The review server. Its token goes in GOLDEN_TOKEN."),
-]
-Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write the report as JUnit XML.")]
-Markdown = Annotated[
-    Path | None, typer.Option("--markdown", metavar="FILE", help="Write a summary in Markdown.")
-]
-Html = Annotated[
-    Path | None, typer.Option("--html", metavar="FILE", help="Write the diffs as one HTML file.")
-]
-Trunk = Annotated[
-    bool, typer.Option("--trunk", help="This is the trunk: review what changed since it last passed.")
-]
-SaveRun = Annotated[
-    Path | None,
-    typer.Option("--save-run", metavar="FILE", help="Save the run, for `golden upload` to send later."),
-]
-AllowInherited = Annotated[
-    bool, typer.Option("--allow-inherited", help="Pass the drift that the base already has.")
-]
-WithoutEngines = Annotated[
-    list[str] | None,
-    typer.Option("--without-engine", metavar="NAME", help="Leave an engine out. Repeatable."),
-]
+
+def __getattr__(name: str) -> object:
+    """The shared options load Typer, which a plain `check-golden` does without."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(importlib.import_module("harness.cli.options"), name)
 
 
-def run(app: typer.Typer) -> NoReturn:
+def run(app: Callable[[], object]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -80,7 +56,11 @@ def run(app: typer.Typer) -> NoReturn:
         first, *rest = describe(error).split("\n")
         terminal.say(("error: ", "red bold"), first)
         terminal.quote("\n".join(rest).strip("\n"), "  ")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except Exception:
+        import traceback
+
         traceback.print_exc()  # A bug of ours must not look like drift.
     sys.exit(COULD_NOT_RUN)
 

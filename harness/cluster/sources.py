@@ -49,7 +49,7 @@ def read_in(root: Path, questions: Iterable[str]) -> list[str]:
 
 
 def imported(root: Path, imports: Imports) -> Sources:
-    """The family modules and their `inputs`, with all that they import: installed or not, and this package."""
+    """The family modules and their `inputs`, all that they import, and this package."""
     questions = {*imports.shared.facts, *imports.catalog, *(q for own in imports.own.values() for q in own)}
     found = dict(of_files(root, read_in(root, questions)))
     for kind, path in map(facts.split, questions):

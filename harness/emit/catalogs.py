@@ -34,7 +34,7 @@ def to_json(catalogs: Mapping[str, Catalog]) -> list[dict[str, Any]]:
 
 
 def from_json(entries: list[dict[str, Any]]) -> dict[str, Catalog]:
-    found = {}
+    found: dict[int, tuple[str, Catalog]] = {}
     for entry in entries:
         catalog = Catalog(tuple(entry["archs"]), {f["name"]: _description(f) for f in entry["families"]})
         found |= {place: (name, catalog) for name, place in entry["flavors"].items()}
@@ -43,4 +43,5 @@ def from_json(entries: list[dict[str, Any]]) -> dict[str, Catalog]:
 
 def _description(fields: dict[str, Any]) -> Description:
     fields = fields | {name: tuple(fields[name]) for name in ("axes", "labels", "engines")}
-    return Description(**fields | {"outputs": {name: Output(**o) for name, o in fields["outputs"].items()}})
+    fields["outputs"] = {name: Output(**output) for name, output in fields["outputs"].items()}
+    return Description(**fields)

@@ -1,10 +1,10 @@
 """The executor that emits on this machine's cores."""
 
+import select
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import wait
 from pathlib import Path
 
 from harness import ids
@@ -67,12 +67,18 @@ class Pool:
             self._queues[self._launchers.get(task.flavor, first)].append(task)
         next_round = 0.0
         while self._fill(mode):
-            answering = wait(list(self._busy), _SECONDS_BETWEEN_ROUNDS)
-            for worker in [each for connection, each in self._busy.items() if connection in answering]:
+            for worker in self._answering():
                 yield from self._receive(worker, mode)
             if time.monotonic() > next_round:
                 next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
                 yield from self._stop_runaways()
+
+    def _answering(self) -> list[WorkerHandle]:
+        """This runs once for each case, where `multiprocessing`'s `wait` would be most of our cost."""
+        poll, workers = select.poll(), {each.fileno(): worker for each, worker in self._busy.items()}
+        for descriptor in workers:
+            poll.register(descriptor, select.POLLIN)
+        return [workers[descriptor] for descriptor, _ in poll.poll(1000 * _SECONDS_BETWEEN_ROUNDS)]
 
     def _fill(self, mode: Mode) -> bool:
         while len(self._busy) < self._jobs:

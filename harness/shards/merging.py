@@ -41,7 +41,7 @@ def require_one_run(reports: Sequence[ShardReport], here: Mapping[str, str | Non
     for what, value in here.items():
         if first.checkout.get(what) != value:
             raise GoldenError(
-                f"the shards and this checkout differ in their {what}. Merge in a checkout of what they ran on"
+                f"the shards and this checkout differ in their {what}. Merge in the checkout they ran on"
                 + (f", {commit}." if (commit := first.checkout.get("commit")) else ".")
             )
 

@@ -67,6 +67,7 @@ def test_a_cluster_reports_what_one_machine_does_though_a_worker_is_killed(proje
     project.edit("compiler.py", "%sum, 3", "%sum, 5")
     copy = shutil.copytree(project.root, tmp_path / "copy", ignore=shutil.ignore_patterns(".golden"))
     (first,) = workers(1, GOLDEN_PROJECT=str(copy), PRIVATE="1")
+    shutil.rmtree(project.root / ".golden/machine")
     hold.touch()
     with project.start("check-golden", "--dask", address, "--json", "-") as check:
         while not held.exists():

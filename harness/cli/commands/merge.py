@@ -33,7 +33,7 @@ def merge(
     Example: golden merge shard-*.json --junit golden.xml
     """
     from harness import config, gate
-    from harness.cli import check, reviewing
+    from harness.cli import checking, reviewing
     from harness.cli.reports import Reports
     from harness.ids import Selection
     from harness.pins.goldens import Goldens
@@ -56,7 +56,7 @@ def merge(
                 f"{trusting[0]} may have taken digests from the pins or the cache, so it cannot be reviewed. "
                 "Run each shard with --for-review."
             )
-        base = check.base_from_ci() if base is None and allow_inherited else base
+        base = checking.base_from_ci() if base is None and allow_inherited else base
         run = gate.run(
             project,
             session,
@@ -66,11 +66,11 @@ def merge(
             reviewed=review.reviewed,
             source=partial(merging.merged_executor, shards),
         )
-        explanation = check.explained(run, evidence, base, allow_inherited)
+        explanation = checking.explained(run, evidence, base, allow_inherited)
         answer = review.finish(run, explanation, evidence)
-        write_json(lambda: check.report(run, explanation, answer) | {"shards": len(shards)})
+        write_json(lambda: checking.report(run, explanation, answer) | {"shards": len(shards)})
         reports.write(explanation, answer.link, answer.objection)
-        check.print_run(terminal, run, explanation, answer, base, time.monotonic() - started)
+        checking.print_run(terminal, run, explanation, answer, base, time.monotonic() - started)
     raise typer.Exit(answer.exit_status)
 
 

@@ -1,0 +1,26 @@
+"""The everyday spellings of `check-golden`. Loading Typer takes as long as a whole cached check."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+
+def options(arguments: Sequence[str]) -> dict[str, Any] | None:
+    """None for anything else, mistakes included, which is then Typer's to parse."""
+    if "_CHECK_GOLDEN_COMPLETE" in os.environ:
+        return None
+    found: dict[str, Any] = {"patterns": []}
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("-"):
+            found["patterns"].append(word)
+        elif word == "--no-cache":
+            found["cache"] = False
+        elif word == "--json" and (file := next(words, "")):
+            found["json_file"] = file
+        elif word in ("--jobs", "-j") and re.fullmatch("[1-9][0-9]?", count := next(words, "")):
+            found["jobs"] = int(count)
+        else:
+            return None
+    return found

@@ -1,0 +1,22 @@
+"""A cached check loads little, and its shortcut past Typer changes no answer."""
+
+import pytest
+
+
+def test_a_cached_check_loads_nothing_heavy(blessed):
+    blessed.check(code=0)
+    done = blessed.check(env={"PYTHONPROFILEIMPORTTIME": "1"}, code=0)
+    loaded = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
+    assert "harness.gate" in loaded
+    assert not loaded & {"typer", "pydantic", "sqlalchemy", "fastapi", "harness.emit.pool", "harness.kinds"}
+
+
+def test_plain_and_full_parsing_agree(blessed):
+    plain = blessed.check("alpha", "-j", "1", "--no-cache", "--json", "-", code=0).json
+    assert plain == blessed.check("alpha", "-j1", "--no-cache", "--json=-", code=0).json
+    assert len(plain["cases"]) == 4
+
+
+@pytest.mark.parametrize("mistake", [("-j", "0"), ("--json",)])
+def test_a_mistake_gets_the_usual_message(empty, mistake):
+    assert mistake[0] in empty.check(*mistake, code=2).err
