@@ -32,7 +32,7 @@ class Reports:
         if self.html:
             from harness.report.html import html
 
-            frame.write_file(self.html, html(explanation))
+            frame.write_file(self.html, html(explanation, link, objection))
         if self.junit:
             from harness.report.junit import junit
 

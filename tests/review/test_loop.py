@@ -16,7 +16,9 @@ def test_the_author_blesses_and_then_a_reviewer_approves(team, branch):
     branch.bless()
     branch.commit()
     token = {"GOLDEN_TOKEN": team.tokens["ci"]}
-    waiting = branch.check("--server", team.url, "--base", "main", code=3, env=token)
+    page = branch.root.parent / "report.html"
+    waiting = branch.check("--server", team.url, "--base", "main", "--html", page, code=3, env=token)
+    assert "awaiting review" in page.read_text()
     report = team.check(branch, code=3)
     assert report["verdict"] == "pending"
     assert report["review"]["url"] in waiting.out
