@@ -65,7 +65,8 @@ def _reduced(source: Source) -> Module:
     text, nodes = metadata.reached("\n".join(in_order + needed + named), source.numbered)
     used = set(_INTRINSIC.findall("\n".join([text, *nodes.values()])))
     kept = [entity.text for entity in declarations if entity.name in used or not _only_if_used(entity)]
-    text, nodes = metadata.reached("\n".join(in_order + kept + named), source.numbered)
+    if kept != needed:
+        text, nodes = metadata.reached("\n".join(in_order + kept + named), source.numbered)
     if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
         text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.
 
@@ -90,8 +91,7 @@ def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
         if keyword == "define":
             name, text, local_names[name] = functions.definition(text, body, types)
         elif keyword == "declare":
-            name, parts = functions.header(text, None)
-            text = spaced(parts)
+            name, text = functions.declaration(text)
         else:
             text = spaced(_global(items(text)) if keyword == "@" else items(text))
         entities.append(Entity(keyword, name, text))
@@ -107,6 +107,7 @@ def _global(parts: list[str]) -> list[str]:
     return parts
 
 
+@lru_cache(maxsize=2048)
 def _only_if_used(declaration: Entity) -> bool:
     """An intrinsic's declaration, with nothing unknown after it that would be dropped too."""
     if not declaration.name.startswith("@llvm."):

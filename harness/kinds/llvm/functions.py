@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from functools import lru_cache
 
 from harness.kinds.llvm import attributes, statements
 from harness.kinds.llvm.lexer import NAME, items, operands, regroup, spaced, spelled
@@ -23,6 +24,24 @@ class Locals:
         self.renamed: dict[str, str] = {}
         self._counts = {"%v": 0, "%b": 0}
         self._last_number = "-1"
+
+    def copy(self) -> "Locals":
+        other = Locals()
+        other.renamed, other._counts = dict(self.renamed), dict(self._counts)
+        other._last_number = self._last_number
+        return other
+
+    def define_values(self, names: list[str]) -> None:
+        """As `define` for each of `names`, none of which is empty. Clears the list."""
+        first, renamed = self._counts["%v"], self.renamed
+        new = [name for name in dict.fromkeys(names) if name not in renamed]
+        renamed |= {name: f"%v{number}" for number, name in enumerate(new, first)}
+        self._counts["%v"] += len(new)
+        for name in reversed(names):
+            if name[1:].isdigit():
+                self._last_number = name[1:]
+                break
+        names.clear()
 
     def define(self, prefix: str, name: str | None) -> str:
         if name is None or name == '%""':
@@ -53,11 +72,25 @@ def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
     return name, attributes.mark(parts, at)
 
 
+@lru_cache(maxsize=2048)
+def declaration(text: str) -> tuple[str, str]:
+    """Its name and its text."""
+    name, parts = header(text, None)
+    return name, spaced(parts)
+
+
+@lru_cache(maxsize=2048)
+def _head(text: str) -> tuple[str, str, Locals]:
+    local = Locals()
+    name, parts = header(text, local)
+    return name, spaced(parts), local
+
+
 def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[str, str]]:
     """A function's name, its text, and the positional name of each local."""
-    local = Locals()
-    name, parts = header(head, local)
-    return name, f"{spaced(parts)} {{\n{_body(body, local, types)}}}", local.renamed
+    name, text, arguments = _head(head)
+    local = arguments.copy()
+    return name, f"{text} {{\n{_body(body, local, types)}}}", local.renamed
 
 
 def _body(body: str, local: Locals, types: Set[str]) -> str:
@@ -66,14 +99,26 @@ def _body(body: str, local: Locals, types: Set[str]) -> str:
     lines: list[str] = []  # Format strings, whose slots `names` fills.
     names: list[str] = []
     at, in_block = 0, False
+    results: list[str] = []  # Named, and not yet defined.
+    named, effect, debug = Role.NAMED, Role.EFFECT, Role.DEBUG
     for role, text, slots, terminates in statements.parse("% ".join(pieces[::2])):
+        if in_block and (role is effect or (role is named and written[at] != '%""')):  # Most lines.
+            if role is named:
+                results.append(written[at])
+            lines.append(f"  {text}\n")
+            names += written[at : (at := at + slots)]
+            in_block = not terminates
+            continue
+        if role is debug:
+            at += slots
+            continue
+        if results:
+            local.define_values(results)
         if role is Role.LABEL:
             lines.append(f"{local.define('%b', text)[1:]}:\n")
             in_block = True
             continue
         at += slots
-        if role is Role.DEBUG:
-            continue
         if not in_block and role is not Role.DIRECTIVE:
             lines.append(f"{local.define('%b', None)[1:]}:\n")
         in_block = not terminates
@@ -85,6 +130,7 @@ def _body(body: str, local: Locals, types: Set[str]) -> str:
         lines.append(f"  {text}\n")
         names += written[at - slots : at]
 
+    local.define_values(results)
     renamed = local.renamed
     resolved = [renamed.get(name) or foreign(name, types) for name in names]
     if not types.isdisjoint(renamed):

@@ -78,6 +78,15 @@ def spelled(name: str) -> str:
 
 def items(text: str) -> list[str]:
     """The tokens of `text`, with each bracketed group as one evenly spaced item."""
+    return list(_remembered_items(text)) if len(text) < 1000 else _items(text)
+
+
+@lru_cache(maxsize=8192)  # The cases of a family share most of their globals, headers and nodes.
+def _remembered_items(text: str) -> tuple[str, ...]:
+    return tuple(_items(text))
+
+
+def _items(text: str) -> list[str]:
     outer: list[list[str]] = []
     current: list[str] = []
     for token in _TOKEN.findall(text):

@@ -85,13 +85,14 @@ def _walk(roots: list[str], nodes: dict[str, str], whole: dict[str, str] | None 
     return found
 
 
+@lru_cache(maxsize=8192)
+def _is_location(node: str) -> bool:
+    return "!DILocation" in items(node)[:2]
+
+
 def _without_locations(node: str, nodes: dict[str, str]) -> str:
     *prefix, group = items(node)
     if not group.startswith("!{"):
         return node
-    kept = [
-        operand
-        for operand in operands(group)
-        if not (operand and "!DILocation" in items(nodes.get(operand[0], operand[0]))[:2])
-    ]
+    kept = [each for each in operands(group) if not (each and _is_location(nodes.get(each[0], each[0])))]
     return spaced([*prefix, regroup(group, kept)])

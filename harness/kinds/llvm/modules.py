@@ -9,7 +9,7 @@ from harness.kinds.llvm.lexer import NAME, Unbalanced, spelled
 from harness.kinds.llvm.statements import OPCODES
 
 _START = re.compile(
-    rf"""(?<![-\w$.%@!"\#])(?:
+    rf"""(?=[damust%@$^!])(?<![-\w$.%@!"\#])(?:
         (?P<word>define|declare|attributes|uselistorder(?:_bb)?|module(?=\s+asm)
             |source_filename|target(?=\s+(?:triple|datalayout)))(?![-\w$.":])
       | (?P<name>[%@$^]{NAME}|![-\w$.\\]+)\s*=
@@ -21,7 +21,7 @@ _FLAT_NODE = re.compile(r"\s*(![1-9]\d*|!0) = ((?:distinct )?!(?:\w+\([^()]*\)|\
 _NODE = re.compile(r"\s*((?:distinct\s*)?!(?:\w+\s*\(|\{))", re.ASCII)
 _GROUP = re.compile(r"\s*(#\d+)\s*=\s*\{", re.ASCII)
 _FILENAME = re.compile(r'\s*=\s*"[^"]*"', re.ASCII)
-_BRACKETS = {"{": re.compile(r"[{}]"), "(": re.compile(r"[()]")}
+_CLOSER = {"{": "}", "(": ")"}
 _NOT_SPACE = re.compile(r"\S", re.ASCII)
 _BODY = re.compile(rf'\s*(?:[-\w$."\0]+:|%{NAME}\s*=|#dbg_|(?:{"|".join(sorted(OPCODES))})\b)', re.ASCII)
 
@@ -116,9 +116,10 @@ def _find_body(text: str, begin: int) -> tuple[int, int]:
 
 
 def _close(text: str, opening: int, begin: int) -> int:
-    depth = 0
-    for bracket in _BRACKETS[text[opening]].finditer(text, opening):
-        depth += 1 if bracket[0] == text[opening] else -1
+    opener, depth, at = text[opening], 0, opening
+    while end := text.find(_CLOSER[opener], at) + 1:
+        depth += text.count(opener, at, end) - 1
         if not depth:
-            return bracket.end()
+            return end
+        at = end
     raise Unbalanced(text[begin:])
