@@ -20,8 +20,27 @@ def resolve(repository: Repository, revision: str) -> str:
         found = git(repository.top, "rev-parse", "--verify", "--end-of-options", revision)
         if re.fullmatch("[0-9a-f]+", found):
             return git(repository.top, "rev-parse", "--verify", f"{found}^{{commit}}")
+    if _range(revision):
+        raise GoldenError(f"this clone has no commit {revision!r}, which is a range. Name one end of it.")
     fetch = fetch_command(repository, revision)
     raise GoldenError(f"this clone has no commit {revision!r}. Check the name, or run: {fetch}")
+
+
+def ends(repository: Repository, base: str, head: str | None, merge: bool) -> tuple[str, str | None]:
+    """The commits that `BASE [HEAD]`, `BASE..HEAD` or `BASE...HEAD` name, as `git diff` reads them."""
+    if not (span := _range(base)):
+        return resolve(repository, base), None if head is None else resolve(repository, head)
+    if head is not None:
+        raise GoldenError(f"{base!r} names both revisions already. Leave out {head!r}.")
+    left, right = span[1] or "HEAD", resolve(repository, span[3] or "HEAD")
+    if span[2] == "..." and not merge:
+        return merge_base(replace(repository, head=right), left), right
+    return resolve(repository, left), right
+
+
+def _range(revision: str) -> re.Match[str] | None:
+    """Dots in a search, such as `:/wait...` or `main^{/wait...}`, make no range."""
+    return re.fullmatch(r"((?:[^:{]|\{[^}]*\})*?)(\.\.\.?)(.*)", revision)
 
 
 def merge_base(repository: Repository, revision: str) -> str:
@@ -47,19 +66,32 @@ def merge_base(repository: Repository, revision: str) -> str:
 def merged_tree(repository: Repository, base: str, head: str, apart_from: Path) -> str:
     """The tree that merging two commits gives. Conflicts in the folder `apart_from` do not matter."""
     merge_base(replace(repository, head=head), base)
-    try:
-        answer = git(
-            repository.top, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head
-        )
-    except GitError as error:
-        if "\0" not in (answer := error.output):
-            raise GitError(f"{error}\n--merge needs git 2.38 or later.") from None
-    tree, *names = filter(None, answer.split("\0"))
+    tree, names = automatic_merge(repository.top, base, head)
     if conflicts := [n for n in names if not (repository.top / n).is_relative_to(apart_from.resolve())]:
         raise GoldenError(
             f"the merge has conflicts in {listed(conflicts)}. Merge or rebase, and resolve them."
         )
     return tree
+
+
+def automatic_merge(top: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The tree that git makes by itself, and the files in which it leaves conflicts."""
+    try:
+        answer = git(top, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+    except GitError as error:
+        if "\0" not in (answer := error.output):
+            raise GitError(f"{error}\n--merge needs git 2.38 or later.") from None
+    tree, *names = filter(None, answer.split("\0"))
+    return tree, names
+
+
+def is_ancestor(repository: Repository, commit: str) -> bool:
+    """Of the head, or the head itself."""
+    try:
+        git(repository.top, "merge-base", "--is-ancestor", "--end-of-options", commit, repository.head)
+    except GitError:
+        return False
+    return True
 
 
 def is_cut(repository: Repository, *commits: str) -> bool:
@@ -86,7 +118,7 @@ def fetch_command(repository: Repository, revision: str = "HEAD") -> str:
         remote, wanted = first, [f"+refs/heads/{branch}:refs/remotes/{name}"]
     elif re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
         wanted = [name]
-    elif re.fullmatch(r"HEAD|[0-9a-f]{7,}|\W.*|", name):
+    elif re.fullmatch(r"HEAD|[0-9a-f]{7,}|\W.*|.*(?:[\s:?*\[\\]|\.\.|@\{).*|", name):
         wanted = []
     else:
         wanted = [f"{name}:{name}"]

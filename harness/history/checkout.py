@@ -1,7 +1,8 @@
 """A temporary checkout. Unlike `git worktree`, it leaves no trace in git, even after `kill -9`."""
 
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from harness.errors import GoldenError
 from harness.history.git import GitError, git, git_bytes
 from harness.outcomes import encoded
 
-_SUBMODULE = "160000"
+_SUBMODULE, _LINK = "160000", "120000"
 
 
 class MissingObjects(GoldenError):
@@ -17,16 +18,31 @@ class MissingObjects(GoldenError):
 
 
 @contextmanager
-def checkout(top: Path, commit: str, folder: Path, tree: str | None = None) -> Iterator[Path]:
-    """The files of `commit`, or of `tree` on top of it, with those of its submodules."""
+def checkout(
+    top: Path, commit: str, folder: Path, tree: str | None, moved: Callable[[str], str]
+) -> Iterator[Path]:
+    """The files of `commit`, or of `tree` on top of it, with those of its submodules.
+
+    `moved` leads from a path in the user's checkout to the same one in this.
+    """
     try:
-        _fill(top, commit, tree or commit, folder)
+        _fill(top, commit, tree or commit, folder, moved)
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _fill(top: Path, commit: str, tree: str, folder: Path) -> None:
+def _relink(link: Path, moved: Callable[[str], str]) -> None:
+    """An absolute link into the user's checkout would bring in today's file."""
+    if (target := link.readlink()).is_absolute():
+        # The target may be a link itself, and where that leads today says nothing about then.
+        beside = Path(moved(str(target.parent)), target.name)
+        is_own = beside != target and os.path.lexists(beside)
+        link.unlink()
+        link.symlink_to(beside if is_own else moved(str(target)))
+
+
+def _fill(top: Path, commit: str, tree: str, folder: Path, moved: Callable[[str], str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     answer = git(top, "rev-parse", "--show-object-format", "--absolute-git-dir", "--git-common-dir")
     algorithm, own, common = answer.split("\n")
@@ -42,11 +58,13 @@ def _fill(top: Path, commit: str, tree: str, folder: Path) -> None:
 
     for entry in git(folder, "ls-files", "--stage", "-z").split("\0"):
         fields, _, name = entry.partition("\t")
+        if fields.startswith(_LINK) and (folder / name).is_symlink():
+            _relink(folder / name, moved)
         # One that is not checked out today is not needed today.
         if fields.startswith(_SUBMODULE) and (top / name / ".git").exists():
             pinned = fields.split()[1]
             try:
-                _fill(top / name, pinned, pinned, folder / name)
+                _fill(top / name, pinned, pinned, folder / name, moved)
             except GitError:
                 raise MissingObjects(
                     f"the submodule {name} lacks a commit that {commit[:10]} uses. "

@@ -19,9 +19,14 @@ class Emitted:
 
 
 def emit_at(
-    project: Project, session: Session, repository: Repository, commit: str, cases: Container[str]
+    project: Project,
+    session: Session,
+    repository: Repository,
+    commit: str,
+    cases: Container[str],
+    tree: str | None = None,
 ) -> Emitted:
     """Those of `cases` that the revision has. Raises DoesNotRun."""
-    with project_at(project, session, repository, commit) as then, session.emitting(then) as emission:
+    with project_at(project, session, repository, commit, tree) as then, session.emitting(then) as emission:
         tasks, mode = emission.plan.select(cases), Mode(Keep.ALL, checking=False)
         return Emitted(emission.plan, emission.outcomes(tasks, mode, f"Emitting at {commit[:10]}"))

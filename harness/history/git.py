@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,7 @@ def git_bytes(
 class Repository:
     top: Path
     head: str
+    folder: Path  # Where it was asked for, which is the project's root.
 
     @classmethod
     def of(cls, folder: Path) -> "Repository | None":
@@ -66,7 +67,7 @@ class Repository:
             top, head = git(folder, "rev-parse", "--show-toplevel", "HEAD").rsplit("\n", 1)
         except GitError:
             return None
-        return cls(Path(top), head)
+        return cls(Path(top), head, folder.resolve())
 
     @classmethod
     def required(cls, folder: Path) -> "Repository":
@@ -85,13 +86,12 @@ class Repository:
         paths = [self.top / entry[3:] for entry in entries.split("\0") if entry]
         return any(not path.is_relative_to(apart_from.resolve()) for path in paths)
 
-    def log(self, path: Path, *options: str) -> Iterator[tuple[str, list[str]]]:
+    def log(self, path: Path, *options: str, also: Sequence[Path] = ()) -> Iterator[tuple[str, list[str]]]:
         """Each commit that changed `path`, newest first, with the lines that `options` print for it."""
         if self.holds(path):
             plain = ("--no-renames", "--no-ext-diff", "--no-textconv", "--diff-merges=first-parent")
-            output = git(
-                self.top, "log", "--format=%x00%H", *plain, *options, self.head, "--", path.resolve()
-            )
+            paths = [path.resolve(), *also]
+            output = git(self.top, "log", "--format=%x00%H", *plain, *options, self.head, "--", *paths)
             for entry in output.split("\0")[1:]:
                 commit, *lines = entry.split("\n")
                 yield commit, lines

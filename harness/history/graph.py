@@ -1,10 +1,12 @@
 """The commits that lead to HEAD, and the paths through them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from harness.history.git import Repository, git
+from harness.history.base import automatic_merge
+from harness.history.git import GitError, Repository, git
 
 WORKING_TREE = "uncommitted"
 """The child of HEAD, in every path that ends there."""
@@ -30,6 +32,14 @@ def describe(repository: Repository, sha: str) -> Commit:
     return Commit(sha, author, date, subject, int(number[1] or number[2]) if number else None)
 
 
+@dataclass(frozen=True)
+class Join:
+    """A merge commit that is not what git would have made by itself."""
+
+    automatic: str | None  # The revision that git would have made, if it can say.
+    is_clean: bool
+
+
 class Graph:
     def __init__(self, repository: Repository) -> None:
         self._top = repository.top
@@ -53,6 +63,35 @@ class Graph:
         }
         # Thousands of cases ask for the same few paths.
         self.path_from, self.side = cache(self._path_from), cache(self._side)
+        self.join, self.fork, self._edits = cache(self._join), cache(self._fork), cache(self._patch)
+        self.trees: dict[str, tuple[str, str]] = {}  # Of revisions that are no commits: a commit and a tree.
+
+    def _join(self, merge: str) -> Join | None:
+        if len(self.parents[merge]) == 2:
+            with suppress(GitError):
+                tree, conflicts = automatic_merge(self._top, *self.parents[merge])
+                if not conflicts and tree == git(self._top, "rev-parse", f"{merge}^{{tree}}"):
+                    return None
+                name = f"{merge} as git would make it"
+                self.trees[name], self.depth[name] = (merge, tree), self.depth[merge]
+                return Join(name, not conflicts)
+        return Join(None, False)
+
+    def _fork(self, one: str, other: str) -> str | None:
+        with suppress(GitError):
+            return git(self._top, "merge-base", one, other)
+        return None
+
+    def is_whole_revert(self, late: str, early: str) -> bool:
+        """A message stays when someone keeps a part of the change, so the patches must agree with it."""
+        if self.reverted_by.get(early) != late or not self.parents[early]:
+            return False
+        return self._edits(self.parents[early][0], early) == self._edits(late, self.parents[late][0])
+
+    def _patch(self, old: str, new: str) -> list[str]:
+        """Without what other commits shift: line numbers and the ids of blobs."""
+        lines = git(self._top, "diff-tree", "-r", "--patch", "--text", "--unified=0", old, new).split("\n")
+        return [line for line in lines if not line.startswith(("index ", "@@"))]
 
     def _path_from(self, start: str) -> "Line":
         """To the working tree, along first parents wherever those descend from `start`."""

@@ -22,7 +22,9 @@ from harness.errors import GoldenError
 from harness.history import sitecustomize
 from harness.history.checkout import MissingObjects, checkout
 from harness.history.git import GitError, Repository
+from harness.history.homes import home_at, projects_at
 from harness.history.sitecustomize import Relocation
+from harness.wording import listed
 
 SETUP_SECONDS = 4 * 3600
 
@@ -44,20 +46,21 @@ def project_at(
     today: Project, session: Session, repository: Repository, commit: str, tree: str | None = None
 ) -> Iterator[Project]:
     """One at a time: all get the same folder, so that a path in the output is no difference between them."""
-    with checkout(repository.top, commit, session.scratch / "revision" / repository.top.name, tree) as top:
-        root = top / today.root.resolve().relative_to(repository.top)
-        if not (root / config.FILE).is_file():
-            raise NoProject(commit, f"there is no {config.FILE}")
+    if not (home := home_at(repository, commit, tree)):
+        raise NoProject(commit, _absence(repository, tree or commit))
+    top = session.scratch / "revision" / repository.top.name
+    kept = [os.path.realpath(today.llvm.installed)] if today.llvm.installed else []
+    relocation = Relocation(str(repository.top), str(top), kept)
+    with checkout(repository.top, commit, top, tree, relocation.moved):
+        root = top / home.relative_to(repository.top)
         try:
             then = config.load(root)
             # `setup` is often added only once someone needs the history.
             then = replace(then, llvm=today.llvm, setup=then.setup or today.setup)
-            kept = [os.path.realpath(today.llvm.installed)] if today.llvm.installed else []
             places = {"today": str(repository.top), "then": str(top), "kept": kept}
             guard = session.folder()
             shutil.copy(sitecustomize.__file__, guard)
             (guard / "relocation.json").write_text(json.dumps(places))
-            relocation = Relocation(str(repository.top), str(top), kept)
             if then.setup:
                 _set_up(_relocated(then, relocation, guard), repository, session.folder())
             yield _relocated(then, relocation, guard)  # Afresh, since `setup` may have made an interpreter.
@@ -65,6 +68,15 @@ def project_at(
             raise
         except GoldenError as error:
             raise DoesNotRun(commit, str(error)) from None
+
+
+def _absence(repository: Repository, tree: str) -> str:
+    files = [home / config.FILE for home in (repository.folder, *projects_at(repository, tree))]
+    own, *others = (str(file.relative_to(repository.top)) for file in files)
+    hint = (
+        f", only {listed(others)}. If the project moved, git shows no rename of that file" if others else ""
+    )
+    return f"there is no {own}{hint}"
 
 
 def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project:

@@ -8,7 +8,7 @@ from harness.report import json
 from harness.report.causes import print_causes
 from harness.report.faults import INDENT, print_cases
 from harness.report.terminal import Terminal
-from harness.revisions.blame import Blame, Culprit
+from harness.revisions.blame import SETUP_ADVICE, Blame, Culprit
 from harness.wording import counted, listed
 
 
@@ -25,6 +25,8 @@ def print_blame(terminal: Terminal, blame: Blame) -> None:
             span = f"{culprit.skipped[0].sha[:10]}^..{commit.sha[:10] if commit else 'HEAD'}"
             terminal.say(f"{INDENT}or any of the range {span}, since these do not build and were skipped:")
             print_cases(terminal, [f"  {c.sha[:10]}  {c.subject} ({c.author})" for c in culprit.skipped], 10)
+            print_cases(terminal, [f"why: {why}" for why in dict.fromkeys(culprit.why_skipped.values())], 3)
+            terminal.say(f"{INDENT}{SETUP_ADVICE}")
         others = {
             _name(other): None for case in cases for other in blame.by_case[case] if other is not culprit
         }
@@ -68,6 +70,7 @@ def _culprit(culprit: Culprit) -> json.Json:
         "commit": fields.pop("sha"),
         **fields,
         "skipped": [commit.sha for commit in culprit.skipped],
+        "why_skipped": dict(culprit.why_skipped),
         "cases": [case.id for case in culprit.explanation.verdict.cases],
         "causes": json.report(culprit.explanation)["causes"],
     }

@@ -1,6 +1,6 @@
 """Where one case's output changed, as far as the revisions emitted so far tell. Nothing here emits."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -26,6 +26,8 @@ class Search:
 
     graph: Graph
     states: Mapping[str, Hashable]  # By commit.
+    # Whether a merge's output is its parent's with the edits of the other sides, each from fork to tip.
+    combines: Callable[[Move, Sequence[tuple[str, str]]], bool]
     wanted: set[str] = field(default_factory=set)
 
     def knows(self, commit: str) -> bool:
@@ -78,18 +80,35 @@ class Search:
         return kept
 
     def _inside_merge(self, move: Move, apart_from: tuple[str, ...]) -> list[Move]:
-        """The commits of the merged branch that did it, or else the merge itself."""
+        """The commits of the merged branch that did it, and the merge itself if it had a part."""
         others = [parent for parent in self.graph.parents[move.commit] if parent != move.before]
         if move.skipped or not others:
             return [move]
         apart_from = (*apart_from, move.before)
         sides = [side for parent in others if (side := self.graph.side(parent, apart_from))]
         if not sides and len(apart_from) > 1:
-            return []  # A branch caught up with the trunk, whose commits are counted there.
+            # A branch caught up with the trunk, whose commits are counted there.
+            return self._own_edit(move, others)
         found = [each for side in sides for each in self.moves(side, apart_from)]
         if not found:
             return [move]
         found = [replace(each, merged_by=each.merged_by or move.commit) for each in found]
         start, end = self.states[found[0].before], self.states[found[-1].commit]
-        is_more = len(sides) == 1 and start == self.states[move.before] and end != self.states[move.commit]
-        return [*found, Move(found[-1].commit, move.commit)] if is_more else found
+        if len(sides) == 1 and start == self.states[move.before]:
+            return found if end == self.states[move.commit] else [*found, Move(found[-1].commit, move.commit)]
+        return [*found, *self._own_edit(move, others)]
+
+    def _own_edit(self, move: Move, others: Sequence[str]) -> list[Move]:
+        """What a merge did beyond joining its sides."""
+        if not (join := self.graph.join(move.commit)):
+            return []
+        if join.automatic:
+            if not self.knows(join.automatic) or self.states[join.automatic] == self.states[move.commit]:
+                return []
+            if join.is_clean and self.states[join.automatic] is not BROKEN:
+                return [Move(join.automatic, move.commit)]
+        # Sources with conflicts tell nothing, so the outputs are merged instead.
+        sides = [(fork, tip) for tip in others if (fork := self.graph.fork(move.before, tip))]
+        if [commit for side in sides for commit in side if not self.knows(commit)]:
+            return []
+        return [] if self.combines(move, sides) else [move]

@@ -1,8 +1,9 @@
 """Which commit moved each drifted case. All cases are bisected together, so they share each checkout."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 from harness import ids
@@ -10,6 +11,7 @@ from harness.errors import GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.runs import explain
 from harness.gate import Run
+from harness.history import homes
 from harness.history.base import fetch_command
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
@@ -20,13 +22,17 @@ from harness.outcomes import Artifact, Failure, Outcome, deciding
 from harness.pins.goldens import Goldens
 from harness.revisions.bisection import BROKEN, Move, Search
 from harness.revisions.difference import as_pin
+from harness.revisions.replay import replayed
 from harness.verdict import Judged, Verdict, status
+
+SETUP_ADVICE = "If a checkout lacks a build or an ignored file, have `setup` in golden.toml make it."
 
 
 @dataclass(frozen=True)
 class Culprit:
     commit: Commit | None  # None for uncommitted edits.
     skipped: tuple[Commit, ...]  # Those just before it that do not build, so that any may have done it.
+    why_skipped: Mapping[str, str]  # By commit.
     explanation: Explanation  # Of what it did to its cases.
 
 
@@ -48,18 +54,20 @@ class _Record:
         self.states: dict[str, dict[str, Hashable]] = {case: {} for case in cases}
         self.outcomes: dict[tuple[str, str], Outcome] = {}
         self.broken: dict[str, str] = {}
+        self.absent: dict[str, str] = {}  # Why a commit has no project.
         self.emissions = self.revisions = 0
         self._texts: dict[object, Artifact] = {}
         for name, case in cases.items():
             self._add(name, WORKING_TREE, case.outcome)
 
-    def emit(self, commit: str, cases: set[str]) -> None:
+    def emit(self, commit: str, cases: set[str], graph: Graph) -> None:
         run, outcomes = self._run, dict[str, Outcome]()
         self.revisions += 1
+        real, tree = graph.trees.get(commit, (commit, None))
         try:
-            outcomes |= emit_at(run.project, run.session, self._repository, commit, cases).outcomes
-        except NoProject:
-            pass
+            outcomes |= emit_at(run.project, run.session, self._repository, real, cases, tree).outcomes
+        except NoProject as error:
+            self.absent[commit] = error.brief
         except DoesNotRun as error:
             self.broken[commit] = error.brief
             for states in self.states.values():
@@ -72,7 +80,7 @@ class _Record:
     def _add(self, case: str, commit: str, outcome: Outcome | None) -> None:
         state = outcome and deciding(outcome.content, self._cases[case].exact)
         if isinstance(state, Failure):
-            self.broken.setdefault(commit, state.message)
+            self.broken.setdefault(commit, f"{case} fails: {state.message}")
         self.states[case][commit] = BROKEN if isinstance(state, Failure) else state
         if outcome and outcome.artifact:  # Most commits repeat a text, and the disk should not.
             first = self._texts.setdefault(outcome.content, outcome.artifact)
@@ -85,6 +93,28 @@ class _Record:
     def text(self, case: str, commit: str) -> Artifact | None:
         outcome = self.outcomes.get((case, commit))
         return outcome.artifact if outcome else None
+
+    def replays(self, case: str, move: Move, edits: Sequence[tuple[str, str]]) -> bool:
+        """Whether the move is just these edits, each from one commit to another, and in the same places."""
+
+        def lines(commit: str) -> list[str] | None:
+            text = self.text(case, commit)
+            return text.text().split("\n") if text else None
+
+        result = lines(move.before)
+        for old, new in (map(lines, edit) for edit in edits):
+            result = replayed(old, new, result) if old and new and result else None
+        return result is not None and result == lines(move.commit)
+
+    def why_untraced(self, case: str, start: str) -> str:
+        if self.states[case][start] is BROKEN:
+            return f"it does not run at {start[:10]}: {self.broken[start]}. {SETUP_ADVICE}"
+        if start in self.absent:
+            return f"at {start[:10]} {self.absent[start]}"
+        return (
+            f"it already differs from its pin at {start[:10]}: a tool or a file that git does not "
+            "keep has changed, or the pin was made from other sources"
+        )
 
 
 @dataclass(frozen=True)
@@ -102,14 +132,7 @@ def blame(run: Run, drifted: Sequence[Judged]) -> Blame:
     graph, record = Graph(repository), _Record(run, repository, cases)
     traces = _bisect(cases, _starts(run, repository, graph, cases), graph, record)
 
-    untraced = {
-        case: f"it does not run at {trace.start[:10]}: {record.broken[trace.start]}"
-        if record.states[case][trace.start] is BROKEN
-        else f"it already differs from its pin at {trace.start[:10]}: a tool or a file that git does not "
-        "keep has changed, or the pin was made from other sources"
-        for case, trace in traces.items()
-        if not trace.pinned_at
-    }
+    untraced = {case: record.why_untraced(case, t.start) for case, t in traces.items() if not t.pinned_at}
     merges = any(len(graph.parents[m.commit]) > 1 or m.merged_by for t in traces.values() for m in t.moves)
     if (untraced or merges) and repository.is_shallow():
         raise GoldenError(f"the clone is too shallow to trace this drift. Run: {fetch_command(repository)}")
@@ -140,8 +163,10 @@ def _starts(
         if blessing in recorded:
             likely = [added.get(blessing), goldens.read_blessing(blessing).commit]
         else:
-            latest = (commit for commit, _ in repository.log(goldens.pin_path(family), "-1", "--no-patch"))
-            likely = [*latest, graph.root]
+            written = homes.log(repository, goldens.pin_path(family), "--no-patch")
+            commits = [commit for commit, _ in written]
+            # The latest may have only moved the file, or blessed other cases.
+            likely = [*commits[:1], *commits[-1:], graph.root]
         found[family, blessing] = [c for c in likely if c and c in graph.parents] or [repository.head]
     return {name: found[key] for name, key in keys.items()}
 
@@ -154,7 +179,7 @@ def _bisect(
     while open_cases:
         wanted: dict[str, set[str]] = defaultdict(set)
         for name in open_cases:
-            search = Search(graph, record.states[name])
+            search = Search(graph, record.states[name], partial(record.replays, name))
             if trace := _trace(search, cases[name], starts[name]):
                 traces[name] = trace
             for commit in search.wanted:
@@ -164,7 +189,7 @@ def _bisect(
         urgency = {commit: (commit in first, graph.rank(commit)) for commit in wanted}
         most = max(urgency.values(), default=None)
         for commit in sorted(commit for commit in wanted if urgency[commit] == most):
-            record.emit(commit, wanted[commit])
+            record.emit(commit, wanted[commit], graph)
     return traces
 
 
@@ -185,19 +210,10 @@ def _trace(search: Search, case: Judged, starts: Sequence[str]) -> _Trace | None
 def _lasting(graph: Graph, record: _Record, case: str, moves: list[Move]) -> list[Move]:
     """Without an edit and its undoing, when another edit came between them."""
 
-    def lines(before: str, after: str) -> Counter[str] | None:
-        """How many more of each line there are. Not the causes: one edit in two places is not one change."""
-        old, new = record.text(case, before), record.text(case, after)
-        if not (old and new):
-            return None
-        counts = Counter(new.text().splitlines())
-        counts.subtract(old.text().splitlines())
-        return counts if any(counts.values()) else None
-
     def undoes(late: Move, early: Move) -> bool:
-        done = lines(early.before, early.commit)
-        is_inverse = done is not None and done == lines(late.commit, late.before)
-        return is_inverse or graph.reverted_by.get(early.commit) == late.commit
+        is_alone = all(move.before in graph.parents[move.commit] for move in (early, late))
+        is_reverted = is_alone and graph.is_whole_revert(late.commit, early.commit)
+        return is_reverted or record.replays(case, late, [(early.commit, early.before)])
 
     kept = list(moves)
     for early, late in combinations(moves, 2):
@@ -222,4 +238,5 @@ def _culprit(
     if commit and move.merged_by and not commit.pull_request:
         commit = replace(commit, pull_request=describe(repository, move.merged_by).pull_request)
     skipped = tuple(describe(repository, each) for each in move.skipped)
-    return Culprit(commit, skipped, explain(replace(run, verdict=Verdict(judged)), texts))
+    why = {each: record.broken[each] for each in move.skipped}
+    return Culprit(commit, skipped, why, explain(replace(run, verdict=Verdict(judged)), texts))

@@ -1,10 +1,14 @@
 """What two revisions emit differently. The older one's output takes the place of the pins."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
 from harness import gate, ids
+from harness.causes.cause import ranked
+from harness.causes.reach import Reach
+from harness.causes.statuses import cause
 from harness.config import Project
 from harness.emit.session import Session
 from harness.explain.explanation import Explanation
@@ -16,15 +20,16 @@ from harness.history.projects import project_at
 from harness.ids import Selection
 from harness.outcomes import Failure, Outcome, Refusal
 from harness.pins.file import FamilyPins, Pin
+from harness.verdict import Judged, Status
+from harness.wording import clipped
 
 _NO_BLESSING = ""
 
 
 def as_pin(outcome: Outcome) -> Pin:
+    """A pin cannot hold an error, so one only keeps its case's place, until `_after_failure`."""
     content = outcome.content
-    return Pin(
-        Refusal(f"error: {content.message}") if isinstance(content, Failure) else content, _NO_BLESSING
-    )
+    return Pin(Refusal(content.message) if isinstance(content, Failure) else content, _NO_BLESSING)
 
 
 def difference(
@@ -41,4 +46,24 @@ def difference(
     with project_at(project, session, repository, head, tree) if head else nullcontext(project) as new:
         run = gate.run(new, session, selection, pinned=pinned, recorded={_NO_BLESSING})
     texts = {case: outcome.artifact for case, outcome in old.outcomes.items() if outcome.artifact}
-    return explain(replace(run, project=project, verdict=replace(run.verdict, all_refused=())), texts)
+    failed = {case: o.content for case, o in old.outcomes.items() if isinstance(o.content, Failure)}
+    cases = [_after_failure(case) if case.id in failed else case for case in run.verdict.cases]
+    mended = [case.id for case in cases if case.id in failed and case.status is Status.DRIFT]
+    verdict = replace(run.verdict, cases=cases, all_refused=())
+    found = explain(replace(run, project=project, verdict=verdict), texts)
+    if not mended:
+        return found
+
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name in mended:
+        groups[failed[name].message].append(name)
+    own = [
+        cause(f"no longer fails: {clipped(why, 100)!r}", names, identity=why) for why, names in groups.items()
+    ]
+    causes, reach = ranked([*found.causes, *own]), Reach([*old.outcomes, *run.plan.tasks])
+    return replace(found, causes=causes, reach={each.id: reach.describe(each.cases) for each in causes})
+
+
+def _after_failure(case: Judged) -> Judged:
+    """With no output at the base, there is nothing to show as its pin."""
+    return replace(case, pin=None, status=Status.DRIFT if case.outcome and not case.failure else case.status)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 # Each family's text has lines of its own, which commits change through `knobs/`.
@@ -27,9 +29,7 @@ for name in "abcdefgh":
 """
 
 
-@pytest.fixture
-def knobs(empty):
-    """The families `a` to `h`, with two cases each, blessed and committed."""
+def start(empty):
     empty.write("golden.toml", 'archs = ["gfx942"]\npass_env = ["EMISSIONS"]\n')
     empty.write("compiler.py", COMPILER)
     empty.write("families/all.py", FAMILIES)
@@ -37,6 +37,18 @@ def knobs(empty):
         empty.write(f"knobs/{knob}", "off")
     empty.bless()
     empty.commit("Start")
+
+
+@pytest.fixture
+def knobs(empty, tmp_path_factory):
+    """The families `a` to `h`, with two cases each, blessed and committed."""
+    first = tmp_path_factory.getbasetemp() / "knobs"  # Made once, since blessing takes a second.
+    if first.exists():
+        shutil.copytree(first, empty.root, dirs_exist_ok=True)
+        empty.git("update-index", "--refresh")
+    else:
+        start(empty)
+        shutil.copytree(empty.root, first)
 
     def turn(knob, families, message=None, word="on"):
         empty.write(f"knobs/{knob}", " ".join([word, *families]))

@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+from harness.revisions.replay import replayed
+
 
 def test_two_hundred_commits_take_a_tenth_of_the_emissions(knobs, tmp_path):
     def idle_until(count):
@@ -50,6 +54,7 @@ def test_two_hundred_commits_take_a_tenth_of_the_emissions(knobs, tmp_path):
     by_commit = {each["commit"]: each for each in report["commits"]}
     assert (by_commit[pool]["pull_request"], by_commit[size]["pull_request"]) == (11, 12)
     assert [len(each["causes"]) for each in by_commit.values()] == [1] * 6
+    assert "SyntaxError" in by_commit[mask]["why_skipped"][broken]
     assert len(report["causes"]) == 6
     assert len(log.read_text()) == report["emissions"] + 16 <= 200 * 16 / 10
 
@@ -69,6 +74,69 @@ def test_a_change_that_was_reverted_and_made_again_is_the_later_commits(knobs):
     knobs.git("revert", "--no-edit", first)
     again = knobs.turn("pool", "a")
     assert knobs.blame()["a"]["commits"] == [again]
+
+
+def test_a_partial_revert_leaves_the_commit_to_blame(knobs):
+    knobs.write("knobs/size", "on a")
+    both = knobs.turn("pool", "a")
+    between = knobs.turn("wrap", "a")
+    partial = knobs.turn("size", "", f"Revert a part\n\nThis reverts commit {both}.", word="off")
+    assert knobs.blame("a")["a"]["commits"] == [both, between, partial]
+
+
+def test_a_whole_revert_drops_out_even_from_a_line_that_another_commit_changed(knobs):
+    knobs.edit("compiler.py", '"\\n".join', '" ".join')
+    knobs.bless("a")
+    knobs.commit()
+    undone, lasting = knobs.turn("pool", "a"), knobs.turn("size", "a")
+    knobs.git("revert", "--no-edit", undone)
+    assert knobs.blame("a")["a"]["commits"] == [lasting]
+
+
+def test_an_edit_is_undone_only_in_its_own_place():
+    assert replayed("xByBz", "xAyBz", onto="wxByBz") == list("wxAyBz")
+    assert replayed("xy", "xAy", onto="wxyz") == list("wxAyz")
+    assert replayed("xBy", "xAy", onto="xCy") is None
+
+
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_a_merge_is_named_beside_both_sides_where_it_made_an_edit_of_its_own(knobs, conflicts):
+    knobs.git("switch", "-qc", "side")
+    if conflicts:
+        knobs.edit("compiler.py", "import os", "import os  # Theirs.")
+    side = knobs.turn("size", "ab")
+    knobs.git("switch", "-q", "main")
+    if conflicts:
+        knobs.edit("compiler.py", "import os", "import os  # Ours.")
+    trunk = knobs.turn("pool", "ab")
+    knobs.run("git", "merge", "--no-commit", "side", code=int(conflicts))
+    knobs.git("checkout", "HEAD", "compiler.py")
+    merge = knobs.turn("wrap", "a")
+    found = {name: set(case["commits"]) for name, case in knobs.blame().items()}
+    assert found == {"a": {side, trunk, merge}, "b": {side, trunk}}
+
+
+def test_a_project_is_followed_through_a_move(knobs):
+    first = knobs.turn("pool", "a")
+    inner = knobs.at(knobs.root / "sub é")
+    knobs.git("mv", *knobs.git("ls-tree", "--name-only", "HEAD").split(), inner.root)
+    inner.run("golden", "diff", "HEAD", "--only", "a", code=0)
+    knobs.commit()
+    inner.write("knobs/size", "on a")
+    second = knobs.commit()
+    case = inner.run("golden", "blame", "a", "--json", "-", code=0).json["cases"][0]
+    assert (case["commits"], case["untraced"]) == ([first, second], None)
+    knobs.git("switch", "-q", "--detach", first)
+    assert "size_on" in knobs.run("golden", "diff", "HEAD", "main", "--only", "a", code=1).out
+
+
+def test_skipped_commits_come_with_the_reason(knobs):
+    knobs.write(".gitignore", "generated.py")
+    knobs.write("generated.py", "")
+    knobs.edit("compiler.py", "import os", "import os, generated")
+    knobs.turn("pool", "a")
+    text = knobs.run("golden", "blame", "a", code=0).out
+    assert "No module named 'generated'" in text and "`setup`" in text
 
 
 def test_new_and_removed_cases_are_traced(knobs):

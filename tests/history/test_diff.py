@@ -21,8 +21,19 @@ def test_merge_shows_only_what_the_branch_would_add(knobs):
     knobs.turn("size", "b")
     assert changed(knobs, "main", "work") == {"a", "b"}
     assert changed(knobs, "main", "work", "--merge") == {"a"}
+    assert changed(knobs, "..work") == {"a", "b"}
+    assert changed(knobs, "main...work") == {"a"}
+    assert "Leave out" in knobs.run("golden", "diff", "main..work", "work", code=2).err
     knobs.turn("pool", "c")
     assert "conflicts in knobs/pool" in knobs.run("golden", "diff", "main", "work", "--merge", code=2).err
+
+
+def test_an_error_at_the_base_is_no_refusal(knobs):
+    knobs.edit("compiler.py", "    lines = [", "    assert name != 'h'\n    lines = [")
+    knobs.commit()
+    report = knobs.run("golden", "diff", "HEAD", "HEAD~", "--json", "-", code=1).json
+    assert [cause["summary"].partition(":")[0] for cause in report["causes"]] == ["no longer fails"]
+    assert [case.get("pin") for case in report["cases"] if case["status"] == "drift"] == [None, None]
 
 
 def test_a_revision_that_does_not_run_is_named(project):

@@ -1,3 +1,4 @@
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -36,10 +37,11 @@ def test_a_case_that_both_moved_is_introduced_and_rebless_leaves_the_rest(branch
     branch.check("--base", "main", "--allow-inherited", code=0)
 
 
-def test_only_failing_cases_are_emitted_at_the_base(branch, tmp_path):
+def test_only_failing_cases_are_emitted_at_the_base_and_once_where_they_were_pinned(branch, tmp_path):
+    shutil.rmtree(branch.root / ".golden")  # So that the blessed text must be recovered too.
     branch.check("--base", "main", "c", code=0, env={"EMISSIONS": str(tmp_path / "passing")})
     branch.check("--base", "main", code=1, env={"EMISSIONS": str(tmp_path / "failing")})
-    assert [len((tmp_path / name).read_text()) for name in ("passing", "failing")] == [2, 16 + 4]
+    assert [len((tmp_path / name).read_text()) for name in ("passing", "failing")] == [2, 16 + 4 + 4]
 
 
 def test_a_pin_that_the_branch_deleted_is_its_own_doing(branch):
@@ -59,6 +61,30 @@ def test_errors_and_changed_rules_are_never_inherited(knobs, file, old, new):
     knobs.edit(file, old, new)
     knobs.commit()
     assert inherited(knobs.report("--base", "main", "--allow-inherited", code=1)) == set()
+
+
+def test_a_compiler_that_reaches_every_revision_makes_nothing_inherited(knobs):
+    knobs.edit("compiler.py", "Path(__file__).parent", f"Path({str(knobs.root)!r})")
+    knobs.git("commit", "-qa", "--amend", "--no-edit")
+    knobs.commit()
+    knobs.git("switch", "-qc", "work")
+    knobs.turn("pool", "a")
+    report = knobs.report("--base", "main", "--allow-inherited", code=1)
+    assert not inherited(report) and "`rebless` on the trunk" in report["base_trouble"]
+
+
+def test_new_and_removed_cases_are_inherited_only_from_the_bases_own_sources(knobs, tmp_path):
+    outside, own = knobs.write(tmp_path / "names", "abcdefg"), knobs.write("names", "h")
+    knobs.edit("families/all.py", '"abcdefgh"', f"open({str(outside)!r}).read() + open('names').read()")
+    knobs.git("add", "-A")
+    knobs.git("commit", "-q", "--amend", "--no-edit")
+    own.write_text("y")
+    knobs.commit()
+    options = ("--base", "main", "--allow-inherited")
+    assert inherited(knobs.report(*options, code=0)) == {"h", "y"}
+    outside.write_text("bcdefgi")
+    for family in "ai":
+        assert not inherited(knobs.report(*options, family, code=1))
 
 
 def test_a_base_that_does_not_run_passes_and_blesses_nothing(knobs):

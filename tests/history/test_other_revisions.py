@@ -68,15 +68,17 @@ def test_a_copy_installed_from_the_checkout_is_refused(empty, packages):
     assert "today's sources" in empty.run("golden", "diff", "HEAD", code=2).err
 
 
-@pytest.mark.parametrize("way", ["PATH", "env", "pass_env", "argv"])
+@pytest.mark.parametrize("way", ["PATH", "env", "pass_env", "argv", "link"])
 def test_a_path_into_the_checkout(empty, way):
     tool = empty.write("bin/tool", "#!/bin/sh\nprintf before\n")
     tool.chmod(0o755)
+    (empty.root / "link").symlink_to(tool)
     top, run, env = {
         "PATH": ("", ["tool"], {"PATH": f"{tool.parent}:{empty.env['PATH']}"}),
         "env": (f'env = {{ TOOL = "{tool}" }}\n', ["sh", "-c", "$TOOL"], {}),
         "pass_env": ('pass_env = ["TOOL"]\n', ["sh", "-c", "$TOOL"], {"TOOL": str(tool)}),
         "argv": ("", [str(tool)], {}),
+        "link": ("", ["./link"], {}),
     }[way]
     empty.write("golden.toml", top + COMMAND.format(json.dumps(run)))
     empty.commit()

@@ -13,7 +13,9 @@ from harness.wording import counted
 
 
 def diff(
-    base: Annotated[str, typer.Argument(metavar="BASE")],
+    base: Annotated[
+        str, typer.Argument(metavar="BASE", help="Or a range: A..B, or A...B from where B left A.")
+    ],
     head: Annotated[str | None, typer.Argument(metavar="[HEAD]", help="Default: the working tree.")] = None,
     merge: Annotated[bool, typer.Option("--merge", help="Judge the merge of HEAD into BASE.")] = False,
     only: Annotated[
@@ -32,7 +34,7 @@ def diff(
     """
     from harness import config
     from harness.explain.evidence import with_evidence
-    from harness.history.base import resolve
+    from harness.history.base import ends
     from harness.history.git import Repository
     from harness.ids import Selection
     from harness.llvm.flavors import Compilers
@@ -43,8 +45,9 @@ def diff(
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         project = config.find()
         repository = Repository.required(project.root)
-        old = resolve(repository, base)
-        new = resolve(repository, head) if head is not None else repository.head if merge else None
+        old, new = ends(repository, base, head, merge)
+        merges_head = merge and new is None
+        new = repository.head if merges_head else new
         explanation = difference(project, session, Selection(only or ()), old, new, merge)
         known = {cause.id: cause for cause in explanation.causes}
         if show and show not in known and show not in explanation.causes_of:
@@ -64,7 +67,7 @@ def diff(
                 terminal.say(
                     "Look closer:  add ", (f"--show {next(iter(known))}", "bold"), ", or --show CASE"
                 )
-        if merge and head is None and repository.is_dirty(apart_from=project.goldens):
+        if merges_head and repository.is_dirty(apart_from=project.goldens):
             terminal.say(("Uncommitted edits are no part of the merge.", "yellow"))
     raise typer.Exit(0 if explanation.passed else frame.FAIL)
 
