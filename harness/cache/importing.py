@@ -30,6 +30,8 @@ def start(scratch: Path, folder: Path) -> None:
     with WATCH.paused():
         for path in _loaded_already():
             WATCH.note("file", path)
+            if path.endswith(".so"):
+                WATCH.unseen(f"uses the native module {path}")
         for place in (*site.getsitepackages(), site.getusersitepackages()):
             WATCH.note("list", place)  # Every installed package, with its version.
             for hook in Path(place).glob("*.pth"):
@@ -45,6 +47,8 @@ def start(scratch: Path, folder: Path) -> None:
             return
         if not is_stdlib(self.path):
             WATCH.note("file", self.path)  # Its bytecode may be all that is opened.
+        # Importing `xml.dom` gives `xml` a name that any family could come to rely on.
+        if not is_stdlib(self.path) or "." in self.name:
             _order.append((self.path, ""))
         execute(self, module)
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 
 import pytest
 
@@ -182,3 +183,20 @@ def test_random_edits_give_the_verdict_of_no_cache(pair):
         for value in (1, chance.choice([0, 0, 1])):
             edit(value)
             assert project.report(*FAST)["cases"] == project.report(*FAST, "--no-cache")["cases"]
+
+
+def test_spawned_workers_are_watched_too(pair):
+    project = pair('open("x").read()', toml='start_method = "spawn"', files={"x": "1"})
+    assert warm(project)["reused"] == 4
+    project.write("x", "2")
+    assert failing(project.report(*FAST, code=1)) == {"a"}
+
+
+def test_machine_code_depends_on_the_toolchain(project):
+    project.write("golden.toml", 'archs = ["gfx942"]\nflavors = ["plain"]\ntoolchain = "tools/python"')
+    project.write("tools/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n').chmod(0o755)
+    project.edit("families/alpha.py", "@family(", "@family(machine_code=True, ")
+    project.bless()
+    assert warm(project)["reused"] == 6
+    project.write("tools/python", "#!/bin/sh\nexit 1\n")
+    assert project.report(*FAST, code=1)["cache"]["ran"]["alpha"] == "the toolchain of plain changed"
