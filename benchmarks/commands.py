@@ -1,13 +1,13 @@
 """The gate's commands on inputs that nothing was tuned to. benchmarks/service.py has the service's.
 
-python -m benchmarks.commands [--scale 0.1] [INPUT...]
+python benchmarks/commands.py [--scale 0.1] [INPUT...]
 """
 
 import argparse
 import json
 from collections.abc import Iterator
 
-from benchmarks.workload import BLESS, COMPILER, Folder, folder
+from workload import BLESS, COMPILER, Folder, folder
 
 INPUTS = ("three-cases", "large-modules", "slow-import", "slow-command")
 SLOW_COMMAND = """[[command]]

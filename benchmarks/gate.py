@@ -1,6 +1,6 @@
 """The gate beside other ways to check the same goldens: 82 families, 6,150 cases, 105 MB of IR.
 
-python -m benchmarks.gate [--scale 0.1] [--rounds 3] [--jobs 2] [--lit]
+python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--lit]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from benchmarks.workload import ARCHS, BLESS, COMPILER, FLAVORS, Cost, Folder, folder
+from workload import ARCHS, BLESS, COMPILER, FLAVORS, Cost, Folder, folder
 
 POINTS, STEPS = 5, 53
 

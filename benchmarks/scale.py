@@ -1,12 +1,12 @@
 """Time and the coordinator's peak memory, up to 100,000 cases. The emitter is trivial, so the cost is ours.
 
-python -m benchmarks.scale [--scale 0.1]
+python benchmarks/scale.py [--scale 0.1]
 """
 
 import argparse
 import sys
 
-from benchmarks.workload import BLESS, folder
+from workload import BLESS, folder
 
 COMPILER = """def lower(name, salt, arch, flavor, n):
     return f"define i32 @{name}_{arch}_{flavor}(i32 %x) {{\\n  %y = add i32 %x, {n}\\n  ret i32 %y\\n}}\\n"

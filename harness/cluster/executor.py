@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from harness.cache import facts
 from harness.cluster import sources
@@ -21,7 +21,7 @@ from harness.llvm.flavors import Delegated
 from harness.outcomes import Outcome
 
 try:
-    import distributed
+    from distributed import Client
 
     from harness.cluster import remote
 except ImportError:
@@ -37,7 +37,7 @@ def connected(address: str, project: Project) -> Iterator[tuple[Project, Source]
     if not address.strip():  # Dask would start a cluster of its own.
         raise GoldenError("--dask is empty. Give the scheduler's address, as in tcp://HOST:8786.")
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = cast(Any, Client)(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise GoldenError(
             f"cannot reach a Dask scheduler at {address}: {error}. Check the address."
