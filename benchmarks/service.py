@@ -136,7 +136,7 @@ def measure(client: httpx.Client, run: int, keys: list[str], upload: RunUpload) 
         times = [timed(call) for _ in range(40)]
         print(f"{statistics.quantiles(times, n=20)[-1]:7.0f} ms  {name}, 95th percentile")
 
-    mixed = [*calls.values(), partial(decide, "approve"), partial(decide, "revoke")] * 20
+    mixed = [*calls.values(), partial(decide, "approve")] * 20
     with ThreadPoolExecutor(20) as threads:
         errors = sum(threads.map(lambda call: call().is_error, mixed))
     print(f"{errors:7} errors in {len(mixed)} requests from 20 clients at once")

@@ -109,7 +109,7 @@ def rebless(
 
     with frame.session(jobs) as session:
         run, sides = _run(project, session, request, selection, frozenset(without_engines or ()))
-        explanation = _explained(terminal, run, request, evidence, base)
+        explanation = _explained(terminal, run, request, evidence, None if client else base)
         _refuse_unexpected(terminal, explanation, request.expected)
         if client:
             decision, choice = _approved(terminal, run, explanation, request, client, base)

@@ -74,7 +74,10 @@ class Answer:
         print_standing(terminal, review)
         if review.changes and not self.gate_passed:
             server = review.url.rpartition("/runs/")[0]
-            terminal.say("If approved:  ", (f"rebless --approved --server {server}", "bold"))
+            terminal.say(
+                "If approved:  ",
+                (f"rebless --approved --server {server} --base {(review.base or 'HEAD')[:12]}", "bold"),
+            )
 
 
 def print_standing(terminal: Terminal, review: "RunDetail") -> None:
@@ -101,7 +104,7 @@ class Review:
 
     @property
     def reviewed(self) -> Callable[[str], bool] | None:
-        return self.question.is_repinned if self.question else None
+        return self.question.needs_text if self.question else None
 
     def finish(self, run: Run, explanation: Explanation, evidence: Extent) -> Answer:
         if not self.question:

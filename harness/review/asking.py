@@ -14,6 +14,7 @@ from harness.gate import Run
 from harness.history import ci
 from harness.history.base import fetch_command, merge_base
 from harness.history.git import GitError, Repository, git
+from harness.outcomes import UNKNOWN, Digests
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.review import trail
@@ -34,8 +35,12 @@ class Question:
     pinned: dict[str, FamilyPins]
     base: Base
     trunk: bool
+    # The trunk's pins whose text the server lacks. After a compiler upgrade nothing could emit it again.
+    lacking: frozenset[str]
 
-    def is_repinned(self, case: str) -> bool:
+    def needs_text(self, case: str) -> bool:
+        if case in self.lacking:
+            return True
         family = ids.family_of(case)
         at_base, here = self.base.pinned.get(family), self.pinned[family]
         return at_base is not here and (not at_base or at_base.pins.get(case) != here.pins[case])
@@ -53,9 +58,23 @@ def question(project: Project, client: "Client | None", revision: str | None, tr
             "review compares pins with those of a base commit. Commit the project to git first."
         )
     passed = client.passed_on_trunk() if client else []
-    commit = merge_base(repository, revision) if revision else _last_passed(repository, passed)
+    # Once the trunk has passed, it no longer chooses its own base.
+    is_chosen = revision and not (trunk and passed)
+    commit = merge_base(repository, revision) if revision and is_chosen else _last_passed(repository, passed)
     pinned = Goldens(project.goldens).read_all()
-    return Question(client, pinned, trail.base_at(project, repository, commit, pinned), trunk)
+    lacking = _lacking(client, pinned) if client and trunk else frozenset[str]()
+    return Question(client, pinned, trail.base_at(project, repository, commit, pinned), trunk, lacking)
+
+
+def _lacking(client: "Client", pinned: dict[str, FamilyPins]) -> frozenset[str]:
+    raw = {
+        case: pin.content.raw
+        for file in pinned.values()
+        for case, pin in file.pins.items()
+        if isinstance(pin.content, Digests) and pin.content.raw != UNKNOWN
+    }
+    missing = set(client.missing(sorted(set(raw.values()))))
+    return frozenset(case for case, digest in raw.items() if digest in missing)
 
 
 def _last_passed(repository: Repository, passed: list[str]) -> str:
@@ -67,6 +86,11 @@ def _last_passed(repository: Repository, passed: list[str]) -> str:
                 return commit
     if passed and repository.is_shallow():
         raise GoldenError(f"the clone lacks the last commit that passed. Run: {fetch_command(repository)}")
+    if passed:
+        raise GoldenError(
+            "no commit that the server has passed is in this one's history. "
+            "If history was rewritten, have an operator run `golden admin restart-trunk`."
+        )
     raise GoldenError(
         "the server has passed no earlier commit of the trunk. Start it off once, from CI, with "
         "--trunk --base REV, where REV has pins that need no review."
@@ -85,7 +109,7 @@ def bundled(run: Run, gate: Explanation, asked: Question, extent: Extent) -> tup
     is_all_drift = keys and not any(each.pinned for each in proposed.proposals)
     explanation = gate if is_all_drift else explain_proposals(run, proposed, approved, extent)
     origin = trail.origin(run.project, base, asked.trunk)
-    return collect(run, proposed, explanation, base, origin, gate.passed), explanation
+    return collect(run, proposed, explanation, base, origin, gate.passed, asked.lacking), explanation
 
 
 def drift_alone(run: Run, gate: Explanation) -> Bundle:

@@ -38,6 +38,8 @@ class Proposal:
     old: Pin | None = None
     new: Content | None = None
     rules: tuple[Rules, Rules] | None = None  # Instead of `old` and `new`, for a family's rules.
+    # For drift from a pin that the branch made: the change from the base that a squash would leave.
+    shortcut: Change | None = None
 
     def returning(self, counts: Mapping[str, int]) -> "Proposal":
         count = counts.get(self.change.subject, 0)
@@ -96,7 +98,15 @@ def proposals(
         old, source = (at_base.get(case), base) if pinned else (pin, head)
         before, after = state(content_of(old), exact), state(new, exact)
         if before != after and case in selected and not _is_recanonicalized(old, new, source, rules):
-            yield Proposal(Change(case, before, old.blessing if old else "", after), pinned, old, new)
+            first = at_base.get(case)
+            start = state(content_of(first), exact)
+            shortcut = (
+                Change(case, start, first.blessing if first else "", after)
+                if start not in (before, after)
+                else None
+            )
+            change = Change(case, before, old.blessing if old else "", after)
+            yield Proposal(change, pinned, old, new, shortcut=shortcut)
 
 
 def _is_recanonicalized(

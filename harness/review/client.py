@@ -68,14 +68,16 @@ class Client:
     def approvals(self, keys: Iterable[str]) -> Approvals:
         return self._call(Approvals, f"/projects/{self.project}/approvals", messages.Keys(keys=list(keys)))
 
-    def upload(self, bundle: Bundle, fork: messages.ForkJob | None = None) -> RunDetail:
-        """Sends only the texts that the server lacks. It is safe to repeat."""
-        path, digests = f"/projects/{self.project}", list(bundle.texts)
+    def missing(self, digests: list[str]) -> Iterator[str]:
         for start in range(0, len(digests), _DIGESTS_AT_ONCE):
             asked = messages.Digests(digests=digests[start : start + _DIGESTS_AT_ONCE])
-            lacking = self._call(messages.Digests, f"{path}/texts/missing", asked).digests
-            for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
-                self._call(messages.Digests, f"{path}/texts", messages.Texts(texts=batch))
+            yield from self._call(messages.Digests, f"/projects/{self.project}/texts/missing", asked).digests
+
+    def upload(self, bundle: Bundle, fork: messages.ForkJob | None = None) -> RunDetail:
+        """Sends only the texts that the server lacks. It is safe to repeat."""
+        path, lacking = f"/projects/{self.project}", self.missing(list(bundle.texts))
+        for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
+            self._call(messages.Digests, f"{path}/texts", messages.Texts(texts=batch))
         if fork:
             return self._call(
                 RunDetail, f"{path}/fork-runs", messages.ForkUpload(**dict(fork), run=bundle.run)

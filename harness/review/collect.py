@@ -58,7 +58,13 @@ def explain_proposals(run: Run, proposed: Proposed, approved: Container[str], ex
 
 
 def collect(
-    run: Run, proposed: Proposed, explanation: Explanation, base: Base | None, origin: Origin, passed: bool
+    run: Run,
+    proposed: Proposed,
+    explanation: Explanation,
+    base: Base | None,
+    origin: Origin,
+    passed: bool,
+    lacking: Container[str] = (),
 ) -> Bundle:
     """`explanation` has the old texts and the evidence of the proposals."""
     texts, goldens = _Texts(), Goldens(run.project.goldens)
@@ -75,9 +81,12 @@ def collect(
     ]
 
     changed = {each.change.subject for each in proposed.proposals}
+    blessed: dict[str, str] = {}
     for case in run.verdict.cases:
-        if case.id in changed and case.outcome and case.outcome.artifact:
-            texts.add_artifact(case.outcome.artifact)
+        is_offered = case.id in lacking and not case.fails
+        if (case.id in changed or is_offered) and case.outcome and case.outcome.artifact:
+            digest = texts.add_artifact(case.outcome.artifact)
+            blessed |= {case.id: digest} if is_offered and case.status is Status.COSMETIC else {}
     upload = RunUpload(
         origin=origin,
         passed=passed,
@@ -96,6 +105,7 @@ def collect(
         old_texts={
             name: texts.add_artifact(pair.old) for name, pair in explanation.pairs.items() if name in changed
         },
+        blessed_texts=blessed,
         returns={
             each.change.subject: each.change.returns for each in proposed.proposals if each.change.returns
         },

@@ -96,6 +96,9 @@ class RunUpload(Message):
     old_texts: dict[Subject, Digest] = Field(
         default={}, description="The old side of each change, where it was had."
     )
+    blessed_texts: dict[Subject, Digest] = Field(
+        default={}, description="Texts that have the canonical digest of a pin, but not its raw one."
+    )
     returns: dict[Subject, Count] = {}
     via: dict[Subject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
         default={}, description="The pins that each case had between base and head, as `digest blessing`."

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from harness import config, ids
 from harness.config import Project
@@ -20,6 +22,8 @@ from harness.pins.goldens import Goldens
 from harness.review.changes import ABSENT, Proposal, is_exact, state
 from harness.review.messages import Origin
 
+_BY_HAND = "edited"
+_GOLDENS_KEY = re.compile(r"""[-+]\s*goldens\s*=\s*["']([^"'\0]+)""")
 _EMAIL = re.compile(r"<([^<>\s]{1,250})>")
 
 
@@ -47,17 +51,39 @@ def base_at(project: Project, repository: Repository, commit: str, pinned: Mappi
     return Base(repository, commit, found)
 
 
-def _edits(
-    repository: Repository, project: Project, family: str, *options: str
-) -> Iterator[tuple[dict[str, Pin], dict[str, Pin], bool]]:
-    """For each commit: the pins that it dropped, those that it added, and whether it changed a rule."""
-    path = Goldens(project.goldens).pin_path(family)
-    for _, lines in repository.log(path, "--patch", "--text", "--unified=0", *options):
-        dropped, added = (
-            dict(filter(None, (file.parse_pin(x[1:].strip()) for x in lines if x[:1] == s))) for s in "-+"
+class _Edit(NamedTuple):
+    """What one commit did to a pin file."""
+
+    dropped: dict[str, Pin]
+    added: dict[str, Pin]
+    left_rules: str | None  # The blessing of the rules that it replaced, or ABSENT for a new file.
+
+
+def _edits(repository: Repository, folders: Iterable[Path], family: str, *options: str) -> Iterator[_Edit]:
+    first, *others = (Goldens(folder).pin_path(family).resolve() for folder in folders)
+    for _, lines in repository.log(
+        first, "--patch", "--text", "--unified=0", "--full-history", *options, also=others
+    ):
+        old, new = ([line[1:].strip() for line in lines if line[:1] == sign] for sign in "-+")
+        dropped, added = (dict(filter(None, map(file.parse_pin, side))) for side in (old, new))
+        was, now = ({line for line in side if line.startswith("rule")} for side in (old, new))
+        blessings = [line.split()[-1] for line in was - now if line.startswith("rules-blessing ")]
+        is_new = any(line.startswith("rules-blessing ") for line in now - was)
+        yield _Edit(
+            dropped,
+            added,
+            blessings[0] if blessings else ABSENT if is_new else _BY_HAND if was != now else None,
         )
-        rules = [{line[1:].strip() for line in lines if line.startswith(f"{sign}rule ")} for sign in "-+"]
-        yield dropped, added, rules[0] != rules[1]
+
+
+def _folders(project: Project, repository: Repository) -> list[Path]:
+    """Every folder that the project has kept its pins in, or moving them would hide their history."""
+    lines = (
+        line for _, patch in repository.log(project.root / config.FILE, "--patch", "--text") for line in patch
+    )
+    names = {found[1] for line in lines if (found := _GOLDENS_KEY.match(line))}
+    earlier = (project.root / name for name in sorted({"goldens", *names}))
+    return list(dict.fromkeys([project.goldens, *filter(repository.holds, earlier)]))
 
 
 def _named(pin: Pin | None, exact: bool) -> tuple[str, str]:
@@ -84,13 +110,13 @@ def returns(
             "the clone is shallow, so it cannot show whether these changes were reverted before. "
             f"Run: {fetch_command(repository)}"
         )
-    counts = Counter[str]()
+    counts, history = Counter[str](), replace(repository, head=commit)
+    folders = _folders(project, history) if proposals else []
     for family, wanted in _by_family(proposals).items():
         exact = is_exact(rules.get(family))
-        for dropped, added, ruled in _edits(
-            replace(repository, head=commit), project, family, "--first-parent"
-        ):
-            counts.update([family] if ruled and family in wanted else [])
+        for dropped, added, left_rules in _edits(history, folders, family):
+            if family in wanted and left_rules in (wanted[family].change.blessing, _BY_HAND):
+                counts[family] += 1
             for case in wanted.keys() & {*dropped, *added}:
                 before, change = _named(dropped.get(case), exact), wanted[case].change
                 if before == (change.old, change.blessing) != _named(added.get(case), exact):
@@ -105,9 +131,7 @@ def via(
     found: dict[str, set[str]] = defaultdict(set)
     for family, wanted in _by_family(each for each in proposals if each.pinned).items():
         exact = is_exact(rules.get(family))
-        for dropped, added, _ in _edits(
-            base.repository, project, family, "--full-history", f"^{base.commit}"
-        ):
+        for dropped, added, _ in _edits(base.repository, [project.goldens], family, f"^{base.commit}"):
             for case in wanted.keys() & {*dropped, *added}:
                 if (pin := _named(added.get(case), exact))[0] != wanted[case].change.new:
                     found[case].add(" ".join(pin))
@@ -128,9 +152,21 @@ def origin(project: Project, base: Base | None, trunk: bool) -> Origin:
     )
 
     people = author(project.root) if dirty else ""
-    if base:  # Whoever merges has not written the change.
-        written = "--format=<%ae> <%aE> %(trailers:key=Co-authored-by)"
-        people += git(top, "log", "--no-merges", written, repository.head, f"^{base.commit}", "--")
+    if base:
+        names, commits = (
+            "<%ae> <%aE> %(trailers:key=Co-authored-by)",
+            (repository.head, f"^{base.commit}", "--"),
+        )
+        people += git(top, "log", "--no-merges", f"--format={names}", *commits)
+        # Whoever merges has written the change only if the merge has lines that no parent has.
+        merges = git(
+            top, "log", "--merges", "--cc", "--no-ext-diff", f"--format=%x00{names}%x00", *commits
+        ).split("\0")
+        people += "".join(
+            who
+            for who, patch in zip(merges[1::2], merges[2::2], strict=False)
+            if "\n++" in patch.replace("\n+++ ", "")
+        )
     authors = {f"email:{address}" for address in _EMAIL.findall(people)}
     authors |= {f"login:{context.author_login}"} if context.pull_request and context.author_login else set()
 

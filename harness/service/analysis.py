@@ -67,6 +67,10 @@ class Analysis:
         for proposal in self._proposals():
             self._add(proposal.returning(upload.returns))
         self.causes, self.reach = self._explain()
+        for case, digest in upload.blessed_texts.items():
+            (kind, own), text = _kind(case, self._pinned_rules(ids.family_of(case)) or {}), self._text(digest)
+            if text and not own and (canonical := self._canonical_digest(text, kind)):
+                self.verified.add(Digests(digest, canonical))
 
     @property
     def gate_passed(self) -> bool:

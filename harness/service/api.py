@@ -12,7 +12,7 @@ from harness.db.models import RunRow
 from harness.errors import GoldenError
 from harness.review import messages
 from harness.review.messages import Approvals, AuditEntry, Decision, Message, RunDetail, RunStatus, RunUpload
-from harness.service import accounts, approvals, audit, decisions, runs, uploads
+from harness.service import accounts, approvals, audit, decisions, runs, trunk, uploads
 from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
 
@@ -80,7 +80,7 @@ def list_runs(
     """Up to 100 runs with ids below `before`, newest first."""
     query = runs.of_project(project).where(RunRow.id < before).order_by(RunRow.id.desc()).limit(100)
     if passed_on_trunk:
-        query = query.where(RunRow.trunk, RunRow.complete, RunRow.verdict == "pass")
+        query = query.where(trunk.PASSED)
     with service.database.read() as connection:
         return [runs.status(service.settings, row) for row in connection.execute(query)]
 

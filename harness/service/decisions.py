@@ -94,12 +94,16 @@ def _described(connection: Connection, run_id: int, decision: Decision, changes:
     return f"{counted(changes, 'change')}: {listed([*named, *decision.cases], 5)}"
 
 
-def _drop(connection: Connection, targets: Targets, whose: ColumnElement[bool]) -> None:
+def _drop(connection: Connection, targets: Targets, whose: ColumnElement[bool]) -> int:
     """Stances on these causes, and those taken where the same changes were grouped otherwise."""
+    dropped = 0
     for (causes, cause), changes in targets.items():
         same = or_(StanceRow.cause == cause, StanceRow.causes != causes)
         for batch in batches(changes):
-            connection.execute(delete(StanceRow).where(StanceRow.change_id.in_(batch), same, whose))
+            dropped += connection.execute(
+                delete(StanceRow).where(StanceRow.change_id.in_(batch), same, whose)
+            ).rowcount
+    return dropped
 
 
 def _take_stance(connection: Connection, account: str, targets: Targets, approves: bool, entry: int) -> None:
@@ -127,7 +131,10 @@ def _revoke(
         if caller.may(project, Role.ADMIN)
         else or_(StanceRow.approves, StanceRow.account == caller.account)
     )
-    _drop(connection, targets, whose)
+    if not (_drop(connection, targets, whose) or links):
+        raise GoldenError(
+            "there is nothing here for you to revoke. Only its reviewer or an admin lifts a rejection."
+        )
     for batch in batches(links):
         connection.execute(delete(StanceRow).where(StanceRow.change_id.in_(batch), StanceRow.approves))
     return links

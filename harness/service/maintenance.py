@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,15 @@ from harness.db.models import (
     TextRow,
 )
 from harness.errors import GoldenError
-from harness.service import audit
+from harness.service import audit, trunk
 
 _BYTES_AT_ONCE = 8 << 20
 
 
 def backup(database: Database, path: Path) -> int:
     """One moment of a running server, in a form that either kind of database takes. Gives the rows."""
+    if path.exists() and not _is_backup(path):
+        raise GoldenError(f"{path} exists and is no backup, so it was left alone. Name another file.")
     temporary, rows = path.with_name(f".{path.name}.writing"), 0
     try:
         temporary.touch(0o600)
@@ -47,6 +50,12 @@ def backup(database: Database, path: Path) -> int:
     finally:
         temporary.unlink(missing_ok=True)
     return rows
+
+
+def _is_backup(path: Path) -> bool:
+    with suppress(OSError, EOFError), gzip.open(path) as file:
+        return file.read(17) == b'["golden-backup",'
+    return False
 
 
 def _spelt(value: bytes | datetime) -> str:
@@ -125,8 +134,7 @@ def prune(database: Database, actor: str, days: int) -> tuple[int, int]:
 def _prune_runs(connection: Connection, project: str, before: datetime) -> int:
     """A reviewed run stays, since provenance links to it, and so does the trunk's last pass."""
     reviewed = select(AuditRow.run_id).where(AuditRow.project == project, AuditRow.run_id.is_not(None))
-    passed = select(func.max(RunRow.id)).where(RunRow.project == project, RunRow.trunk, RunRow.complete)
-    base = connection.scalar(passed.where(RunRow.verdict == "pass")) or 0
+    base = connection.scalar(select(func.max(RunRow.id)).where(RunRow.project == project, trunk.PASSED)) or 0
     old = delete(RunRow).where(RunRow.project == project, RunRow.seen < before, RunRow.id != base)
     return connection.execute(old.where(RunRow.id.not_in(reviewed))).rowcount
 

@@ -16,7 +16,7 @@ from harness.errors import GoldenError
 from harness.outcomes import MAX_FILE, sha256
 from harness.review.bundle import unpacked
 from harness.review.messages import MAX_TEXTS_UNPACKED, RunUpload
-from harness.service import accounts, approvals, pinfiles
+from harness.service import accounts, approvals, pinfiles, trunk
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
 
@@ -85,13 +85,9 @@ def _store(
     complete = bool(
         origin.head and not (caller.account or origin.dirty or upload.patterns or upload.without_engines)
     )
-    place = (
-        f"#{origin.pull_request}"
-        if origin.pull_request
-        else "trunk"
-        if origin.trunk
-        else origin.branch or origin.head
-    )
+    if complete and origin.trunk:
+        trunk.check_base(connection, caller.name, project, origin.base)
+    place = origin.pull_request or origin.trunk or origin.branch or origin.head
     run: int = connection.execute(
         insert(connection, RunRow).returning(RunRow.id),
         origin.model_dump(exclude={"dirty", "authors", "goldens"})
@@ -168,19 +164,24 @@ def _add(connection: Connection, table: Any, rows: list[dict[str, Any]]) -> None
 def _change_ids(
     connection: Connection, project: str, upload: RunUpload, analysis: Analysis
 ) -> dict[str, int]:
-    changes = [each.proposal.change for each in analysis.shown.values()]
+    proposals = [each.proposal for each in analysis.shown.values()]
+    via = {each.change.key: upload.via.get(each.change.subject, []) for each in proposals}
+    via |= {
+        each.shortcut.key: [f"{each.change.old} {each.change.blessing}"]
+        for each in proposals
+        if each.shortcut
+    }
+    changes = [change for each in proposals for change in (each.change, each.shortcut) if change]
     _add(
         connection, ChangeRow, [{**vars(change), "project": project, "key": change.key} for change in changes]
     )
-    query = select(ChangeRow.key, ChangeRow.id, ChangeRow.subject, ChangeRow.via).where(
-        ChangeRow.project == project
-    )
+    query = select(ChangeRow.key, ChangeRow.id, ChangeRow.via).where(ChangeRow.project == project)
     numbers = {}
     for batch in batches([change.key for change in changes]):
-        for key, number, subject, via in connection.execute(query.where(ChangeRow.key.in_(batch))).all():
+        for key, number, pins in connection.execute(query.where(ChangeRow.key.in_(batch))).all():
             numbers[key] = number
-            known = set(via.split("\n")) - {""}
-            if not known.issuperset(more := upload.via.get(subject, ())):
+            known = set(pins.split("\n")) - {""}
+            if not known.issuperset(more := via[key]):
                 both = "\n".join(sorted(known.union(more)))
                 connection.execute(update(ChangeRow).where(ChangeRow.id == number).values(via=both))
     return numbers

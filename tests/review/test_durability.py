@@ -54,7 +54,8 @@ def test_kill_9_loses_nothing_acknowledged_and_leaves_nothing_half_applied(team,
         runs.append(team.api("ci", "POST", "/runs", upload).json()["id"])
 
     def send_decision(name):
-        team.decide(report, ("approve", "revoke")[len(comments) % 2], causes=causes, comment=name)
+        is_approved = team.api("viewer", "GET", f"/runs/{report['review']['id']}").json()["verdict"] == "pass"
+        team.decide(report, "revoke" if is_approved else "approve", causes=causes, comment=name)
         comments.append(name)
 
     chance = random.Random(1)
@@ -96,7 +97,11 @@ def test_a_backup_restores_whole_into_the_other_kind_of_database(
 ):
     branch.bless()
     team.decide(team.check(branch, code=3))
-    file = tmp_path / "backup"
+    file, other = tmp_path / "backup", branch.root / "compiler.py"
+    assert (
+        "left alone"
+        in branch.run("golden", "admin", "backup", other, "--database", team.database_url, code=2).err
+    )
     branch.run("golden", "admin", "backup", file, "--database", team.database_url, code=0)
     assert (
         "not empty"

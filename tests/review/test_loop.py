@@ -66,6 +66,7 @@ def test_a_rejection_stands_until_its_reviewer_or_an_admin_lifts_it(team, branch
     team.decide(report, who="second")
     assert team.check(branch, code=1)["review"]["rejections"][0]["comment"] == "It may wrap"
     assert team.decide(report, "revoke", who="second", cases=[ONE])["rejected"] == 1
+    team.decide(report, "revoke", who="second", cases=[ONE], status=422)
     assert team.decide(report, "revoke", who="admin", cases=[ONE])["verdict"] == "pending"
     assert team.decide(report, cases=[ONE])["verdict"] == "pass"
     actions = [entry["action"] for entry in team.api("viewer", "GET", "/audit").json() if entry["run_id"]]

@@ -1,6 +1,7 @@
 """An approval covers one change wherever it goes, and nothing else."""
 
 import re
+import shutil
 
 import pytest
 
@@ -65,25 +66,46 @@ def test_a_chain_of_approved_changes_is_approved_even_once_squashed(team, approv
     team.check(approved, code=3)
 
 
-def test_a_chain_whose_pins_never_were_on_the_branch_is_not(team, approved):
+def test_a_chain_squashed_before_it_was_pushed_is_approved(team, approved):
     approved.edit("compiler.py", "%sum, 3", "%sum, 4")
     team.decide(team.check(approved, code=1))
     approved.bless()
     approved.git("reset", "-q", "--soft", "main")
     approved.commit("Straight there")
+    team.check(approved, code=0)
+
+
+def test_a_chain_whose_middle_never_was_between_base_and_head_is_not(team, approved):
+    approved.edit("compiler.py", "%sum, 3", "%sum, 4")
+    approved.bless()
+    approved.commit()
+    team.decide(team.check(approved, base="HEAD~", code=3))
+    approved.git("reset", "-q", "--soft", "main")
+    approved.commit("Straight there")
     team.check(approved, code=3)
 
 
-@pytest.mark.parametrize("undo", ["git revert", "rebless"])
+@pytest.mark.parametrize(
+    "undo", ["git revert", "git revert, off the first parents", "git revert and move", "rebless"]
+)
 def test_an_approval_cannot_be_replayed_after_a_revert(team, approved, undo):
     start = approved.git("rev-parse", "main")
     approved.git("checkout", "-q", "main")
     approved.git("merge", "-q", "--ff-only", "topic")
-    if undo == "git revert":
+    if undo.startswith("git revert"):
         approved.git("revert", "--no-edit", f"{start}..HEAD")
     else:
         approved.git("checkout", start, "--", "compiler.py")
         approved.bless()
+        approved.commit()
+    if undo.endswith("first parents"):
+        approved.git("checkout", "-q", "-b", "behind", start)
+        approved.commit("Unrelated")
+        approved.git("merge", "-q", "--no-edit", "main")
+        approved.git("branch", "-f", "main")
+    elif undo.endswith("move"):
+        approved.git("mv", "goldens", "pins")
+        approved.edit("golden.toml", "flavors", 'goldens = "pins"\nflavors')
         approved.commit()
     approved.git("checkout", "-q", "-b", "again")
     approved.git("checkout", "topic", "--", "compiler.py")
@@ -183,14 +205,51 @@ def test_on_the_trunk_the_base_is_the_last_commit_that_passed(team, blessed):
     blessed.commit("Pushed straight to the trunk")
     team.check(blessed, "--trunk", base=None, code=3)
     unreviewed = blessed.commit("Something else")
-    # Neither a partial run nor a person's makes a commit the base.
-    team.check(blessed, "alpha", "--trunk", base="HEAD", code=0)
-    team.check(blessed, "--trunk", base="HEAD", who="author", code=0)
+    # Once the trunk has passed, it cannot choose a base that waves the change through.
+    team.check(blessed, "--trunk", base="HEAD", code=3)
     report = team.check(blessed, "--trunk", base=None, code=3)
     assert report["review"]["base"] == start
     team.decide(report)
     blessed.commit("Later")
     assert team.check(blessed, "--trunk", base=None, code=0)["review"]["base"] == unreviewed
+
+    blessed.git("checkout", "-q", "--orphan", "rewritten")
+    blessed.commit("Another history")
+    assert "restart-trunk" in team.check(blessed, "--trunk", base="HEAD", code=2)["error"]
+    blessed.run("golden", "admin", "restart-trunk", "compiler", "--database", team.database_url, code=0)
+    team.check(blessed, "--trunk", base="HEAD", code=0)
+    assert [entry["action"] for entry in team.api("viewer", "GET", "/audit").json()[:2]] == [
+        "start trunk",
+        "restart trunk",
+    ]
+
+
+@pytest.mark.parametrize("comment", ["", "; built elsewhere"])
+def test_the_trunk_gives_the_server_the_text_that_a_compiler_upgrade_needs(team, project, tmp_path, comment):
+    installed = tmp_path / "installed.py"
+    installed.write_text((project.root / "compiler.py").read_text())
+    project.write("compiler.py", f"exec(open({str(installed)!r}).read())")
+    project.bless()
+    project.commit()
+    shutil.rmtree(project.root / ".golden")
+    installed.write_text(installed.read_text().replace("ret void", f"ret void {comment}"))
+    team.check(project, "--trunk", base="HEAD", code=0)
+    installed.write_text(installed.read_text().replace("add nsw", "add"))
+    assert [cause["summary"] for cause in team.check(project, code=1)["review"]["causes"]] == [
+        "add: nsw dropped"
+    ]
+
+
+def test_whoever_writes_a_change_inside_a_merge_cannot_approve_it(team, blessed):
+    blessed.git("checkout", "-q", "-b", "side")
+    blessed.commit("Nothing")
+    blessed.git("checkout", "-q", "-b", "topic", "main")
+    blessed.git("merge", "-q", "--no-ff", "--no-commit", "side")
+    blessed.edit("compiler.py", "add nsw", "add")
+    blessed.bless()
+    blessed.git("add", "-A")
+    blessed.git("commit", "-q", "-m", "Merge", "--author", "Second <second@example.com>")
+    team.decide(team.check(blessed, code=3), who="second", status=403)
 
 
 def test_a_shallow_clone_names_the_fetch(team, approved, tmp_path):

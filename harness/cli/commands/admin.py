@@ -142,6 +142,16 @@ def revoke(number: int, database: DatabaseUrl = None) -> None:
 
 
 @admin.command()
+def restart_trunk(project: str, database: DatabaseUrl = None) -> None:
+    """Let the trunk's next run choose its base. Example: golden admin restart-trunk compiler"""
+    from harness.service import trunk
+
+    with _opened(database) as opened, opened.write(project) as connection:
+        trunk.restart(connection, OPERATOR, project)
+    Terminal().say("Now run, from CI: check-golden --server URL --trunk --base REV")
+
+
+@admin.command()
 def backup(file: Path, database: DatabaseUrl = None) -> None:
     """Copy the database, while the server runs. Example: golden admin backup golden.backup"""
     from harness.service import maintenance

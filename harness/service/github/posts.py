@@ -11,15 +11,24 @@ from harness.service.settings import Settings
 from harness.wording import counted
 
 _STATES = {"pass": "success", "fail": "failure", "pending": "pending"}
+_WORST_FIRST = ("fail", "pending", "pass")
 _MOST_CAUSES = 10  # `code` clips its text, so this many stay far below a comment's 65,536 characters.
 
 
 def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow | None":
-    """The latest, except that nobody takes over a commit by forking it or by choosing a base for it."""
+    """The latest, except that nobody takes over a commit by forking it or by choosing a base for it.
+
+    A second pull request is such a choice, so of each one's latest run the worst speaks.
+    """
     has_given_base = or_(RunRow.trunk, RunRow.pull_request.is_not(None))
     query = runs.of_project(project).where(RunRow.complete, RunRow.head == commit)
     order = RunRow.from_fork, has_given_base.desc(), RunRow.seen.desc()
-    return connection.execute(query.order_by(*order).limit(1)).first()
+    found = connection.execute(query.order_by(*order)).all()
+    peers = [run for run in found if (run.from_fork, run.trunk) == (found[0].from_fork, found[0].trunk)]
+    latest: dict[int, AnyRow] = {run.pull_request: run for run in reversed(peers) if run.pull_request}
+    if found and found[0].pull_request:
+        return min(latest.values(), key=lambda run: (_WORST_FIRST.index(run.verdict), -run.id))
+    return found[0] if found else None
 
 
 def run_of_pull_request(connection: Connection, project: str, number: int) -> "AnyRow | None":
