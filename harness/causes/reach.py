@@ -34,7 +34,7 @@ class Reach:
         if ids.NO_AXIS not in archs:
             words.append(self._archs_in_words(archs))
         if ids.NO_AXIS not in flavors and flavors < self._flavors - {ids.NO_AXIS}:
-            words.append(f"{listed(sorted(flavors))} only")
+            words.append(f"only under {listed(sorted(flavors))}")
         return ", ".join(words)
 
     def _archs_in_words(self, archs: set[str]) -> str:

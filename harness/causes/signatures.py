@@ -18,7 +18,8 @@ _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
 _ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
 _PURE = re.compile(
     r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
-    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext|(?:fp|[us]i|ptr|int)to\w+|\w+cast|metadata"
+    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext"
+    r"|(fp|[us]i|ptr|int)to\w+|\w+cast|metadata"
 )
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 
@@ -35,7 +36,7 @@ class Line(NamedTuple):
             return intrinsic[1]
         if self.operation == "fence" and (ordering := _ORDERING.search(self.shape)):
             return f"fence {ordering[1]}"
-        return self.operation
+        return "inline assembly" if self.operation == "call" and " asm " in self.shape else self.operation
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -82,7 +82,8 @@ class _Walk:
             context = digest(event.partition(" ")[2] for event in what)
             winner = "the same first" if pairs.get(0) == 0 else "another first"
             self._edit(
-                Signature(f"{general}: ranking changed", context=context, variant=how, traits=(winner,)), rows
+                Signature(f"ranking changed at {general}", context=context, variant=how, traits=(winner,)),
+                rows,
             )
         for a, b in sorted(pairs.items()):
             self.compare(old[a], new[b], f"{path}[{b}]", f"{general}[]")
