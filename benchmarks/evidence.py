@@ -68,7 +68,7 @@ def main(count: int) -> bool:
         started = time.monotonic()
         with cold_compilers(session.folder()) as compilers:
             with_evidence(explanation, compilers, session, Extent.ALL)
-            compiled = compilers._compiler(FLAVOR).compiled
+            compiled = compilers.compiled
         ours = time.monotonic() - started
     print(
         f"{ours / bare:.2f}x ({ours:.1f} s against {bare:.1f} s); {compiled} compiles of {len(texts)} modules"

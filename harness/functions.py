@@ -57,7 +57,13 @@ def _plain(value: object) -> object:
         return str(value.pattern)
     if isinstance(value, tuple | list):
         return [_plain(member) for member in value if member is not value]
-    return value if isinstance(value, str | int | float) else None
+    if isinstance(value, dict):
+        return [[_plain(key), _plain(member)] for key, member in value.items() if member is not value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=repr)
+    return (
+        repr(value) if isinstance(value, bytes) else value if isinstance(value, str | int | float) else None
+    )
 
 
 def _source(function: Callable[..., Any]) -> str:
@@ -70,11 +76,8 @@ def _source(function: Callable[..., Any]) -> str:
 
 
 def _source_digest(function: Callable[..., Any]) -> str:
-    from harness.cache.watch import WATCH
-
     try:
-        with WATCH.paused():  # Reading one family's module here makes no other depend on it.
-            source = _source(function)
+        source = _source(function)
     except (OSError, TypeError):  # Built in, or compiled.
         return ""
     lines = [line.rstrip() for line in source.splitlines() if line.strip()[:1] not in ("", "#")]

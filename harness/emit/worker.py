@@ -63,22 +63,20 @@ class Worker:
             for name, engine in loaded.family.engines.items()
             if mode.checking and name not in mode.without_engines and not isinstance(given, Failure)
         }
-        outcomes = []
+        outcomes: dict[str, Outcome] = {}
         for name in loaded.kinds:
             try:
                 outcome = self._outcome(loaded, task, mode, name, given)
-                if (
-                    (others or loaded.invariants)
-                    and mode.checking
-                    and name not in loaded.family.compiled_from
-                ):
+                if source := loaded.family.compiled_from.get(name):  # It may be selected without its IR.
+                    outcome = replace(outcome, violations=outcomes[source].violations)
+                elif (others or loaded.invariants) and mode.checking:
                     found = [*parity.violations(loaded, name, given, others, self._paths)]
                     found += self._broken_invariants(loaded, task, name, given)
                     outcome = replace(outcome, violations=tuple(found))
             except BaseException as error:
                 outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
-            outcomes.append(replace(outcome, tools=self._tools) if self._tools else outcome)
-        return outcomes
+            outcomes[name] = replace(outcome, tools=self._tools) if self._tools else outcome
+        return list(outcomes.values())
 
     def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
         with suppress(OSError):  # An emitter may have closed it.

@@ -54,6 +54,11 @@ class Compilers:
                 if isinstance(compiler, Compiler):
                     compiler.close()
 
+    @property
+    def compiled(self) -> int:
+        """Modules that no cache could answer for."""
+        return sum(each.compiled for each in self._found.values() if isinstance(each, Compiler))
+
     @_delegable
     def toolchain(self, flavor: str) -> Toolchain | Unavailable:
         compiler = self._compiler(flavor)
