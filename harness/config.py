@@ -4,10 +4,10 @@ import os
 import sys
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.command import Command
@@ -17,9 +17,12 @@ from harness.functions import Function
 from harness.llvm.settings import Settings
 from harness.outcomes import MAX_FILE
 from harness.scrub import Scrub
+from harness.tables import TOP_KEYS, Table, is_string, is_strings
 
 if TYPE_CHECKING:  # A cached check canonicalizes nothing.
     from harness.kinds import OwnKind
+    from harness.sources.files import Files
+    from harness.sources.indexed import Indexed
 
 FILE = "golden.toml"
 STATE = ".golden"
@@ -49,6 +52,7 @@ class Project:
     setup: tuple[str, ...]  # Builds the compiler in another revision's worktree.
     kinds: Mapping[str, "OwnKind"]
     commands: tuple[Family, ...]
+    sources: tuple["Files | Indexed", ...]
     llvm: Settings
 
     @property
@@ -64,60 +68,10 @@ class Project:
         return folder
 
 
-class _Table:
-    """One table of the file. Errors name the place, the bad value and what would do."""
-
-    def __init__(self, values: Any, where: str, keys: Sequence[str]) -> None:
-        if not isinstance(values, dict):
-            raise GoldenError(f"{where} is {values!r}. It takes a table.")
-        self.values: dict[str, Any] = values
-        self.where = where
-        for key in values:
-            if key not in keys:
-                hint = nearest(key, keys)
-                if key in _PROJECT_KEYS:
-                    hint = "It is the project's, so move it above the first table."
-                raise GoldenError(f"{where}: there is no key {key!r} here. {hint}")
-
-    def get(self, key: str, default: Any, is_valid: Callable[[Any], bool], wanted: str) -> Any:
-        if key in self.values and not is_valid(self.values[key]):
-            raise GoldenError(f"{self.where}: `{key}` is {self.values[key]!r}. It takes {wanted}.")
-        return self.values.get(key, default)
-
-    def string(self, key: str, default: str | None = None) -> str:
-        if default is None and key not in self.values:
-            raise GoldenError(f"{self.where}: `{key}` is missing. Add it.")
-        return str(self.get(key, default, _is_string, "a string"))
-
-    def strings(self, key: str, default: Sequence[str] = ()) -> tuple[str, ...]:
-        return tuple(self.get(key, default, _is_strings, 'a list of strings, as in ["a", "b"]'))
-
-    def choice(self, key: str, default: str, choices: Sequence[str]) -> str:
-        return str(self.get(key, default, choices.__contains__, " or ".join(f'"{c}"' for c in choices)))
-
-    def count(self, key: str, default: int) -> int:
-        return int(self.get(key, default, lambda v: type(v) is int and v > 0, "a whole number above 0"))
-
-    def table(self, key: str) -> dict[str, Any]:
-        return dict(self.get(key, {}, lambda v: isinstance(v, dict), f"tables, as in [{key}.NAME]"))
-
-    def array(self, key: str, wanted: str) -> list[Any]:
-        return list(self.get(key, [], lambda v: isinstance(v, list), wanted))
-
-
-_PROJECT_KEYS = (
-    *("archs", "flavors", "families", "goldens", "pythonpath", "compare", "python", "env", "pass_env"),
-    *("scrub", "timeout", "max_output_mb", "start_method", "setup", "toolchain", "flavor", "kind", "command"),
-)
+_SOURCE_OPTIONS = ("invariants", "triple", "isolate", "timeout", "inputs")
+_INDEXED_KEYS = ("emitters", "flavor_env", "refusals", "native", "canonicalizer", *_SOURCE_OPTIONS)
+_FILES_KEYS = ("name", "glob", "kind", "compare", "canonicalizer", "scrub", *_SOURCE_OPTIONS)
 _COMMAND_KEYS = ("run", "refusal_exit", "version")
-
-
-def _is_string(value: object) -> bool:
-    return isinstance(value, str) and value != "" and "\0" not in value
-
-
-def _is_strings(value: object) -> bool:
-    return isinstance(value, list) and all(map(_is_string, value))
 
 
 def locate(start: Path) -> Path | None:
@@ -137,10 +91,10 @@ def find() -> Project:
 def load(root: Path) -> Project:
     where = os.path.relpath(root / FILE)
     try:
-        top = _Table(tomllib.loads((root / FILE).read_text("utf-8-sig")), where, _PROJECT_KEYS)
+        top = Table(tomllib.loads((root / FILE).read_text("utf-8-sig")), where, TOP_KEYS)
     except UnicodeDecodeError:
         raise GoldenError(f"{where} is not UTF-8. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise GoldenError(f"{where} is not valid TOML: {error}.") from None
 
     pass_env = top.strings("pass_env")
@@ -150,11 +104,18 @@ def load(root: Path) -> Project:
     if "families" in top.values and not families.is_dir():
         raise GoldenError(f"{where}: `families` names {families}, which is no folder. Mend the path.")
     archs = top.get(
-        "archs", [], lambda v: _is_strings(v) or (_is_string(v) and ":" in v), 'a list, or "module:function"'
+        "archs", [], lambda v: is_strings(v) or (is_string(v) and ":" in v), 'a list, or "module:function"'
     )
     if "archs" in top.values and not isinstance(archs, str):
         check_axis(archs, f"{where}: `archs`")
-    flavors = _flavors(top, root)
+    indexed = top.tables("indexed", _INDEXED_KEYS)
+    variables = [table.string("flavor_env") for table in indexed if "flavor_env" in table.values]
+    flavors = {
+        name: Flavor(flavor.python, {**dict.fromkeys(variables, name), **flavor.env})
+        for name, flavor in _flavors(top, root).items()
+    }
+    if variables and ids.NO_AXIS in flavors:
+        raise GoldenError(f'{where}: `flavor_env` needs flavors. Add them, as in flavors = ["llvm22"].')
     return Project(
         root=root,
         archs=archs if isinstance(archs, str) else tuple(archs) or (ids.NO_AXIS,),
@@ -179,10 +140,8 @@ def load(root: Path) -> Project:
             pythons={name: flavor.python for name, flavor in flavors.items()},
             cache=root / STATE / "machine",
         ),
-        commands=tuple(
-            _command(table, f"{where}, [[command]] {number}")
-            for number, table in enumerate(top.array("command", "tables written as [[command]]"), 1)
-        ),
+        commands=tuple(map(_command, top.tables("command", (*_COMMAND_KEYS, *OPTIONS)))),
+        sources=(*map(_indexed, indexed), *map(_files, top.tables("files", _FILES_KEYS))),
     )
 
 
@@ -190,13 +149,13 @@ _STARTS = ("fork", "spawn")
 
 
 def check_axis(names: Sequence[str], where: str) -> None:
-    if not names or not _is_strings(list(names)) or ids.NO_AXIS in names:
+    if not names or not is_strings(list(names)) or ids.NO_AXIS in names:
         raise GoldenError(f"{where} is {names!r}. It takes one or more names, and `-` is none.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise GoldenError(f"{where} holds {repeated[0]!r} twice. Remove one.")
 
 
-def _flavors(top: _Table, root: Path) -> dict[str, Flavor]:
+def _flavors(top: Table, root: Path) -> dict[str, Flavor]:
     names, tables = top.strings("flavors"), top.table("flavor")
     if "flavors" in top.values:
         check_axis(names, f"{top.where}: `flavors`")
@@ -206,7 +165,7 @@ def _flavors(top: _Table, root: Path) -> dict[str, Flavor]:
     default = _flavor(top, Flavor(), root)
     return {
         name: _flavor(
-            _Table(tables.get(name, {}), f"{top.where}, [flavor.{name}]", _FLAVOR_KEYS), default, root
+            Table(tables.get(name, {}), f"{top.where}, [flavor.{name}]", _FLAVOR_KEYS), default, root
         )
         for name in names or [ids.NO_AXIS]
     }
@@ -215,9 +174,9 @@ def _flavors(top: _Table, root: Path) -> dict[str, Flavor]:
 _FLAVOR_KEYS = ("python", "env", "toolchain")
 
 
-def _toolchains(top: _Table) -> dict[str, str]:
+def _toolchains(top: Table) -> dict[str, str]:
     tables = {
-        name: _Table(t, f"{top.where}, [flavor.{name}]", _FLAVOR_KEYS)
+        name: Table(t, f"{top.where}, [flavor.{name}]", _FLAVOR_KEYS)
         for name, t in top.table("flavor").items()
     }
     return {
@@ -227,10 +186,10 @@ def _toolchains(top: _Table) -> dict[str, str]:
     }
 
 
-def _flavor(table: _Table, default: Flavor, root: Path) -> Flavor:
+def _flavor(table: Table, default: Flavor, root: Path) -> Flavor:
     def is_env(env: object) -> bool:
         return isinstance(env, dict) and all(
-            _is_string(name) and "=" not in name and (value == "" or _is_string(value))
+            is_string(name) and "=" not in name and (value == "" or is_string(value))
             for name, value in env.items()
         )
 
@@ -242,15 +201,13 @@ def _flavor(table: _Table, default: Flavor, root: Path) -> Flavor:
     return Flavor(str(root / python) if "/" in python else python, {**default.env, **env})
 
 
-def _scrub(table: _Table) -> tuple[Function, ...]:
+def _scrub(table: Table) -> tuple[Function, ...]:
     rules: list[Function] = []
     for values in table.array(
         "scrub", 'a list, as in [{ pattern = "0x[0-9a-f]+", replace = "address.{n}" }]'
     ):
         is_function = isinstance(values, dict) and "function" in values
-        rule = _Table(
-            values, f"{table.where}, scrub", ["function"] if is_function else ["pattern", "replace"]
-        )
+        rule = Table(values, f"{table.where}, scrub", ["function"] if is_function else ["pattern", "replace"])
         first = rule.string("function" if is_function else "pattern")
         try:
             rules.append(first if is_function else Scrub(**values))
@@ -262,26 +219,45 @@ def _scrub(table: _Table) -> tuple[Function, ...]:
 def _kind(name: str, values: object, where: str) -> "OwnKind":
     from harness import kinds
 
-    table = _Table(values, f"{where}, [kind.{name}]", ("canonicalizer", "version", "suffixes"))
+    table = Table(values, f"{where}, [kind.{name}]", ("canonicalizer", "version", "suffixes"))
     if ids.check_name(name, "a kind") in kinds.BUILT_IN:
         raise GoldenError(f"{table.where}: that kind is built in. Give yours another name.")
     return kinds.OwnKind(table.string("canonicalizer"), table.count("version", 1), table.strings("suffixes"))
 
 
-def _command(values: object, where: str) -> Family:
-    table = _Table(values, where, (*_COMMAND_KEYS, *OPTIONS))
+def _command(table: Table) -> Family:
+    where = table.where
     options = {key: value for key, value in table.values.items() if key not in _COMMAND_KEYS}
     engines = {
-        name: _program(_Table(engine, f"{where}, engine {name}", _COMMAND_KEYS))
+        name: _program(Table(engine, f"{where}, engine {name}", _COMMAND_KEYS))
         for name, engine in table.table("engines").items()
     }
     options |= {"name": table.string("name"), "scrub": _scrub(table), "engines": engines}
     return declare(_program(table), where, options)
 
 
-def _program(table: _Table) -> Command:
+def _program(table: Table) -> Command:
     values = table.values
     try:
         return Command(values.get("run", []), values.get("refusal_exit"), values.get("version", ()))
     except GoldenError as error:
         raise GoldenError(f"{table.where}: {error}") from None
+
+
+def _indexed(table: Table) -> "Indexed":
+    from harness.sources.indexed import Indexed
+
+    native, canonicalizer = (table.string(key, "") or None for key in ("native", "canonicalizer"))
+    options = {key: value for key, value in table.values.items() if key in _SOURCE_OPTIONS}
+    return Indexed(
+        table.where, table.string("emitters"), native, table.strings("refusals"), canonicalizer, options
+    )
+
+
+def _files(table: Table) -> "Files":
+    from harness.sources.files import Files
+
+    options = {key: value for key, value in table.values.items() if key != "glob"}
+    return Files(
+        table.where, table.string("glob"), options | {"name": table.string("name"), "scrub": _scrub(table)}
+    )

@@ -9,6 +9,8 @@ from typing import Literal
 from harness.errors import BadArtifact
 
 MAX_FILE = 256 << 20
+UNKNOWN = "-"
+"""The digest that an imported pin lacks."""
 
 
 def encoded(text: str) -> bytes:

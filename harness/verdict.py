@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from harness import ids
-from harness.outcomes import Content, Digests, Failure, Outcome, Refusal, Violation
+from harness.outcomes import UNKNOWN, Content, Digests, Failure, Outcome, Refusal, Violation
 from harness.pins.file import FamilyPins, Pin
 
 Rules = Mapping[str, str]
@@ -62,9 +62,14 @@ class Verdict:
     )  # Blessings with no record: their cases.
 
     @property
+    def failing_families(self) -> set[str]:
+        cases = [case.id for case in self.cases if case.fails]
+        cases += [case for members in self.unrecorded.values() for case in members]
+        return {*map(ids.family_of, cases), *self.changed_rules, *self.all_refused}
+
+    @property
     def passed(self) -> bool:
-        sound = not (self.changed_rules or self.all_refused or self.unrecorded)
-        return sound and bool(self.cases) and not any(case.fails for case in self.cases)
+        return bool(self.cases) and not self.failing_families
 
 
 def status(pinned: Content | None, emitted: Content | Failure | None) -> Status:
@@ -106,7 +111,8 @@ def judge(
             found = status(pin.content if pin else None, outcome.content if outcome else None)
             if found is Status.MATCH and file and file.rules == current and pin and outcome:
                 # The same bytes under the same rules have one canonical digest, unless a pin was edited.
-                found = Status.MATCH if pin.content == outcome.content else Status.DRIFT
+                is_imported = isinstance(pin.content, Digests) and pin.content.canonical == UNKNOWN
+                found = Status.MATCH if pin.content == outcome.content or is_imported else Status.DRIFT
             cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
             if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
                 unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)

@@ -22,7 +22,7 @@ from harness.outcomes import Content, Failure
 from harness.pins.blessing import Blessing
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.goldens import Goldens
-from harness.verdict import Judged
+from harness.verdict import Judged, Rules
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Intent:
     verified: Mapping[str, Verification]
     # By case, the commits that moved it, oldest first. None is a change that `reason` answers for.
     origins: Mapping[str, Sequence[Origin | None]] = field(default_factory=dict)
+    rules: Mapping[str, Rules] = field(default_factory=dict)  # For imported families that are not declared.
 
 
 def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[Blessing]:
@@ -66,7 +67,9 @@ def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[B
             for c in changes
         ]
         if changes:
-            files |= _applied(run, goldens, files, entries, {ids.family_of(c): b for c, b in latest.items()})
+            files |= _applied(
+                run, goldens, files, entries, {ids.family_of(c): b for c, b in latest.items()}, intent.rules
+            )
             # Texts first: if the database cannot be used, nothing has been changed yet.
             with connection.transaction(run.project.state()) as database:
                 texts.store(database, [case.outcome for case in changes if case.outcome])
@@ -108,6 +111,7 @@ def _applied(
     files: Mapping[str, FamilyPins],
     entries: Iterable[pins.Entry],
     new_ids: Mapping[str, str],
+    undeclared: Mapping[str, Rules],
 ) -> dict[str, FamilyPins]:
     changed: dict[str, dict[str, Pin]] = {}
     for case, blessing, content in entries:
@@ -122,7 +126,8 @@ def _applied(
     recorded, applied = goldens.blessing_ids(), {}
     for family, family_pins in changed.items():
         old = files.get(family)
-        rules = run.plan.families[family].rules if family in run.plan.families else files[family].rules
+        declared = run.plan.families.get(family)
+        rules = declared.rules if declared else old.rules if old else undeclared[family]
         stands = old and old.rules == rules and old.rules_blessing in recorded
         applied[family] = FamilyPins(
             rules, old.rules_blessing if old and stands else new_ids[family], family_pins

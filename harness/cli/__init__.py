@@ -48,11 +48,13 @@ def rebless() -> None:
 
 
 def golden() -> None:
+    run(golden_app())
+
+
+def golden_app() -> "typer.Typer":
     names = [module.name for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")]
     found = [command for name in names for command in importlib.import_module(name).COMMANDS]
     found.sort(key=lambda command: getattr(command, "__name__", ""))
-    run(
-        _app(
-            *found, help="Look into artifacts, pins and drift. The gate is `check-golden`; `rebless` re-pins."
-        )
+    return _app(
+        *found, help="Look into artifacts, pins and drift. The gate is `check-golden`; `rebless` re-pins."
     )

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,12 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
             ) from None
 
     found: dict[str, Family] = {}
-    for family in (*_declared(), *project.commands):
+    limits = project.root, project.max_output, project.timeout
+    for family in (
+        *_declared(),
+        *project.commands,
+        *(f for each in project.sources for f in each.families(*limits)),
+    ):
         if other := found.get(family.name.lower()):
             why = "have one name" if other.name == family.name else "would share a pin file on some systems"
             raise GoldenError(
@@ -88,7 +93,7 @@ def _archs(project: Project) -> tuple[str, ...]:
     if not isinstance(project.archs, str):
         return project.archs
     archs = resolved(project.archs)()
-    archs = [archs] if isinstance(archs, str) else list(archs)
+    archs = list(archs) if isinstance(archs, Iterable) and not isinstance(archs, str) else [archs]
     check_axis(archs, f"what `archs = {project.archs!r}` returns")
     return tuple(map(str, archs))
 
@@ -97,6 +102,12 @@ def _portable(rule: str, root: Path) -> str:
     """A rule that scrubs the project's path is the same rule in every checkout."""
     spellings = (re.escape(json.dumps(form)[1:-1]) for form in (str(root), re.escape(str(root))))
     return re.sub(rf"(?<![\w.])(?:{'|'.join(spellings)})(?![-\w])", "{root}", rule) if root.name else rule
+
+
+def _named(name: Callable[[Function], str], function: Function) -> str:
+    found = resolved(function)
+    with WATCH.paused():  # Reading one family's source here makes no other depend on it.
+        return name(found)
 
 
 def _load(family: Family, project: Project) -> Loaded:
@@ -111,11 +122,13 @@ def _load(family: Family, project: Project) -> Loaded:
             rules[f"canonicalizer{suffix}"] = f"{name} {kind.version}"
             if family.canonicalizer and output not in family.compiled_from:
                 kind = kinds.with_canonicalizer(kind, family.canonicalizer)
-                rules[f"canonicalizer{suffix}"] = f"function {fingerprint(family.canonicalizer)}"
+                rules[f"canonicalizer{suffix}"] = f"function {_named(fingerprint, family.canonicalizer)}"
             elif name in project.kinds:
-                rules[f"canonicalizer{suffix}"] += f" {fingerprint(project.kinds[name].canonicalizer)}"
+                rules[f"canonicalizer{suffix}"] += (
+                    f" {_named(fingerprint, project.kinds[name].canonicalizer)}"
+                )
             found[output] = kind
-        rules |= {f"scrub.{number}": scrub.describe(rule) for number, rule in enumerate(scrubs, 1)}
+        rules |= {f"scrub.{number}": _named(scrub.describe, rule) for number, rule in enumerate(scrubs, 1)}
         invariants = tuple(map(resolved, family.invariants))
     except GoldenError as error:
         raise GoldenError(f"{family.where}: {error}") from None

@@ -10,7 +10,9 @@ from harness.outcomes import Content, Digests, Refusal
 
 FORMAT = 1
 
-_PIN = re.compile(r'(\S+/\S+) (?:([0-9a-f]{64}) ([0-9a-f]{64})|refused ("(?:[^"\\]|\\.)*")) ([0-9a-f]{12})')
+_PIN = re.compile(
+    r'(\S+/\S+) (?:(?!- -)([0-9a-f]{64}|-) ([0-9a-f]{64}|-)|refused ("(?:[^"\\]|\\.)*")) ([0-9a-f]{12})'
+)
 _HEADER = re.compile(r"(golden-pins|family|rules-blessing) (\S+)|rule (\S+) (.+)")
 _CONFLICT = re.compile(r"([<|=>])\1{6,}( |$)")
 _RESTORE = "Restore the file from git, or delete it and bless the family again."

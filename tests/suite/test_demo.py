@@ -71,7 +71,9 @@ def test_it_runs_from_a_read_only_package_that_carries_the_suite(empty):
     shutil.copytree(Path(harness.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("families", "goldens", "migrations"):
         shutil.copytree(scratch.SUITE / name, package / "shipped-files" / name)
-    (package / "shipped-files/golden.toml").write_text((scratch.SUITE / "golden.toml").read_text() + "# Mine\n")
+    (package / "shipped-files/golden.toml").write_text(
+        (scratch.SUITE / "golden.toml").read_text() + "# Mine\n"
+    )
     for path in (package / "shipped-files").rglob("*"):
         if path.is_file():
             path.chmod(0o444)

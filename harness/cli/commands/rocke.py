@@ -1,0 +1,61 @@
+"""`golden import` and `golden export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import frame
+from harness.errors import BadArtifact, GoldenError
+from harness.report.terminal import Terminal
+from harness.wording import listed
+
+
+def import_(
+    file: Path,
+    flavor: Annotated[str | None, typer.Option(metavar="NAME", help="Of a generation 1 file.")] = None,
+    jobs: frame.Jobs = None,
+) -> None:
+    """Pin the hashes of rocKE's golden file, as they are.
+
+    Example: golden import llvm_gfx_all.json
+    """
+    from harness import config
+    from harness.kinds.kind import plain
+    from harness.outcomes import read_text
+    from harness.rocke import golden_file, importing
+
+    try:
+        parsed, stale = golden_file.parse(plain(read_text(file)), file.name, flavor)
+    except BadArtifact as error:
+        raise GoldenError(f"{file}: {error}") from None
+    terminal, project = Terminal(), config.find()
+    if stale:
+        terminal.say(("Stale fingerprints: ", "yellow bold"), listed(stale, 1000))
+        terminal.say("Their hashes were edited or merged without recording. They are imported as they stand.")
+    with frame.session(jobs) as session:
+        imported = importing.import_file(project, session, parsed, file.name)
+    terminal.say(
+        ("Imported: ", "green bold"), ", ".join(f"{n:,} {how}" for how, n in imported.counts.most_common())
+    )
+    for section in imported.left_aside:
+        terminal.say(f"Kept for export, but not judged: {section}.")
+    terminal.say(f"Commit {project.goldens.name}/. `check-golden` judges against these hashes.")
+
+
+def export(
+    generation: Annotated[int, typer.Option(min=2, max=3, metavar="2|3", help="The file's shape.")],
+) -> None:
+    """Print the pins of [[indexed]] families as rocKE's golden file.
+
+    Example: golden export --generation 3 > llvm_gfx_all.json
+    """
+    from harness import config
+    from harness.pins.goldens import Goldens
+    from harness.rocke import exporting, golden_file
+
+    sys.stdout.write(golden_file.render(exporting.export(Goldens(config.find().goldens)), generation))
+
+
+COMMANDS = (import_, export)

@@ -1,0 +1,1 @@
+"""Moving between pins and the golden file of rocKE."""

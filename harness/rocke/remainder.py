@@ -1,0 +1,31 @@
+"""What an imported file held that is no pin, kept so that exporting gives the same file again."""
+
+import json
+from pathlib import Path
+
+from harness.errors import GoldenError
+from harness.files import write_atomically
+from harness.pins.goldens import Goldens
+from harness.rocke.golden_file import GoldenFile
+
+
+def _path(goldens: Goldens) -> Path:
+    return goldens.folder / "rocke.json"
+
+
+def read(goldens: Goldens) -> GoldenFile:
+    """Aliases, and the sections that the project has no flavor or canonicalizer to judge."""
+    try:
+        return GoldenFile(**json.loads(_path(goldens).read_text("utf-8-sig")))
+    except FileNotFoundError:
+        return GoldenFile()
+    except (ValueError, TypeError) as error:
+        raise GoldenError(f"{_path(goldens)} cannot be read ({error}). Restore it from git.") from None
+
+
+def write(goldens: Goldens, remainder: GoldenFile) -> None:
+    with goldens.lock():
+        if remainder == GoldenFile():
+            _path(goldens).unlink(missing_ok=True)
+        else:
+            write_atomically(_path(goldens), json.dumps(vars(remainder), indent=2, sort_keys=True) + "\n")
