@@ -25,6 +25,8 @@ _KEYWORDS = frozenset(
     """.split()
 )
 _MEMORY = re.compile(r"read(none|only)$|writeonly$|inaccessiblemem|argmemonly$|memory\(")
+# With no space before it, since `re` finds a rare first character much sooner.
+_SITE_OR_STRAY = re.compile(r"#(?:\{(.*?)\}#|\d)")
 _KEY = re.compile(r'"[^"]*"|[^=( ]*')
 
 
@@ -65,12 +67,32 @@ def key(attribute: str) -> tuple[bool, bytes]:
     return (True, string_value(name)) if name[:1] == '"' else (False, name.encode(errors="surrogateescape"))
 
 
-def merged(site: str, groups: dict[str, str]) -> tuple[str, ...]:
-    """The sorted set that a site stands for. Raises LookupError when that is in doubt."""
-    written = _listed(site)
+def sites(text: str, groups: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    """The sorted set that each site stands for. Raises LookupError when one is in doubt."""
+    found = dict.fromkeys(_SITE_OR_STRAY.findall(text))
+    if "" in found:
+        raise LookupError("a group is used in syntax that is not understood")
+    return {site: _merged(site, groups) for site in found}
+
+
+def filled(text: str, at_site: dict[str, str]) -> str:
+    """`text` with what `at_site` gives in place of each site and the space before it."""
+    parts = _SITE_OR_STRAY.split(text)
+    parts[:-1:2] = [part[:-1] for part in parts[:-1:2]]
+    parts[1::2] = map(at_site.__getitem__, parts[1::2])
+    return "".join(parts)
+
+
+def _merged(site: str, groups: dict[str, str]) -> tuple[str, ...]:
+    inline, references = _written(site)
     # As in LLVM's parser, a group overrides what is written inline.
-    sources = [tuple(a for a in written if not is_reference(a))]
-    return _union(*sources, *(_listed(groups[a]) for a in written if is_reference(a)))
+    return _union(inline, *map(_listed, map(groups.__getitem__, references)))
+
+
+@lru_cache(maxsize=4096)
+def _written(site: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    listed = _listed(site)
+    return tuple(a for a in listed if not is_reference(a)), tuple(filter(is_reference, listed))
 
 
 @lru_cache(maxsize=4096)

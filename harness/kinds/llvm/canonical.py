@@ -15,7 +15,6 @@ SEPARATOR = 'source_filename = ""\n'
 _BLOCK_USE = re.compile(rf"((?:blockaddress\s*\(|uselistorder_bb)\s*@{NAME}\s*,\s*)(%{NAME})", re.ASCII)
 _WAITING_BLOCK_USE = re.compile(rf'((?:blockaddress\(|uselistorder_bb )(@{NAME}), )"\0(\w*)"', re.ASCII)
 _INTRINSIC = re.compile(r"@llvm\.[-\w$.]*", re.ASCII)
-_STRAY_GROUP = re.compile(r"#\d")
 
 
 @dataclass(frozen=True)
@@ -61,18 +60,16 @@ def _reduced(source: Source) -> Module:
     declarations.sort()
     named = [f"{entity.name} = {entity.text}" for entity in sorted(lists, key=lambda entity: entity.name)]
 
-    needed = [entity.text for entity in declarations if not _only_if_used(entity)]
-    text, nodes = metadata.reached("\n".join(in_order + needed + named), source.numbered)
-    used = set(_INTRINSIC.findall("\n".join([text, *nodes.values()])))
+    # A declaration that may be dropped names no node, so it has no say in what is reached.
+    rest = "\n".join([entity.text for entity in declarations if not _only_if_used(entity)] + named)
+    code, nodes = metadata.reached("\n".join(in_order), rest, source.numbered)
+    used = set(_INTRINSIC.findall("\n".join([code, rest, *nodes.values()])))
     kept = [entity.text for entity in declarations if entity.name in used or not _only_if_used(entity)]
-    if kept != needed:
-        text, nodes = metadata.reached("\n".join(in_order + kept + named), source.numbered)
+    text = "\n".join([code] * bool(in_order) + kept + named)
     if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
         text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.
 
-    if _STRAY_GROUP.search(attributes.SITE.sub("", text)):
-        raise LookupError("a group is used in syntax that is not understood")
-    sites = {site: attributes.merged(site, source.numbered) for site in attributes.SITE.findall(text)}
+    sites = attributes.sites(text, source.numbered)
     nodes = {name: _with_blocks(node, local_names) for name, node in nodes.items()}
     return Module(_with_blocks(text, local_names), local_names, sites, nodes)
 
@@ -93,9 +90,16 @@ def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
         elif keyword == "declare":
             name, text = functions.declaration(text)
         else:
-            text = spaced(_global(items(text)) if keyword == "@" else items(text))
+            text = (_remembered_other if len(text) < 1000 else _other)(keyword, text)
         entities.append(Entity(keyword, name, text))
     return entities, local_names
+
+
+def _other(keyword: str, text: str) -> str:
+    return spaced(_global(items(text)) if keyword == "@" else items(text))
+
+
+_remembered_other = lru_cache(maxsize=4096)(_other)
 
 
 def _global(parts: list[str]) -> list[str]:
@@ -119,19 +123,20 @@ def _only_if_used(declaration: Entity) -> bool:
 
 
 def _with_blocks(text: str, local_names: dict[str, dict[str, str]]) -> str:
+    if "\0" not in text or ', "\0' not in text:  # One character is found much sooner than three.
+        return text
+
     def block(use: re.Match[str]) -> str:
         name = bytes.fromhex(use[3]).decode(errors="surrogateescape")
         return use[1] + (local_names.get(use[2], {}).get(name) or functions.foreign(name))
 
-    return _WAITING_BLOCK_USE.sub(block, text) if ', "\0' in text else text
+    return _WAITING_BLOCK_USE.sub(block, text)
 
 
 def _printed(module: Module) -> str:
     groups = {group: f" #{n}" for n, group in enumerate(dict.fromkeys(filter(None, module.sites.values())))}
     at_site = {site: groups.get(group, "") for site, group in module.sites.items()}
-    lines = [attributes.SITE.sub(lambda m: at_site[m[1]], module.text)] if module.text else []
+    lines = [attributes.filled(module.text, at_site) if at_site else module.text] if module.text else []
     lines += [f"attributes{number} = {{ {' '.join(group)} }}" for group, number in groups.items()]
     lines += [f"{name} = {node}" for name, node in module.nodes.items()]
-    text = "\n".join([*lines, ""])
-    numbers = {name: f"!{n}" for n, name in enumerate(module.nodes)}
-    return metadata.REFERENCE.sub(lambda m: numbers[m[0]], text) if numbers else text
+    return metadata.renumbered("\n".join([*lines, ""]), module.nodes)

@@ -1,56 +1,42 @@
 """A function's header and body, with locals named by position: `%v0`, `%v1`, ... and `%b0`, `%b1`, ..."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
 from functools import lru_cache
+from itertools import chain, count, islice
 
 from harness.kinds.llvm import attributes, statements
-from harness.kinds.llvm.lexer import NAME, items, operands, regroup, spaced, spelled
+from harness.kinds.llvm.lexer import items, operands, regroup, spaced, spelled
 from harness.kinds.llvm.metadata import without_debug
-from harness.kinds.llvm.statements import Role
+from harness.kinds.llvm.statements import Role, Statement
 
 POSITIONAL = re.compile(r"%[vb]\d+")
 
-_LOCAL = re.compile(rf"(%{NAME}?)", re.ASCII)
+# `%` and an optional NAME, spelt in the way that `re` matches fastest.
+_LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
 # Only for speed: the statement parser drops these too, but their numbers make every line unique.
 _LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
 _DEBUG_RECORD = re.compile(r"#dbg_\w+\((?:[^()]++|\([^()]*+\))*+\)")
 
 
+_FIRST_VALUES = [f"%v{number}" for number in range(1024)]  # Formatting one costs more than defining it.
+
+
 class Locals:
     """Gives each argument, result and block its positional name."""
 
-    def __init__(self) -> None:
-        self.renamed: dict[str, str] = {}
-        self._counts = {"%v": 0, "%b": 0}
-        self._last_number = "-1"
+    def __init__(self, arguments: dict[str, str]) -> None:
+        self.renamed = dict(arguments)  # In order of definition.
+        values = chain(_FIRST_VALUES, map("%v{}".format, count(len(_FIRST_VALUES))))
+        self.values = islice(values, len(arguments), None)
+        self.blocks = map("%b{}".format, count())
 
-    def copy(self) -> "Locals":
-        other = Locals()
-        other.renamed, other._counts = dict(self.renamed), dict(self._counts)
-        other._last_number = self._last_number
-        return other
-
-    def define_values(self, names: list[str]) -> None:
-        """As `define` for each of `names`, none of which is empty. Clears the list."""
-        first, renamed = self._counts["%v"], self.renamed
-        new = [name for name in dict.fromkeys(names) if name not in renamed]
-        renamed |= {name: f"%v{number}" for number, name in enumerate(new, first)}
-        self._counts["%v"] += len(new)
-        for name in reversed(names):
-            if name[1:].isdigit():
-                self._last_number = name[1:]
-                break
-        names.clear()
-
-    def define(self, prefix: str, name: str | None) -> str:
+    def define(self, positional: Iterator[str], name: str | None) -> str:
         if name is None or name == '%""':
-            name = f"%{int(self._last_number[:20]) + 1}"
-        if name[1:].isdigit():
-            self._last_number = name[1:]
+            last = next((each for each in reversed(self.renamed) if each[1:].isdigit()), "%-1")
+            name = f"%{int(last[1:21]) + 1}"
         if name not in self.renamed:  # A name defined twice stays so: broken IR must not pass as sound.
-            self.renamed[name] = f"{prefix}{self._counts[prefix]}"
-            self._counts[prefix] += 1
+            self.renamed[name] = next(positional)
         return self.renamed[name]
 
 
@@ -64,7 +50,7 @@ def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
     for argument in arguments:
         if argument != ["..."]:
             written = argument.pop() if len(argument) > 1 and argument[-1][0] == "%" else None
-            argument += [local.define("%v", written)] if local else []
+            argument += [local.define(local.values, written)] if local else []
     parts[at] = regroup(parts[at], arguments)
     at += 1
     at += parts[at : at + 1] in (["unnamed_addr"], ["local_unnamed_addr"])
@@ -80,65 +66,66 @@ def declaration(text: str) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=2048)
-def _head(text: str) -> tuple[str, str, Locals]:
-    local = Locals()
+def _head(text: str) -> tuple[str, str, dict[str, str]]:
+    local = Locals({})
     name, parts = header(text, local)
-    return name, spaced(parts), local
+    return name, spaced(parts), local.renamed
 
 
 def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[str, str]]:
     """A function's name, its text, and the positional name of each local."""
     name, text, arguments = _head(head)
-    local = arguments.copy()
+    local = Locals(arguments)
     return name, f"{text} {{\n{_body(body, local, types)}}}", local.renamed
 
 
 def _body(body: str, local: Locals, types: Set[str]) -> str:
     pieces = _LOCAL.split(_DEBUG_RECORD.sub(" ", _LOCATION.sub("", body)))
-    written = list(map(spelled, pieces[1::2]))
-    lines: list[str] = []  # Format strings, whose slots `names` fills.
-    names: list[str] = []
-    at, in_block = 0, False
-    results: list[str] = []  # Named, and not yet defined.
-    named, effect, debug = Role.NAMED, Role.EFFECT, Role.DEBUG
-    for role, text, slots, terminates in statements.parse("% ".join(pieces[::2])):
-        if in_block and (role is effect or (role is named and written[at] != '%""')):  # Most lines.
-            if role is named:
-                results.append(written[at])
-            lines.append(f"  {text}\n")
-            names += written[at : (at := at + slots)]
-            in_block = not terminates
-            continue
-        if role is debug:
-            at += slots
-            continue
-        if results:
-            local.define_values(results)
-        if role is Role.LABEL:
-            lines.append(f"{local.define('%b', text)[1:]}:\n")
-            in_block = True
-            continue
-        at += slots
-        if not in_block and role is not Role.DIRECTIVE:
-            lines.append(f"{local.define('%b', None)[1:]}:\n")
-        in_block = not terminates
-        if role is Role.UNNAMED or (role is Role.NAMED and written[at - slots] == '%""'):
-            slots -= role is Role.NAMED
-            text = f"%{local.define('%v', None)} = {text.removeprefix('%s = ')}"
-        elif role is Role.NAMED:
-            local.define("%v", written[at - slots])
-        lines.append(f"  {text}\n")
-        names += written[at - slots : at]
-
-    local.define_values(results)
+    lines, names = _lines(statements.parse("% ".join(pieces[::2])), list(map(spelled, pieces[1::2])), local)
     renamed = local.renamed
-    resolved = [renamed.get(name) or foreign(name, types) for name in names]
-    if not types.isdisjoint(renamed):
+    resolved = list(map(renamed.get, names))
+    if not all(resolved):
+        resolved = [new or foreign(name, types) for new, name in zip(resolved, names, strict=True)]
+    if not renamed.keys().isdisjoint(types):
         is_value = [slot for line in lines for slot in statements.value_slots(line.replace("%%v", "v"))]
         for at, name in enumerate(names):
             if name in types and not is_value[at]:
                 resolved[at] = name
     return "".join(lines) % tuple(resolved)
+
+
+def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tuple[list[str], list[str]]:
+    """Defines every local. Returns format strings, and those of `written` that fill their slots."""
+    lines: list[str] = []
+    names: list[str] = []
+    at, kept_from, in_block = 0, 0, False
+    renamed, values, named, effect = local.renamed, local.values, Role.NAMED, Role.EFFECT
+    for role, text, slots, terminates in body:
+        if in_block and role is named and (name := written[at]) != '%""':
+            if name not in renamed:  # As `define`, without a call for most lines.
+                renamed[name] = next(values)
+        elif in_block and role is effect:
+            pass
+        elif role is Role.LABEL:
+            text = f"{local.define(local.blocks, text)[1:]}:\n"
+        elif role is Role.DEBUG:
+            names += written[kept_from:at]
+            kept_from = at = at + slots
+            continue
+        else:
+            if not in_block and role is not Role.DIRECTIVE:
+                lines.append(f"{local.define(local.blocks, None)[1:]}:\n")
+            if role is named and written[at] == '%""':
+                names += written[kept_from:at]
+                role, text, kept_from = Role.UNNAMED, text.replace("%s = ", "", 1), at + 1
+            if role is Role.UNNAMED:
+                text = f"  %{local.define(values, None)} = {text[2:]}"
+            elif role is named:
+                local.define(values, written[at])
+        lines.append(text)
+        at += slots
+        in_block = not terminates
+    return lines, names + written[kept_from:at]
 
 
 def foreign(name: str, types: Set[str] = frozenset()) -> str:

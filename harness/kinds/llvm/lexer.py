@@ -5,6 +5,7 @@ Masking drops comments and turns each string that holds more than name character
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from harness.errors import BadArtifact
@@ -15,8 +16,9 @@ NAME = r'(?:[-a-zA-Z$._][-\w$.]*|\d+|"[^"]*")'
 """What follows `%` or `@`. Compile with re.ASCII."""
 
 _STRING_OR_COMMENT = re.compile(r'("[^"]*"?|;[^\n\r]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
+_COMMENT = re.compile(r";[^\n]*")
 _DETACHED_BANG = re.compile(r'!\s+(?=[\d{"])', re.ASCII)
-_PLAIN_STRING = re.compile(r'"[-\w$.]*"', re.ASCII)
+_PLAIN_STRING = re.compile(r"[-\w$.]*", re.ASCII)
 _IDENTIFIER = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _MASKED = re.compile(r'"\0([0-9a-f]*)"')
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
@@ -35,19 +37,39 @@ class Unbalanced(BadArtifact):
         super().__init__(f"brackets do not balance in the IR that starts `{start}`. Is it cut short?")
 
 
+def replaced(pattern: re.Pattern[str], replacement: Callable[[str], str], text: str) -> str:
+    """As `pattern.sub`, given the pattern's one group, but with no Python step for each match."""
+    parts = pattern.split(text)
+    parts[1::2] = map(replacement, parts[1::2])
+    return "".join(parts)
+
+
 def mask(text: str) -> str:
-    parts = _STRING_OR_COMMENT.split(text)
-    parts[1::2] = map(_masked, parts[1::2])
-    return _DETACHED_BANG.sub("!", "".join(parts))
+    masked = _masked_by_line(text) or replaced(_STRING_OR_COMMENT, _masked, text)
+    return _DETACHED_BANG.sub("!", masked)
 
 
-@lru_cache(maxsize=8192)
+def _masked_by_line(text: str) -> str | None:
+    """Only for speed: if quotes pair up on each line, strings can be found before comments."""
+    parts = text.split('"')
+    if "\r" in text or len(parts) % 2 == 0 or "\n" in "".join(parts[1::2]):
+        return None
+    parts[1::2] = map(_masked_string, parts[1::2])
+    masked = _COMMENT.sub(" ", "".join(parts))
+    return None if "/" in masked else masked
+
+
 def _masked(part: str) -> str:
     if part[0] == ";" or (part[0] == "/" and part[2:].endswith("*/")):
         return " "
     if part[0] == "/" or not part[1:].endswith('"'):
         raise BadArtifact(f"the string or comment that starts `{part[:40]}` never ends. Is the IR cut short?")
-    return part if _PLAIN_STRING.fullmatch(part) else conceal(part[1:-1])
+    return _masked_string(part[1:-1])
+
+
+@lru_cache(maxsize=8192)
+def _masked_string(content: str) -> str:
+    return f'"{content}"' if _PLAIN_STRING.fullmatch(content) else conceal(content)
 
 
 def conceal(content: str) -> str:
@@ -55,7 +77,11 @@ def conceal(content: str) -> str:
 
 
 def unmask(text: str) -> str:
-    return _MASKED.sub(lambda m: f'"{bytes.fromhex(m[1]).decode(errors="surrogateescape")}"', text)
+    return replaced(_MASKED, _revealed, text) if "\0" in text else text
+
+
+def _revealed(digits: str) -> str:
+    return f'"{bytes.fromhex(digits).decode(errors="surrogateescape")}"'
 
 
 def string_value(string: str) -> bytes:
@@ -73,7 +99,7 @@ def spelled(name: str) -> str:
     if not rest.startswith('"'):
         return name
     content = _NEEDS_ESCAPE.sub(lambda m: b"\\%02X" % m[0][0], string_value(rest)).decode()
-    return sigil + (content if _IDENTIFIER.fullmatch(content) else _masked(f'"{content}"'))
+    return sigil + (content if _IDENTIFIER.fullmatch(content) else _masked_string(content))
 
 
 def items(text: str) -> list[str]:

@@ -1,9 +1,11 @@
 """Metadata: what is debug information, and which nodes the rest of a module reaches."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
-from harness.kinds.llvm.lexer import items, operands, regroup, spaced, unmask
+from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, unmask
 
 REFERENCE = re.compile(r"!\d+", re.ASCII)
 DEBUG_LISTS = frozenset({"!llvm.dbg.cu", "!llvm.ident"})
@@ -14,6 +16,7 @@ _DEBUG_FLAG = re.compile(
     r'|debug-info-assignment-tracking)", i\d+ \w+\}'
 )
 _LOOP = re.compile(r", !llvm\.loop (!\d+)", re.ASCII)
+_CAPTURED_REFERENCE = re.compile(r"(![0-9]+)")
 
 
 def without_debug(statement: list[str]) -> list[str]:
@@ -42,38 +45,47 @@ def _normal(node: str) -> str:
 
 def without_debug_flags(flags: str, nodes: dict[str, str]) -> str:
     """The tuple of `!llvm.module.flags`, less the flags that only describe debug information."""
-    kept = [
-        flag
-        for flag in operands(flags)
-        if not _DEBUG_FLAG.fullmatch(unmask(_normal(nodes.get(spaced(flag), spaced(flag)))))
-    ]
+    kept = [flag for flag in operands(flags) if not _is_debug_flag(nodes.get(name := spaced(flag), name))]
     return regroup(flags, kept)
 
 
-def reached(text: str, nodes: dict[str, str]) -> tuple[str, dict[str, str]]:
-    """The nodes that `text` reaches, in order of first use. Raises KeyError for a missing one.
+@lru_cache(maxsize=1024)
+def _is_debug_flag(node: str) -> bool:
+    return bool(_DEBUG_FLAG.fullmatch(unmask(_normal(node))))
+
+
+def reached(code: str, rest: str, nodes: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """The nodes that `code` and `rest` reach, in order of first use. Raises KeyError for a missing one.
 
     Source locations leave the nodes that only loops reach. A loop node that held nothing else
-    leaves too, with its attachment, which is why the text comes back.
+    leaves too, with its attachment, which is why the code comes back.
     """
-    loops = _LOOP.findall(text)
+    in_code = REFERENCE.findall(code)
+    roots = in_code + REFERENCE.findall(rest)
+    loops = _LOOP.findall(code) if in_code else []
     if not loops:
-        return text, _walk(REFERENCE.findall(text), nodes)
-    others = _walk(REFERENCE.findall(_LOOP.sub("", text)), nodes)
+        return code, _walk(roots, nodes)
+    others = _walk(Counter(roots) - Counter(loops), nodes)
     in_loops = _walk(loops, nodes, others)
     emptied = {
         name
         for name in loops
         if name not in others and in_loops[name] == f"distinct !{{{name}}}" != _normal(nodes[name])
     }
-    text = _LOOP.sub(lambda m: "" if m[1] in emptied else m[0], text)
-    return text, _walk(REFERENCE.findall(text), in_loops | others)
+    if emptied:
+        code = _LOOP.sub(lambda m: "" if m[1] in emptied else m[0], code)
+    return code, _walk((name for name in roots if name not in emptied), in_loops | others)
 
 
-def _walk(roots: list[str], nodes: dict[str, str], whole: dict[str, str] | None = None) -> dict[str, str]:
+def renumbered(text: str, names: Iterable[str]) -> str:
+    numbers = {name: f"!{number}" for number, name in enumerate(names)}
+    return replaced(_CAPTURED_REFERENCE, numbers.__getitem__, text) if numbers else text
+
+
+def _walk(roots: Iterable[str], nodes: dict[str, str], whole: dict[str, str] | None = None) -> dict[str, str]:
     """Depth first. Given `whole`, every node outside it loses its locations."""
     found: dict[str, str] = {}
-    pending = roots[::-1]
+    pending = list(reversed(dict.fromkeys(roots)))
     while pending:
         name = pending.pop()
         if name not in found:
@@ -81,8 +93,13 @@ def _walk(roots: list[str], nodes: dict[str, str], whole: dict[str, str] | None 
             if whole is not None and name not in whole:
                 node = _without_locations(node, nodes)
             found[name] = node
-            pending += reversed(REFERENCE.findall(node))
+            pending += _references_backwards(node)
     return found
+
+
+@lru_cache(maxsize=8192)
+def _references_backwards(node: str) -> tuple[str, ...]:
+    return tuple(reversed(REFERENCE.findall(node)))
 
 
 @lru_cache(maxsize=8192)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from harness.kinds.llvm.lexer import NAME, Unbalanced, spelled
@@ -16,8 +17,13 @@ _START = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
+_NEXT_START = re.compile(rf"[ \t\r\n]*+{_START.pattern}", _START.flags)
+_LONGEST_LINE = 2000
 # What may be dropped is matched exactly, so that unknown text after it is never dropped with it.
-_FLAT_NODE = re.compile(r"\s*(![1-9]\d*|!0) = ((?:distinct )?!(?:\w+\([^()]*\)|\{[^{}]*\}))", re.ASCII)
+_FLAT_NODES = re.compile(
+    r"(?:\s++(?<=\n)!(?:[1-9]\d*+|0) = (?:distinct |)!(?:\w++\([^()=]*+\)|\{[^{}=]*+\}))++", re.ASCII
+)
+_NODE_NAME = re.compile(r"\n(![0-9]++) = ")
 _NODE = re.compile(r"\s*((?:distinct\s*)?!(?:\w+\s*\(|\{))", re.ASCII)
 _GROUP = re.compile(r"\s*(#\d+)\s*=\s*\{", re.ASCII)
 _FILENAME = re.compile(r'\s*=\s*"[^"]*"', re.ASCII)
@@ -51,28 +57,35 @@ def split(text: str, *, verbatim: bool = False) -> list[Source]:
             modules.append(Source())
         past_header = not is_header
         module = modules[-1]
-        if entity.keyword != "numbered":
+        if entity.keyword not in ("numbered", "nodes"):
             if entity.keyword != "source_filename":
                 module.entities.append(entity)
-        elif verbatim:
-            form = "attributes {} = {{{}}}" if entity.name[0] == "#" else "{} = {}"
-            module.entities.append(Entity("", "", form.format(entity.name, entity.text)))
-        elif entity.name in module.numbered:
-            raise LookupError(entity.name)
+            continue
+        parts = _NODE_NAME.split(entity.text)[1:] if entity.keyword == "nodes" else [entity.name, entity.text]
+        numbered = zip(parts[::2], parts[1::2], strict=True)
+        if verbatim:
+            form = "attributes {} = {{{}}}" if parts[0][0] == "#" else "{} = {}"
+            module.entities += [Entity("", "", form.format(*each)) for each in numbered]
         else:
-            module.numbered[entity.name] = entity.text
+            expected = len(module.numbered) + len(parts) // 2
+            module.numbered.update(numbered)
+            if len(module.numbered) < expected:
+                raise LookupError("a number is defined twice")
     return [module for module in modules if module.entities]
 
 
 def _entities(text: str) -> Iterator[Entity]:
+    """A run of plain numbered nodes comes as one entity, `nodes`: debug information has thousands."""
     at = 0
     while True:
-        while node := _FLAT_NODE.match(text, at):
-            yield Entity("numbered", node[1], node[2])
-            at = node.end()
-        start = _START.search(text, at)
-        if unknown := text[at : start.start() if start else None].strip(" \t\r\n"):
-            yield Entity("", "", unknown)
+        if nodes := _FLAT_NODES.match(text, at):
+            yield Entity("nodes", "", nodes[0])
+            at = nodes.end()
+        start = _NEXT_START.match(text, at)
+        if not start:
+            start = _START.search(text, at)
+            if unknown := text[at : start.start() if start else None].strip(" \t\r\n"):
+                yield Entity("", "", unknown)
         if not start:
             return
         entity, at = _entity(text, start)
@@ -80,7 +93,7 @@ def _entities(text: str) -> Iterator[Entity]:
 
 
 def _entity(text: str, start: re.Match[str]) -> tuple[Entity, int]:
-    begin, at = start.span()
+    begin, at = start.start("word" if start["word"] else "name"), start.end()
     keyword = start["word"] or start["name"][0]
     name = spelled(start["name"]) if start["name"] else ""
     if keyword == "define":
@@ -97,9 +110,22 @@ def _entity(text: str, start: re.Match[str]) -> tuple[Entity, int]:
         if filename:
             return Entity(keyword, "", ""), filename.end()
         keyword = ""
-    following = _START.search(text, at)
-    end = following.start() if following else len(text)
+    end = _next_start(text, at)
     return Entity(keyword, name, text[begin:end]), end
+
+
+def _next_start(text: str, at: int) -> int:
+    """Searching is slow, and most entities are one line that has been seen before."""
+    end = text.find("\n", at, at + _LONGEST_LINE)
+    if end >= 0 and _NEXT_START.match(text, end) and not _holds_start(text[at:end]):
+        return end
+    following = _START.search(text, at)
+    return following.start() if following else len(text)
+
+
+@lru_cache(maxsize=4096)
+def _holds_start(line: str) -> bool:
+    return bool(_START.search(line))
 
 
 def _find_body(text: str, begin: int) -> tuple[int, int]:
@@ -117,6 +143,9 @@ def _find_body(text: str, begin: int) -> tuple[int, int]:
 
 def _close(text: str, opening: int, begin: int) -> int:
     opener, depth, at = text[opening], 0, opening
+    end = text.find(_CLOSER[opener], at) + 1
+    if end and text.find(opener, at + 1, end) < 0:  # Finding is much faster than counting.
+        return end
     while end := text.find(_CLOSER[opener], at) + 1:
         depth += text.count(opener, at, end) - 1
         if not depth:

@@ -4,8 +4,10 @@ Without names, most lines of a module are lines seen before, so each is parsed o
 """
 
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from harness.kinds.llvm import attributes
@@ -28,6 +30,7 @@ _WITH_RESULT = _BINARY | frozenset(
 )
 _TAIL = frozenset({"tail", "musttail", "notail"})
 OPCODES = _TERMINATORS | _CALLS | _WITH_RESULT | _TAIL | {"store", "fence", "uselistorder"}
+_OPENERS = OPCODES | {"%"}
 
 # After one of these an opcode is part of the same statement, as in `atomicrmw volatile add`.
 _BEFORE_OPCODE = _TAIL | {"=", "atomicrmw", "volatile", "elementwise"}
@@ -35,7 +38,7 @@ _CONSTANT_FLAG = re.compile(r"inbounds|nusw|nuw|nsw|exact|eq|ne|[us][gl][te]|[ou
 _WORD = re.compile(r"(?!(null|undef|poison|zeroinitializer)$)[a-z_]\w*", re.ASCII)
 _TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|target)$|x86_|\w*fp128$|[\[{<]")
 # Any split would do: a piece that is not whole statements sends the body down the slow path.
-_LINE_END = re.compile(r"\n(?![ \t]*(?:i\d+ |\]|to |cleanup\s|catch |filter ))")
+_LINE_END = re.compile(r"\n(?![ \t]*+(?:i\d+ |\]|to |cleanup\s|catch |filter ))")
 
 
 class Role(Enum):
@@ -49,29 +52,28 @@ class Role(Enum):
 
 class Statement(NamedTuple):
     role: Role
-    text: str  # With `%s` for each local name. Of a label: its name.
+    text: str  # A whole line, with `%s` for each local name. Of a label: its name.
     slots: int
     terminates: bool
 
 
-def parse(body: str) -> list[Statement]:
+class _Fragment(Exception):
+    """A line is only part of a statement."""
+
+
+def parse(body: str) -> Iterable[Statement]:
     """`body` has `% ` in place of each name that starts with `%`."""
-    found: list[Statement] = []
-    for line in map(_line, _LINE_END.split(body)):
-        if line is None:
-            return [_statement(part) for part in _split(items(body))]
-        found += line
-    return found
+    try:
+        return chain.from_iterable(list(map(_line, _LINE_END.split(body))))
+    except (Unbalanced, _Fragment):
+        return map(_statement, _split(items(body)))
 
 
 @lru_cache(maxsize=32768)
-def _line(line: str) -> tuple[Statement, ...] | None:
-    try:
-        parts = items(line)
-    except Unbalanced:
-        return None
+def _line(line: str) -> tuple[Statement, ...]:
+    parts = items(line)
     if parts and (not _starts(parts, 0) or parts[-1] in _BEFORE_OPCODE):
-        return None
+        raise _Fragment
     return tuple(map(_statement, _split(parts)))
 
 
@@ -96,9 +98,12 @@ def _is_label(item: str) -> bool:
 
 def _split(parts: list[str]) -> list[list[str]]:
     found: list[list[str]] = []
+    after_label = False
     for at, item in enumerate(parts):
-        if not found or _is_label(found[-1][0]) or _starts(parts, at):
+        may_start = item in _OPENERS or item[-1] == ":" or item[0] == "#"
+        if not found or (may_start and _starts(parts, at)) or after_label:
             found.append([])
+            after_label = _is_label(item)
         found[-1].append(item)
     return found
 
@@ -117,7 +122,7 @@ def _statement(parts: list[str]) -> Statement:
     opcode = _opcode(parts)
     if opcode in _CALLS:
         parts = attributes.mark(parts, _end_of_arguments(parts))
-    text = spaced(parts)
+    text = f"  {spaced(parts)}\n"
     return Statement(_role(parts, opcode), text.replace("%", "%s"), text.count("%"), opcode in _TERMINATORS)
 
 
