@@ -6,14 +6,20 @@ from functools import lru_cache
 
 from harness.kinds.llvm import attributes, functions, metadata
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
-from harness.kinds.llvm.modules import Entity, Source, split
+from harness.kinds.llvm.modules import LONGEST_LINE, Entity, Source, split
 
 SEPARATOR = 'source_filename = ""\n'
 """Starts each of several modules, so that canonical text splits as its input did."""
 
 # These name a block of any function, so they wait until every function is renamed.
-_BLOCK_USE = re.compile(rf"((?:blockaddress\s*\(|uselistorder_bb)\s*@{NAME}\s*,\s*)(%{NAME})", re.ASCII)
-_WAITING_BLOCK_USE = re.compile(rf'((?:blockaddress\(|uselistorder_bb )(@{NAME}), )"\0(\w*)"', re.ASCII)
+# A pattern for each word, since `re` is quick to find only a fixed beginning.
+_BLOCK_USES = {
+    word: re.compile(rf"({word}{opening}\s*@{NAME}\s*,\s*)(%{NAME})", re.ASCII)
+    for word, opening in (("blockaddress", r"\s*\("), ("uselistorder_bb", ""))
+}
+_WAITING_BLOCK_USE = re.compile(
+    rf'(@(?:(?<=blockaddress\(@)|(?<=uselistorder_bb @)){NAME}), "\0(\w*)"', re.ASCII
+)
 _INTRINSIC = re.compile(r"@llvm\.[-\w$.]*", re.ASCII)
 
 
@@ -35,8 +41,9 @@ def canonical(text: str) -> str:
 @lru_cache(maxsize=2)  # Both sides of a comparison are hashed, and then outlined.
 def parse(text: str) -> list[Module]:
     masked = mask(text)
-    if "blockaddress" in masked or "uselistorder_bb" in masked:
-        masked = _BLOCK_USE.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
+    for word, use in _BLOCK_USES.items():
+        if word in masked:
+            masked = use.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
     try:
         return [_reduced(source) for source in split(masked)]
     except LookupError:
@@ -84,22 +91,24 @@ def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
     """Each entity evenly spaced, without debug attachments, and with its locals renamed."""
     types = {entity.name for entity in source.entities if entity.keyword == "%"}
     entities, local_names = [], {}
-    for keyword, name, text, body in source.entities:
-        if keyword == "define":
-            name, text, local_names[name] = functions.definition(text, body, types)
-        elif keyword == "declare":
-            name, text = functions.declaration(text)
+    for entity in source.entities:
+        if entity.keyword == "define":
+            name, text, local_names[name] = functions.definition(entity.text, entity.body, types)
+            entities.append(Entity("define", name, text))
         else:
-            text = (_remembered_other if len(text) < 1000 else _other)(keyword, text)
-        entities.append(Entity(keyword, name, text))
+            entities.append(_remembered(entity) if len(entity.text) < LONGEST_LINE else _bodiless(entity))
     return entities, local_names
 
 
-def _other(keyword: str, text: str) -> str:
-    return spaced(_global(items(text)) if keyword == "@" else items(text))
+def _bodiless(entity: Entity) -> Entity:
+    if entity.keyword == "declare":
+        name, parts = functions.header(entity.text, None)
+    else:
+        name, parts = entity.name, items(entity.text)
+    return Entity(entity.keyword, name, spaced(_global(parts) if entity.keyword == "@" else parts))
 
 
-_remembered_other = lru_cache(maxsize=4096)(_other)
+_remembered = lru_cache(maxsize=4096)(_bodiless)
 
 
 def _global(parts: list[str]) -> list[str]:
@@ -123,12 +132,12 @@ def _only_if_used(declaration: Entity) -> bool:
 
 
 def _with_blocks(text: str, local_names: dict[str, dict[str, str]]) -> str:
-    if "\0" not in text or ', "\0' not in text:  # One character is found much sooner than three.
+    if "@" not in text:
         return text
 
     def block(use: re.Match[str]) -> str:
-        name = bytes.fromhex(use[3]).decode(errors="surrogateescape")
-        return use[1] + (local_names.get(use[2], {}).get(name) or functions.foreign(name))
+        name = bytes.fromhex(use[2]).decode(errors="surrogateescape")
+        return f"{use[1]}, {local_names.get(use[1], {}).get(name) or functions.foreign(name)}"
 
     return _WAITING_BLOCK_USE.sub(block, text)
 

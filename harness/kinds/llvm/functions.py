@@ -19,7 +19,13 @@ _LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
 _DEBUG_RECORD = re.compile(r"#dbg_\w+\((?:[^()]++|\([^()]*+\))*+\)")
 
 
-_FIRST_VALUES = [f"%v{number}" for number in range(1024)]  # Formatting one costs more than defining it.
+# Formatting a name costs more than defining it.
+_FIRST = {prefix: [f"{prefix}{number}" for number in range(1024)] for prefix in ("%v", "%b")}
+
+
+def _positional(prefix: str, start: int) -> Iterator[str]:
+    later = map(f"{prefix}{{}}".format, count(len(_FIRST[prefix])))
+    return islice(chain(_FIRST[prefix], later), start, None)
 
 
 class Locals:
@@ -27,9 +33,8 @@ class Locals:
 
     def __init__(self, arguments: dict[str, str]) -> None:
         self.renamed = dict(arguments)  # In order of definition.
-        values = chain(_FIRST_VALUES, map("%v{}".format, count(len(_FIRST_VALUES))))
-        self.values = islice(values, len(arguments), None)
-        self.blocks = map("%b{}".format, count())
+        self.values = _positional("%v", len(arguments))
+        self.blocks = _positional("%b", 0)
 
     def define(self, positional: Iterator[str], name: str | None) -> str:
         if name is None or name == '%""':
@@ -59,13 +64,6 @@ def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
 
 
 @lru_cache(maxsize=2048)
-def declaration(text: str) -> tuple[str, str]:
-    """Its name and its text."""
-    name, parts = header(text, None)
-    return name, spaced(parts)
-
-
-@lru_cache(maxsize=2048)
 def _head(text: str) -> tuple[str, str, dict[str, str]]:
     local = Locals({})
     name, parts = header(text, local)
@@ -80,7 +78,9 @@ def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[st
 
 
 def _body(body: str, local: Locals, types: Set[str]) -> str:
-    pieces = _LOCAL.split(_DEBUG_RECORD.sub(" ", _LOCATION.sub("", body)))
+    if "dbg" in body:
+        body = _DEBUG_RECORD.sub(" ", _LOCATION.sub("", body))
+    pieces = _LOCAL.split(body)
     lines, names = _lines(statements.parse("% ".join(pieces[::2])), list(map(spelled, pieces[1::2])), local)
     renamed = local.renamed
     resolved = list(map(renamed.get, names))
@@ -99,14 +99,15 @@ def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tupl
     lines: list[str] = []
     names: list[str] = []
     at, kept_from, in_block = 0, 0, False
-    renamed, values, named, effect = local.renamed, local.values, Role.NAMED, Role.EFFECT
+    renamed, values = local.renamed, local.values
+    named, effect, label = Role.NAMED, Role.EFFECT, Role.LABEL  # An enum is slow to look into.
     for role, text, slots, terminates in body:
         if in_block and role is named and (name := written[at]) != '%""':
             if name not in renamed:  # As `define`, without a call for most lines.
                 renamed[name] = next(values)
         elif in_block and role is effect:
             pass
-        elif role is Role.LABEL:
+        elif role is label:
             text = f"{local.define(local.blocks, text)[1:]}:\n"
         elif role is Role.DEBUG:
             names += written[kept_from:at]

@@ -108,6 +108,10 @@ def _is_location(node: str) -> bool:
 
 
 def _without_locations(node: str, nodes: dict[str, str]) -> str:
+    if "!DI" not in node and not any(
+        _is_location(nodes.get(name, "")) for name in _references_backwards(node)
+    ):
+        return node
     *prefix, group = items(node)
     if not group.startswith("!{"):
         return node

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from harness.kinds.llvm.lexer import NAME, Unbalanced, spelled
 from harness.kinds.llvm.statements import OPCODES
 
+LONGEST_LINE = 2000
+"""Longer entities are not worth remembering."""
+
 _START = re.compile(
     rf"""(?=[damust%@$^!])(?<![-\w$.%@!"\#])(?:
         (?P<word>define|declare|attributes|uselistorder(?:_bb)?|module(?=\s+asm)
@@ -17,11 +20,16 @@ _START = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
-_NEXT_START = re.compile(rf"[ \t\r\n]*+{_START.pattern}", _START.flags)
-_LONGEST_LINE = 2000
+# A line between two starts, so that nothing after it can be part of it.
+_LINE = re.compile(
+    rf"[ \t\r\n]*+(?<![^\n])(?!define)([^\n]{{1,{LONGEST_LINE}}}+)(?=\n[ \t\r\n]*+{_START.pattern})",
+    _START.flags,
+)
 # What may be dropped is matched exactly, so that unknown text after it is never dropped with it.
+_FIELDS = r'[-+a-zA-Z0-9_$.@!|:," \0]*+'
 _FLAT_NODES = re.compile(
-    r"(?:\s++(?<=\n)!(?:[1-9]\d*+|0) = (?:distinct |)!(?:\w++\([^()=]*+\)|\{[^{}=]*+\}))++", re.ASCII
+    rf"(?:\s++(?<=\n)!(?:[1-9][0-9]*+|0) = (?:distinct |)!(?:[a-zA-Z]++\({_FIELDS}\)|\{{{_FIELDS}\}}))++",
+    re.ASCII,
 )
 _NODE_NAME = re.compile(r"\n(![0-9]++) = ")
 _NODE = re.compile(r"\s*((?:distinct\s*)?!(?:\w+\s*\(|\{))", re.ASCII)
@@ -81,19 +89,34 @@ def _entities(text: str) -> Iterator[Entity]:
         if nodes := _FLAT_NODES.match(text, at):
             yield Entity("nodes", "", nodes[0])
             at = nodes.end()
-        start = _NEXT_START.match(text, at)
-        if not start:
-            start = _START.search(text, at)
-            if unknown := text[at : start.start() if start else None].strip(" \t\r\n"):
-                yield Entity("", "", unknown)
+        # Searching is slow, and most entities are one line that has been seen before.
+        line = _LINE.match(text, at)
+        if line and (entity := _alone(line[1])):
+            yield entity
+            at = line.end()
+            continue
+        start = _START.search(text, at)
+        if unknown := text[at : start.start() if start else None].strip(" \t\r\n"):
+            yield Entity("", "", unknown)
         if not start:
             return
         entity, at = _entity(text, start)
         yield entity
 
 
+@lru_cache(maxsize=4096)
+def _alone(line: str) -> Entity | None:
+    """The entity that fills `line`, if one does."""
+    start = _START.match(line)
+    try:
+        entity, end = _entity(line, start) if start else (None, 0)
+    except Unbalanced:
+        return None
+    return entity if end == len(line) else None
+
+
 def _entity(text: str, start: re.Match[str]) -> tuple[Entity, int]:
-    begin, at = start.start("word" if start["word"] else "name"), start.end()
+    begin, at = start.span()
     keyword = start["word"] or start["name"][0]
     name = spelled(start["name"]) if start["name"] else ""
     if keyword == "define":
@@ -110,22 +133,9 @@ def _entity(text: str, start: re.Match[str]) -> tuple[Entity, int]:
         if filename:
             return Entity(keyword, "", ""), filename.end()
         keyword = ""
-    end = _next_start(text, at)
-    return Entity(keyword, name, text[begin:end]), end
-
-
-def _next_start(text: str, at: int) -> int:
-    """Searching is slow, and most entities are one line that has been seen before."""
-    end = text.find("\n", at, at + _LONGEST_LINE)
-    if end >= 0 and _NEXT_START.match(text, end) and not _holds_start(text[at:end]):
-        return end
     following = _START.search(text, at)
-    return following.start() if following else len(text)
-
-
-@lru_cache(maxsize=4096)
-def _holds_start(line: str) -> bool:
-    return bool(_START.search(line))
+    end = following.start() if following else len(text)
+    return Entity(keyword, name, text[begin:end]), end
 
 
 def _find_body(text: str, begin: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple
+from operator import methodcaller
 
 from harness.kinds.llvm import attributes
 from harness.kinds.llvm.lexer import Unbalanced, items, operands, spaced, spelled
@@ -50,11 +50,11 @@ class Role(Enum):
     DEBUG = auto()
 
 
-class Statement(NamedTuple):
-    role: Role
-    text: str  # A whole line, with `%s` for each local name. Of a label: its name.
-    slots: int
-    terminates: bool
+Statement = tuple[Role, str, int, bool]
+"""Its role, its line with `%s` for each local (of a label: its name), their number, and if it ends a block.
+
+A plain tuple, which unpacks several times faster than a named one.
+"""
 
 
 class _Fragment(Exception):
@@ -63,10 +63,12 @@ class _Fragment(Exception):
 
 def parse(body: str) -> Iterable[Statement]:
     """`body` has `% ` in place of each name that starts with `%`."""
-    try:
-        return chain.from_iterable(list(map(_line, _LINE_END.split(body))))
-    except (Unbalanced, _Fragment):
-        return map(_statement, _split(items(body)))
+    for lines in (methodcaller("split", "\n"), _LINE_END.split):  # The quicker way serves most functions.
+        try:
+            return chain.from_iterable(list(map(_line, lines(body))))
+        except (Unbalanced, _Fragment):
+            continue
+    return map(_statement, _split(items(body)))
 
 
 @lru_cache(maxsize=32768)
@@ -117,13 +119,13 @@ def _statement(parts: list[str]) -> Statement:
     if _is_label(parts[0]):
         name = parts[0][:-1]
         quoted = name if name.isdigit() or name[0] == '"' else f'"{name}"'
-        return Statement(Role.LABEL, spelled("%" + quoted), 0, False)
+        return Role.LABEL, spelled("%" + quoted), 0, False
     parts = without_debug(parts) or parts
     opcode = _opcode(parts)
     if opcode in _CALLS:
         parts = attributes.mark(parts, _end_of_arguments(parts))
     text = f"  {spaced(parts)}\n"
-    return Statement(_role(parts, opcode), text.replace("%", "%s"), text.count("%"), opcode in _TERMINATORS)
+    return _role(parts, opcode), text.replace("%", "%s"), text.count("%"), opcode in _TERMINATORS
 
 
 def _role(parts: list[str], opcode: str) -> Role:
