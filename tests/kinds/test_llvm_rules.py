@@ -153,6 +153,7 @@ REAL = {
     "unknown syntax at the top": {END: END + "frobnicate all\n"},
     "unknown syntax after an unused node": {END: END + "!8 = !{} frobnicate\n"},
     "unknown syntax after an unused intrinsic": {END: END + "declare void @llvm.trap() frobnicate\n"},
+    "an unused intrinsic declared twice": {END: END + "declare void @llvm.trap()\n" * 2},
     "an unknown attribute": {GROUP: GROUP + " frobnicate(3)"},
     "an undefined value": {"%next, %n": "%next, %v1"},
     "a value defined twice": {"%y": "%x"},
@@ -283,6 +284,40 @@ def test_traps(text, cosmetic, real):
     assert canonical(edited(cosmetic, text)) == canonical(text)
     assert canonical(edited(real, text)) != canonical(text)
     assert canonical(canonical(text)) == canonical(text)
+
+
+NUMBERED = """define i32 @f(i32 %1, i32 %2) {
+3:
+  %4 = add i32 %1, %2
+  %5 = add i32 %4, %2
+  br label %6
+6:
+  %named = add i32 %5, %5
+  ret i32 %named
+}"""
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [{"%5": "%0"}, {"%4": "%9"}, {"%1": "%9"}, {"%6": "%0", "6:": "0:"}, {"3:": "", "%4": "%0"}],
+    ids=["value", "earlier value", "argument", "block", "after an implicit block"],
+)
+def test_numbers_that_do_not_increase_count(edits):
+    broken = edited(edits, NUMBERED)
+    text = canonical(broken)
+    assert text != canonical(NUMBERED)
+    assert canonical(text) == text == canonical(broken.replace("%named", "%other"))
+    assert BUILT_IN["llvm"].outline(broken).shapes != BUILT_IN["llvm"].outline(NUMBERED).shapes
+
+
+def test_numbers_may_skip():
+    assert canonical(edited({"%6": "%100", "6:": "100:", "%5": "%020"}, NUMBERED)) == canonical(NUMBERED)
+
+
+@pytest.mark.parametrize("empty", ["", " \r\n", b"", b"\xef\xbb\xbf", []], ids=repr)
+def test_an_empty_member_of_a_list_of_modules_is_refused(empty):
+    with pytest.raises(BadArtifact, match="module 2 of 3 is empty"):
+        BUILT_IN["llvm"].serialize([MODULE, empty, MODULE])
 
 
 def test_the_order_and_bounds_of_modules_count():

@@ -1,5 +1,6 @@
 """`golden hash`, `canon` and `compare`, which need no project."""
 
+import gc
 import sys
 import time
 from collections.abc import Mapping
@@ -26,6 +27,7 @@ def hash_(files: Annotated[list[str], typer.Argument(metavar="FILE...")], kind: 
 
     Example: golden hash build/*.ll
     """
+    gc.freeze()  # What start-up imported lives to the end, so no collection need look at it.
     for file in files:
         print(f"{sha256(encoded(_canonical(file, kind)))}  {printable(file)}")
 

@@ -33,7 +33,11 @@ def _serialize(value: object) -> str:
     if isinstance(value, bytes):
         return decoded(value)
     if isinstance(value, list | tuple):
-        return "\n".join(map(_serialize, value))
+        members = list(map(_serialize, value))
+        for number, member in enumerate(members, 1):
+            if not member.removeprefix("\ufeff").strip():
+                raise BadArtifact(f"module {number} of {len(members)} is empty. Leave it out of the list.")
+        return "\n".join(members)
     # By name, since a flavor's interpreter may have another llvmlite, or none.
     if any(c.__module__.startswith("llvmlite.") and "Module" in c.__name__ for c in type(value).__mro__):
         return str(value)

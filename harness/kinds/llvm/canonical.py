@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from harness.kinds.llvm import attributes, functions, metadata
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
@@ -68,10 +69,12 @@ def _reduced(source: Source) -> Module:
     named = [f"{entity.name} = {entity.text}" for entity in sorted(lists, key=lambda entity: entity.name)]
 
     # A declaration that may be dropped names no node, so it has no say in what is reached.
-    rest = "\n".join([entity.text for entity in declarations if not _only_if_used(entity)] + named)
+    twice = {one.name for one, other in pairwise(declarations) if one.name == other.name}  # LLVM refuses it.
+    optional = {entity.name for entity in filter(_only_if_used, declarations)} - twice
+    rest = "\n".join([entity.text for entity in declarations if entity.name not in optional] + named)
     code, nodes = metadata.reached("\n".join(in_order), rest, source.numbered)
-    used = set(_INTRINSIC.findall("\n".join([code, rest, *nodes.values()])))
-    kept = [entity.text for entity in declarations if entity.name in used or not _only_if_used(entity)]
+    unused = optional.difference(_INTRINSIC.findall("\n".join([code, rest, *nodes.values()])))
+    kept = [entity.text for entity in declarations if entity.name not in unused]
     text = "\n".join([code] * bool(in_order) + kept + named)
     if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
         text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.

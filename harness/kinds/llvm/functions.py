@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain, count, islice
 
 from harness.kinds.llvm import attributes, statements
-from harness.kinds.llvm.lexer import items, operands, regroup, spaced, spelled
+from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled
 from harness.kinds.llvm.metadata import without_debug
 from harness.kinds.llvm.statements import Role, Statement
 
@@ -14,6 +14,9 @@ POSITIONAL = re.compile(r"%[vb]\d+")
 
 # `%` and an optional NAME, spelt in the way that `re` matches fastest.
 _LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
+_POSITIONAL_TOKEN = re.compile(rf"({POSITIONAL.pattern})(?![-\w$.])", re.ASCII)
+_LABEL = re.compile(r"^(b\d+)(?=:$)", re.MULTILINE)
+_LEADING_ZERO = re.compile(r"%0[0-9]")
 # Only for speed: the statement parser drops these too, but their numbers make every line unique.
 _LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
 _DEBUG_RECORD = re.compile(r"#dbg_\w+\((?:[^()]++|\([^()]*+\))*+\)")
@@ -38,8 +41,7 @@ class Locals:
 
     def define(self, positional: Iterator[str], name: str | None) -> str:
         if name is None or name == '%""':
-            last = next((each for each in reversed(self.renamed) if each[1:].isdigit()), "%-1")
-            name = f"%{int(last[1:21]) + 1}"
+            name = f"%{next(filter(None, map(_number, reversed(self.renamed))), 0)}"
         if name not in self.renamed:  # A name defined twice stays so: broken IR must not pass as sound.
             self.renamed[name] = next(positional)
         return self.renamed[name]
@@ -74,24 +76,44 @@ def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[st
     """A function's name, its text, and the positional name of each local."""
     name, text, arguments = _head(head)
     local = Locals(arguments)
-    return name, f"{text} {{\n{_body(body, local, types)}}}", local.renamed
+    text = f"{text} {{\n{_body(body, local, types)}}}"
+    numbers = list(filter(None, map(_number, local.renamed)))
+    if numbers == sorted(numbers):
+        return name, text, local.renamed
+    # LLVM refuses this function, so its numbers stay: broken IR must not pass as sound.
+    kept = {new: written for written, new in local.renamed.items() if _number(written)}
+    text = replaced(_POSITIONAL_TOKEN, lambda new: kept.get(new, new), text)
+    text = replaced(_LABEL, lambda new: kept.get(f"%{new}", f"%{new}")[1:], text)
+    return name, text, {written: kept.get(new, new) for written, new in local.renamed.items()}
+
+
+@lru_cache(maxsize=16384)
+def _number(name: str) -> int:
+    """From 1 for an unnamed local, and 0 for a named one."""
+    return int(name[1:21]) + 1 if name[1:].isdigit() else 0
 
 
 def _body(body: str, local: Locals, types: Set[str]) -> str:
     if "dbg" in body:
         body = _DEBUG_RECORD.sub(" ", _LOCATION.sub("", body))
     pieces = _LOCAL.split(body)
-    lines, names = _lines(statements.parse("% ".join(pieces[::2])), list(map(spelled, pieces[1::2])), local)
+    lines, names = _lines(statements.parse("% ".join(pieces[::2])), _spelled(pieces[1::2]), local)
     renamed = local.renamed
-    resolved = list(map(renamed.get, names))
-    if not all(resolved):
-        resolved = [new or foreign(name, types) for new, name in zip(resolved, names, strict=True)]
+    try:
+        resolved = list(map(renamed.__getitem__, names))
+    except KeyError:
+        resolved = [renamed.get(name) or foreign(name, types) for name in names]
     if not renamed.keys().isdisjoint(types):
         is_value = [slot for line in lines for slot in statements.value_slots(line.replace("%%v", "v"))]
         for at, name in enumerate(names):
             if name in types and not is_value[at]:
                 resolved[at] = name
     return "".join(lines) % tuple(resolved)
+
+
+def _spelled(names: list[str]) -> list[str]:
+    together = "".join(names)
+    return list(map(spelled, names)) if '"' in together or _LEADING_ZERO.search(together) else names
 
 
 def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tuple[list[str], list[str]]:

@@ -17,7 +17,7 @@ NAME = r'(?:[-a-zA-Z$._][-\w$.]*|\d+|"[^"]*")'
 
 _STRING_OR_COMMENT = re.compile(r'("[^"]*"?|;[^\n\r]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 _COMMENT = re.compile(r";[^\n]*")
-_DETACHED_BANG = re.compile(r'!\s+(?=[\d{"])', re.ASCII)
+_DETACHED_BANG = re.compile(r'!\s\s*+(?=[\d{"])', re.ASCII)
 _PLAIN_STRING = re.compile(r"[-\w$.]*", re.ASCII)
 _IDENTIFIER = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _MASKED = re.compile(r'"\0([0-9a-f]*)"')

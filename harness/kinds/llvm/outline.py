@@ -80,7 +80,7 @@ class _Layout:
             parts[at] = "(...)" if ["..."] in arguments else "()"
         lines = [spaced(parts), *attribute_lines]
         lines += [f"{last} = {ARGUMENT} {spaced(rest)}" for *rest, last in arguments if last != "..."]
-        lines += ["%" + line if _LABEL.fullmatch(line) else line[2:] for line in body]
+        lines += ["%" + line if _LABEL.fullmatch(line) else line.removeprefix("  ") for line in body]
         scope = self._section(name, Role.CODE, lines)
         for written, positional in self._module.local_names.get(name, {}).items():
             if positional in scope:
