@@ -75,18 +75,31 @@ class _Cached:
         by_family: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
             by_family[task.family].append(task)
-        entries, missed = {}, []
-        for name, members in by_family.items():
-            entries[name], why = self._entry(self._families[name], mode)
-            for task in members:
-                if outcomes := self._reused(task, entries[name]):
-                    self._usage.reused += len(outcomes)
-                    yield outcomes
-                else:
-                    missed.append(task)
-                    self._usage.ran.setdefault(name, why or self._why_case(task, entries[name]))
-        if missed:
+        entries: dict[str, Entry] = {}
+        reusable: dict[str, list[list[Outcome]]] = {}
+        while by_family:
+            missed = []
+            for name, members in by_family.items():
+                entries[name], why = self._entry(self._families[name], mode)
+                by_family[name], reusable[name] = [], []
+                for task in members:
+                    if outcomes := self._reused(task, entries[name]):
+                        by_family[name].append(task)
+                        reusable[name].append(outcomes)
+                    else:
+                        missed.append(task)
+                        self._usage.ran.setdefault(name, why or self._why_case(task, entries[name]))
+            if not missed:
+                break
             yield from self._emit(missed, mode, entries)
+            # An emitter may have written what a reused family reads.
+            self._present = Present(self._project, self._stored.hashes, self._since)
+            by_family = {
+                n: rest for n, rest in by_family.items() if rest and self._present.change(entries[n].facts)
+            }
+        for outcomes in (outcomes for each in reusable.values() for outcomes in each):
+            self._usage.reused += len(outcomes)
+            yield outcomes
         with suppress(OSError):  # A full disk changes no verdict.
             self._save({name: entries[name] for name in self._usage.ran})
 

@@ -83,7 +83,10 @@ def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None
         _order.append((loader.path, found))
     namespace = vars(module)
     module.__class__ = Watched
+    inspections = WATCH.inspections
     exec(compile(tree, loader.path, "exec", dont_inherit=True), namespace)
+    if found and WATCH.inspections > inspections:  # Whoever read its frame may have kept any of its names.
+        _order.append((loader.path, facts.digest(ast.dump(tree, include_attributes=True))))
 
 
 @contextmanager

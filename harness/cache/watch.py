@@ -8,13 +8,14 @@ import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from types import FrameType
+from importlib.machinery import FileFinder, ModuleSpec
+from types import FrameType, ModuleType
 from typing import Any
 
 from harness.cache import facts
 from harness.cache.facts import SPECIAL, UNSTEADY, Trace
 
-# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH115, PTH118, PTH119, PTH123
+# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH115, PTH118, PTH119, PTH120, PTH123
 
 _PROCESS = "starts a process"
 _UNSEEN = {
@@ -47,6 +48,7 @@ class Watch:
     def __init__(self) -> None:
         self.started = False
         self.loading = ""  # The family module that discovery is importing.
+        self.inspections = 0  # How often a compiler has looked at its caller's frame while that loads.
         self._all, self._new = Trace(), Trace()
         self._written: set[str] = set()
         self._scratch = ""
@@ -70,6 +72,9 @@ class Watch:
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
                 self._handle(handlers[event], arguments, {})
+            elif self.loading and event == "sys._getframe" and not self._thread.paused:
+                with self.paused():
+                    self.inspections += _is_inspection(sys._getframe(1))
 
         import _posixsubprocess
 
@@ -87,6 +92,13 @@ class Watch:
         _replace([_Wrapped(call, functools.partial(self._handle, seen)) for call, seen in calls.items()])
         sys.addaudithook(audit)
         sys.meta_path.insert(0, self)
+        find = FileFinder.find_spec
+
+        def find_spec(finder: FileFinder, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+            self.find_spec(name, [finder.path])  # A plugin search asks a finder itself.
+            return find(finder, name, target)
+
+        FileFinder.find_spec = find_spec  # type: ignore[method-assign, assignment]
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -153,7 +165,7 @@ class Watch:
             return
         # The import system's own listings would make every new file in the project a change.
         caller = sys._getframe(1).f_back
-        if caller and _stdlib_function(caller) in ("_fill_cache", "_path_stat"):
+        if caller and _stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr"):
             return
         with self.paused():
             try:
@@ -167,6 +179,8 @@ class Watch:
 
     def _opened_descriptor(self, path: Any, flags: int, mode: int = 0, dir_fd: int | None = None) -> None:
         path = _absolute(path, dir_fd)
+        if flags & os.O_CREAT:
+            self.note("type", os.path.dirname(path))
         if flags & os.O_TRUNC or (flags & os.O_EXCL and not os.path.lexists(path)):
             self._written.add(os.path.realpath(path))
         elif flags & os.O_ACCMODE != os.O_WRONLY or flags & os.O_EXCL:
@@ -192,14 +206,23 @@ class Watch:
         if file and (not is_stdlib(file) or name in _READING_EXTENSIONS):  # Only an extension has a file.
             self.unseen(f"uses the native module {name}")
 
-    def _started(self, program: Any, _: object, folder: Any, environment: Any) -> None:
+    def _started(self, program: Any, argv: Any, folder: Any, environment: Any) -> None:
         program = os.fsdecode(program)
         self.unseen(f"starts {os.path.basename(program)}")
+        for word in argv[1:] if isinstance(argv, list | tuple) else ():  # Such as a script.
+            if os.path.isfile(path := os.path.join(_absolute(folder or "."), os.fsdecode(word))):
+                self.note("file", path)
         for place in [""] if "/" in program else os.get_exec_path(environment):
             path = os.path.join(_absolute(folder or "."), place, program)
             self.note("file", path)
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 break
+
+
+def _is_inspection(frame: FrameType) -> bool:
+    """The standard library and this package ask for a frame only to learn a module's name."""
+    module = frame.f_globals.get("__name__", "").partition(".")[0]
+    return module == "inspect" or not (module == "harness" or module in sys.stdlib_module_names)
 
 
 def _wants_only_the_type() -> bool:

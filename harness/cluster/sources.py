@@ -15,6 +15,7 @@ Sources = Mapping[str, str]
 """Digests by a name that is the same on every machine."""
 
 _PACKAGE = f"{Path(__file__).parent.parent}/"
+_ASKED_ABOUT = {"file": "", "type": "", "stat": "", "lstat": "", "module": ".py", "list": "/", "scan": "/"}
 
 
 def named(project: Project) -> list[str]:
@@ -34,15 +35,21 @@ def named(project: Project) -> list[str]:
 
 
 def of_files(root: Path, names: Iterable[str]) -> Sources:
-    return {name: facts.content(str(root / name)) for name in names}
+    """A name that ends in a slash stands for a folder's listing."""
+    return {
+        name: facts.digest(sorted(facts.names(str(root / name))))
+        if name.endswith("/")
+        else facts.content(str(root / name))
+        for name in names
+    }
 
 
 def read_in(root: Path, questions: Iterable[str]) -> list[str]:
-    """The project's own files among those that were read."""
-    paths = [path for kind, path in map(facts.split, questions) if kind == "file"]
+    """The project's own files among those that were read, listed or looked for."""
+    paths = [path + _ASKED_ABOUT[kind] for kind, path in map(facts.split, questions) if kind in _ASKED_ABOUT]
     others = (f"{root}/{STATE}/", f"{sys.prefix}/bin/", f"{sys.prefix}/pyvenv.cfg", _PACKAGE)
     return [
-        path.removeprefix(f"{root}/")
+        path.removeprefix(f"{root}/") or "./"
         for path in paths
         if path.startswith(f"{root}/") and not path.startswith(others) and "-packages/" not in path
     ]

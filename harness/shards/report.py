@@ -10,6 +10,7 @@ from typing import Any
 from harness.config import FILE, Project
 from harness.emit import catalogs
 from harness.emit.executor import Catalog
+from harness.emit.imports import family_modules
 from harness.errors import GoldenError
 from harness.gate import Run
 from harness.history.git import Repository, git
@@ -37,11 +38,15 @@ def checkout(project: Project, pinned: Mapping[str, FamilyPins]) -> dict[str, st
     """What all shards and the merge must have alike, by what to call it."""
     repository = Repository.of(project.root)
     edits = git(project.root, "diff-index", "--patch", "--full-index", "HEAD") if repository else ""
+    modules = family_modules(project.families)  # Git may not know them all.
     return {
         "commit": repository.head if repository else None,
         "pins": sha256(encoded("".join(sha256(encoded(file.render(*e))) for e in sorted(pinned.items())))),
         "configuration": sha256(encoded((project.root / FILE).read_text("utf-8-sig"))),
         "uncommitted edits": sha256(encoded(edits)),
+        "family modules": sha256(
+            b"".join(name.encode() + p.read_bytes() for p, name in modules if p.exists())
+        ),
     }
 
 
