@@ -27,7 +27,8 @@ def hash_(files: Annotated[list[str], typer.Argument(metavar="FILE...")], kind: 
 
     Example: golden hash build/*.ll
     """
-    gc.freeze()  # What start-up imported lives to the end, so no collection need look at it.
+    gc.freeze()  # What start-up imported lives to the end, and canonicalizing makes few cycles.
+    gc.set_threshold(100_000)
     for file in files:
         print(f"{sha256(encoded(_canonical(file, kind)))}  {printable(file)}")
 

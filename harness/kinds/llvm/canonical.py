@@ -1,7 +1,7 @@
 """Reduces each module to what counts, and prints that as IR. docs/canonical-form.md has the rules."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -21,7 +21,7 @@ _BLOCK_USES = {
 _WAITING_BLOCK_USE = re.compile(
     rf'(@(?:(?<=blockaddress\(@)|(?<=uselistorder_bb @)){NAME}), "\0(\w*)"', re.ASCII
 )
-_INTRINSIC = re.compile(r"@llvm\.[-\w$.]*", re.ASCII)
+_INTRINSIC = re.compile(r"@llvm\.[-a-zA-Z0-9_$.]*+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,15 @@ def canonical(text: str) -> str:
 @lru_cache(maxsize=2)  # Both sides of a comparison are hashed, and then outlined.
 def parse(text: str) -> list[Module]:
     masked = mask(text)
-    for word, use in _BLOCK_USES.items():
-        if word in masked:
-            masked = use.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
+    uses = [use for word, use in _BLOCK_USES.items() if word in masked]
+    for use in uses:
+        masked = use.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
     try:
-        return [_reduced(source) for source in split(masked)]
+        modules = [_reduced(source) for source in split(masked)]
     except LookupError:
         # A number has no one meaning here, so none is changed and nothing numbered is dropped.
-        return [_verbatim(source) for source in split(masked, verbatim=True)]
+        modules = [_verbatim(source) for source in split(masked, verbatim=True)]
+    return list(map(_with_blocks, modules)) if uses else modules
 
 
 def _reduced(source: Source) -> Module:
@@ -79,15 +80,13 @@ def _reduced(source: Source) -> Module:
     if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
         text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.
 
-    sites = attributes.sites(text, source.numbered)
-    nodes = {name: _with_blocks(node, local_names) for name, node in nodes.items()}
-    return Module(_with_blocks(text, local_names), local_names, sites, nodes)
+    return Module(text, local_names, attributes.sites(text, source.numbered), nodes)
 
 
 def _verbatim(source: Source) -> Module:
     entities, local_names = _normal(source)
     text = "\n".join(f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in entities)
-    return Module(_with_blocks(attributes.SITE.sub(r" \1", text), local_names), local_names)
+    return Module(attributes.SITE.sub(r" \1", text), local_names)
 
 
 def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
@@ -134,15 +133,13 @@ def _only_if_used(declaration: Entity) -> bool:
     return known and "!" not in declaration.text
 
 
-def _with_blocks(text: str, local_names: dict[str, dict[str, str]]) -> str:
-    if "@" not in text:
-        return text
-
+def _with_blocks(module: Module) -> Module:
     def block(use: re.Match[str]) -> str:
         name = bytes.fromhex(use[2]).decode(errors="surrogateescape")
-        return f"{use[1]}, {local_names.get(use[1], {}).get(name) or functions.foreign(name)}"
+        return f"{use[1]}, {module.local_names.get(use[1], {}).get(name) or functions.foreign(name)}"
 
-    return _WAITING_BLOCK_USE.sub(block, text)
+    nodes = {name: _WAITING_BLOCK_USE.sub(block, node) for name, node in module.nodes.items()}
+    return replace(module, text=_WAITING_BLOCK_USE.sub(block, module.text), nodes=nodes)
 
 
 def _printed(module: Module) -> str:

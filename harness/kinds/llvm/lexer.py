@@ -16,11 +16,11 @@ NAME = r'(?:[-a-zA-Z$._][-\w$.]*|\d+|"[^"]*")'
 """What follows `%` or `@`. Compile with re.ASCII."""
 
 _STRING_OR_COMMENT = re.compile(r'("[^"]*"?|;[^\n\r]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
-_COMMENT = re.compile(r";[^\n]*")
+_COMMENT = re.compile(r";[^\n]*+")
 _DETACHED_BANG = re.compile(r'!\s\s*+(?=[\d{"])', re.ASCII)
 _PLAIN_STRING = re.compile(r"[-\w$.]*", re.ASCII)
 _IDENTIFIER = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
-_MASKED = re.compile(r'"\0([0-9a-f]*)"')
+_MASKED = re.compile(r'"\0([0-9a-f]*+)"')
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _TOKEN = re.compile(
@@ -80,6 +80,7 @@ def unmask(text: str) -> str:
     return replaced(_MASKED, _revealed, text) if "\0" in text else text
 
 
+@lru_cache(maxsize=4096)
 def _revealed(digits: str) -> str:
     return f'"{bytes.fromhex(digits).decode(errors="surrogateescape")}"'
 

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import compress
 
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, unmask
 
-REFERENCE = re.compile(r"!\d+", re.ASCII)
+REFERENCE = re.compile(r"![0-9]++")
 DEBUG_LISTS = frozenset({"!llvm.dbg.cu", "!llvm.ident"})
 
 _DEBUG_ATTACHMENTS = frozenset({"!dbg", "!DIAssignID", "!srcloc"})
@@ -16,7 +17,8 @@ _DEBUG_FLAG = re.compile(
     r'|debug-info-assignment-tracking)", i\d+ \w+\}'
 )
 _LOOP = re.compile(r", !llvm\.loop (!\d+)", re.ASCII)
-_CAPTURED_REFERENCE = re.compile(r"(![0-9]+)")
+_CAPTURED_REFERENCE = re.compile(r"(![0-9]++)")
+_LOOP_NODE = re.compile(r"!(?<=, !)llvm\.loop (![0-9]++)")  # As `_LOOP`, but `!` is rarer than a comma.
 
 
 def without_debug(statement: list[str]) -> list[str]:
@@ -45,8 +47,18 @@ def _normal(node: str) -> str:
 
 def without_debug_flags(flags: str, nodes: dict[str, str]) -> str:
     """The tuple of `!llvm.module.flags`, less the flags that only describe debug information."""
-    kept = [flag for flag in operands(flags) if not _is_debug_flag(nodes.get(name := spaced(flag), name))]
-    return regroup(flags, kept)
+    members = _members(flags)
+    return _regrouped(flags, tuple(not _is_debug_flag(nodes.get(flag, flag)) for flag in members))
+
+
+@lru_cache(maxsize=1024)
+def _members(group: str) -> tuple[str, ...]:
+    return tuple(map(spaced, operands(group)))
+
+
+@lru_cache(maxsize=1024)
+def _regrouped(group: str, kept: tuple[bool, ...]) -> str:
+    return regroup(group, list(compress(operands(group), kept)))
 
 
 @lru_cache(maxsize=1024)
@@ -62,7 +74,7 @@ def reached(code: str, rest: str, nodes: dict[str, str]) -> tuple[str, dict[str,
     """
     in_code = REFERENCE.findall(code)
     roots = in_code + REFERENCE.findall(rest)
-    loops = _LOOP.findall(code) if in_code else []
+    loops = _LOOP_NODE.findall(code) if in_code else []
     if not loops:
         return code, _walk(roots, nodes)
     others = _walk(Counter(roots) - Counter(loops), nodes)

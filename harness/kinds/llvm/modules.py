@@ -153,11 +153,10 @@ def _find_body(text: str, begin: int) -> tuple[int, int]:
 
 def _close(text: str, opening: int, begin: int) -> int:
     opener, depth, at = text[opening], 0, opening
-    end = text.find(_CLOSER[opener], at) + 1
-    if end and text.find(opener, at + 1, end) < 0:  # Finding is much faster than counting.
-        return end
     while end := text.find(_CLOSER[opener], at) + 1:
-        depth += text.count(opener, at, end) - 1
+        while at := text.find(opener, at, end) + 1:  # Finding is much faster than counting.
+            depth += 1
+        depth -= 1
         if not depth:
             return end
         at = end
