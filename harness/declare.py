@@ -62,6 +62,7 @@ class Family:
     isolate: bool = False
     timeout: float | None = None
     inputs: Sequence[str] | None = None
+    protocol: str = ""  # Of a family that is found, not declared.
     points: dict[str, Mapping[str, Any]] = field(init=False)  # By their spelling in a case id.
 
     def __post_init__(self) -> None:
@@ -140,7 +141,7 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
         'a list of files, folders and globs, as in ["kernels/*.cl"]',
     ),
 }
-OPTIONS = tuple(f.name for f in fields(Family) if f.init and f.name not in ("emit", "where"))
+OPTIONS = tuple(f.name for f in fields(Family) if f.init and f.name not in ("emit", "where", "protocol"))
 
 
 def _points(params: Params) -> dict[str, Mapping[str, Any]]:

@@ -1,6 +1,7 @@
 """What emitting gives, and what a pin keeps of it."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,9 +25,11 @@ def decoded(data: bytes) -> str:
 
 def read_text(path: Path) -> str:
     with path.open("rb") as file:
-        # A pipe has no size, so that is found out by reading.
-        data = b"" if path.stat().st_size > MAX_FILE else file.read(MAX_FILE + 1)
-        if len(data) > MAX_FILE or file.read(1):
+        size = os.fstat(file.fileno()).st_size
+        data = b"" if size > MAX_FILE else file.read(size + 1)
+        if len(data) > size:  # A pipe has no size, so that is found out by reading.
+            data += file.read(MAX_FILE + 1 - len(data))
+        if max(size, len(data)) > MAX_FILE:
             raise BadArtifact(f"{path} is over the limit of {MAX_FILE >> 20} MB. Split it.")
     return decoded(data)
 

@@ -48,6 +48,10 @@ def rebless() -> None:
 
 
 def golden() -> None:
+    if files := plain.files_to_hash(sys.argv[1:]):
+        from harness.cli.hashing import print_digests
+
+        run(lambda: print_digests(files))
     run(golden_app())
 
 

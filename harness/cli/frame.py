@@ -3,6 +3,7 @@
 import importlib
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -51,6 +52,10 @@ def run(app: Callable[[], object]) -> NoReturn:
             signal.signal(number, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
     try:
         app()
+        sys.stdout.flush()
+        sys.exit(0)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os._exit(128 + signal.SIGPIPE)
     except (GoldenError, OSError) as error:
         terminal = Terminal(sys.stderr)
         first, *rest = describe(error).split("\n")

@@ -1,4 +1,4 @@
-"""The everyday spellings of `check-golden`. Loading Typer takes as long as a whole cached check."""
+"""The everyday spellings of two commands. Loading Typer takes as long as a whole cached check."""
 
 import os
 import re
@@ -24,3 +24,9 @@ def options(arguments: Sequence[str]) -> dict[str, Any] | None:
         else:
             return None
     return found
+
+
+def files_to_hash(arguments: Sequence[str]) -> Sequence[str]:
+    """Those of `golden hash FILE...`, if it has no option."""
+    is_plain = arguments[:1] == ["hash"] and not any(word.startswith("-") for word in arguments)
+    return arguments[1:] if is_plain else ()

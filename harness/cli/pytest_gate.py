@@ -22,8 +22,12 @@ from harness.report.terminal import Terminal
 class Gate:
     @pytest.hookimpl(tryfirst=True)  # Before -k and -m deselect.
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        starts = session.config.invocation_params.dir, session.config.rootpath
-        root = next(filter(None, map(config.locate, starts)), starts[0])
+        here = session.config.invocation_params.dir
+        starts = here, *(here / argument.partition("::")[0] for argument in session.config.args)
+        if not (root := next(filter(None, map(config.locate, starts)), None)):
+            raise pytest.UsageError(
+                f"--golden found no {config.FILE}. Change to the project's folder, or run `golden init`."
+            )
         items += session.genitems(Families.from_parent(session, path=root / config.FILE))
 
 

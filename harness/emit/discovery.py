@@ -16,9 +16,11 @@ from harness.config import Project, check_axis
 from harness.declare import DECLARED, Family
 from harness.emit import imports
 from harness.emit.executor import Catalog, Description, Output
+from harness.emit.probing import in_child
 from harness.errors import GoldenError
 from harness.functions import Function, fingerprint, name_of, resolved
 from harness.kinds.kind import Kind
+from harness.sources.search import Search
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"  # noqa: PTH120
 
@@ -54,12 +56,9 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
             ) from None
 
     found: dict[str, Family] = {}
-    limits = project.root, project.max_output, project.timeout
-    for family in (
-        *_declared(),
-        *project.commands,
-        *(f for each in project.sources for f in each.families(*limits)),
-    ):
+    search = Search(project.root, project.max_output, project.timeout, in_child)
+    searched = [family for source in project.sources for family in source.families(search)]
+    for family in (*_declared(), *project.commands, *searched):
         if other := found.get(family.name.lower()):
             why = "have one name" if other.name == family.name else "would share a pin file on some systems"
             raise GoldenError(
@@ -135,6 +134,8 @@ def _load(family: Family, project: Project) -> Loaded:
     rules |= {f"engine.{name}": "must agree" for name in family.engines}
     if invariants:
         rules["invariants"] = " ".join(sorted(map(name_of, invariants)))
+    if family.protocol:
+        rules["protocol"] = family.protocol
     if family.triple is not None:
         rules["triple"] = ascii(family.triple)[1:-1] or '""'
     description = Description(

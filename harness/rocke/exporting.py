@@ -8,15 +8,15 @@ from harness.outcomes import Digests
 from harness.pins.goldens import Goldens
 from harness.rocke import remainder
 from harness.rocke.golden_file import GoldenFile
-from harness.sources.indexed import OWN_IR
+from harness.sources.indexed import OWN_IR, PROTOCOL
 
 _INDEXED = re.compile(r"[^/]+/-/[^/]+/index=(\d+)")
 
 
-def export(goldens: Goldens) -> GoldenFile:
+def export(goldens: Goldens, generation: int) -> GoldenFile:
     file = GoldenFile()
     for family, pinned in goldens.read_all().items():
-        for case, pin in pinned.pins.items():
+        for case, pin in pinned.pins.items() if pinned.rules.get("protocol") == PROTOCOL else ():
             if (index := _INDEXED.fullmatch(case)) and isinstance(pin.content, Digests):
                 if family.endswith(OWN_IR):
                     file.ir_canonical.setdefault(family.removesuffix(OWN_IR), {})[index[1]] = (
@@ -32,7 +32,7 @@ def export(goldens: Goldens) -> GoldenFile:
         )
     rest = remainder.read(goldens)
     file = GoldenFile(rest.ll | file.ll, rest.ir_canonical | file.ir_canonical)
-    for alias, target in rest.aliases.items():
+    for alias, target in rest.aliases.items() if generation == 3 else ():
         # An alias that has been blessed away from its target is a flavor of its own from then on.
         if target in file.ll and file.ll.get(alias, file.ll[target]) == file.ll[target]:
             file.aliases[alias] = target

@@ -50,7 +50,7 @@ def _repeated(node: object, path: str = "") -> list[str]:
     return [path + key for key in node.repeated] + below
 
 
-def parse(text: str, name: str, flavor: str | None) -> tuple[GoldenFile, list[str]]:
+def parse(text: str, name: str, flavor: str | None, is_whole: bool = True) -> tuple[GoldenFile, list[str]]:
     """The file, and the families whose fingerprints are stale. `flavor` is for generation 1."""
     try:
         top = json.loads(text, object_pairs_hook=_Object)
@@ -94,7 +94,7 @@ def parse(text: str, name: str, flavor: str | None) -> tuple[GoldenFile, list[st
         dict(table(top.get("aliases", {}), "aliases")),
     )
     for alias, target in file.aliases.items():
-        if not isinstance(target, str) or target not in file.ll:
+        if not isinstance(target, str) or (is_whole and target not in file.ll):
             raise GoldenError(
                 f"{name}: the alias {alias} names {target!r:.60}, which has no hashes. Mend it."
             )

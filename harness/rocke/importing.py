@@ -16,7 +16,7 @@ from harness.outcomes import UNKNOWN, Digests, Outcome, Refusal
 from harness.pins.goldens import Goldens
 from harness.rocke import remainder
 from harness.rocke.golden_file import GoldenFile, Hashes
-from harness.sources.indexed import OWN_IR
+from harness.sources.indexed import OWN_IR, PROTOCOL
 from harness.verdict import Judged, Status, Verdict, status
 
 
@@ -24,6 +24,7 @@ from harness.verdict import Judged, Status, Verdict, status
 class Imported:
     counts: Counter[str]  # `match`, `differ`, `refused`, `not emitted` and `not in the file`.
     left_aside: list[str]  # Sections that nothing in the project can judge.
+    replaced: int
 
 
 def import_file(project: Project, session: Session, file: GoldenFile, name: str) -> Imported:
@@ -56,9 +57,11 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
         pin = pinned[ids.family_of(case)].pins.get(case) if ids.family_of(case) in pinned else None
         if outcome and not (pin and pin.content == outcome.content):
             taken[case] = Judged(case, Status.DRIFT if pin else Status.NEW, pin, outcome)
+        elif pin and not outcome and ids.axes_of(case)[1] in (*flavors, ids.NO_AXIS):
+            taken[case] = Judged(case, Status.REMOVED, pin)
 
     # A family with no emitter here is pinned all the same, and the gate calls its cases removed.
-    rules = {family: {"compare": "exact"} for family in families - plan.families.keys()}
+    rules = {family: {"compare": "exact", "protocol": PROTOCOL} for family in families - plan.families.keys()}
     run = Run(project, session, plan, Selection(), pinned, Verdict([]), frozenset())
     write(run, Choice(taken), Intent(f"imported from {name}", None, {}, {}, rules=rules), {})
     rest = GoldenFile(
@@ -68,7 +71,8 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
     )
     remainder.write(goldens, rest)
     aside = [f"flavor {flavor}, which is not in `flavors`" for flavor in sorted(rest.ll) if rest.ll[flavor]]
-    return Imported(counts, aside + ["ir_canonical, which needs a `canonicalizer`"] * bool(rest.ir_canonical))
+    aside += ["ir_canonical, which needs a `canonicalizer`"] * bool(rest.ir_canonical)
+    return Imported(counts, aside, sum(bool(case.pin) for case in taken.values()))
 
 
 def _by_case(hashes: Hashes, flavor: str, suffix: str = "") -> dict[str, str]:

@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
-from harness.errors import GoldenError
 from harness.files import write_atomically
 from harness.pins.goldens import Goldens
-from harness.rocke.golden_file import GoldenFile
+from harness.rocke.golden_file import GoldenFile, parse
 
 
 def _path(goldens: Goldens) -> Path:
@@ -15,12 +14,12 @@ def _path(goldens: Goldens) -> Path:
 
 def read(goldens: Goldens) -> GoldenFile:
     """Aliases, and the sections that the project has no flavor or canonicalizer to judge."""
-    try:
-        return GoldenFile(**json.loads(_path(goldens).read_text("utf-8-sig")))
-    except FileNotFoundError:
-        return GoldenFile()
-    except (ValueError, TypeError) as error:
-        raise GoldenError(f"{_path(goldens)} cannot be read ({error}). Restore it from git.") from None
+    path = _path(goldens)
+    return (
+        parse(path.read_text("utf-8-sig"), str(path), None, is_whole=False)[0]
+        if path.exists()
+        else GoldenFile()
+    )
 
 
 def write(goldens: Goldens, remainder: GoldenFile) -> None:
@@ -28,4 +27,6 @@ def write(goldens: Goldens, remainder: GoldenFile) -> None:
         if remainder == GoldenFile():
             _path(goldens).unlink(missing_ok=True)
         else:
-            write_atomically(_path(goldens), json.dumps(vars(remainder), indent=2, sort_keys=True) + "\n")
+            write_atomically(
+                _path(goldens), json.dumps({"schema": 2, **vars(remainder)}, indent=2, sort_keys=True) + "\n"
+            )

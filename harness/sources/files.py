@@ -8,6 +8,8 @@ from typing import Any
 from harness.declare import Family, declare
 from harness.emitter import Case
 from harness.errors import GoldenError
+from harness.kinds import BUILT_IN
+from harness.sources.search import Search, matches
 
 
 @dataclass(frozen=True)
@@ -16,12 +18,12 @@ class Files:
     glob: str
     options: Mapping[str, Any]
 
-    def families(self, root: Path, limit: int, timeout: float) -> list[Family]:
+    def families(self, search: Search) -> list[Family]:
         """Looked for in a worker, so that another revision's `setup` has run by then."""
         # Ids start below the fixed folders, so that moving the build folder renames no case.
         parts = Path(self.glob).parts
         fixed = next((at for at, part in enumerate(parts) if set(part) & set("*?[")), len(parts) - 1)
-        folder = root.joinpath(*parts[:fixed])
+        folder = search.root.joinpath(*parts[:fixed])
         found = sorted(
             path for path in matches(folder, "/".join(parts[fixed:]), self.where) if path.is_file()
         )
@@ -30,16 +32,11 @@ class Files:
 
         def read(case: Case) -> bytes:
             with Path(folder, case.params["file"]).open("rb") as file:
-                return file.read(limit + 1)
+                return file.read(search.limit + 1)
 
         names = [path.relative_to(folder).as_posix() for path in found]
-        return [declare(read, self.where, {**self.options, "params": {"file": names}, "axes": ()})]
-
-
-def matches(folder: Path, pattern: str, where: str) -> list[Path]:
-    try:
-        return list(folder.glob(pattern))
-    except (ValueError, NotImplementedError) as error:
-        raise GoldenError(
-            f"{where}: {pattern!r} is no glob: {error}. Write one such as build/**/*.ll"
-        ) from None
+        suffixes = {path.suffix.lower() for path in found}
+        kind = next((name for name, each in BUILT_IN.items() if suffixes <= set(each.suffixes)), "llvm")
+        return [
+            declare(read, self.where, {"kind": kind, **self.options, "params": {"file": names}, "axes": ()})
+        ]

@@ -3,13 +3,14 @@
 import bisect
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -18,12 +19,14 @@ from harness.command import ending
 from harness.declare import Family, declare
 from harness.emitter import Case, Refused
 from harness.errors import GoldenError
-from harness.sources.files import matches
+from harness.sources.search import Search, matches
 
+PROTOCOL = "indexed"
 MAX_INDICES = 1 << 16
 OWN_IR = ".ir"
 """Ends the name of the family that pins an emitter's own IR, which is the same for every flavor."""
 
+_END_OF_TRACEBACK = re.compile(r'.*^  File "[^\n]*\n(?: [^\n]*\n)*(.*)', re.DOTALL | re.MULTILINE)
 _END = "unknown config index"
 _NO_SUCH_MODE = ("unknown mode", "usage:")
 
@@ -31,7 +34,7 @@ _NO_SUCH_MODE = ("unknown mode", "usage:")
 class Answer(NamedTuple):
     status: int
     output: bytes
-    complaint: str  # The last line of standard error.
+    complaint: str  # How standard error ends: a traceback's message, or else the last line.
 
     @property
     def is_past_the_end(self) -> bool:
@@ -55,17 +58,18 @@ class Indexed:
     canonicalizer: str | None
     options: Mapping[str, Any]
 
-    def families(self, root: Path, limit: int, timeout: float) -> list[Family]:
-        scripts = sorted(matches(root, self.emitters, self.where))
+    def families(self, search: Search) -> list[Family]:
+        scripts = matches(search.root, self.emitters, self.where)
         if not scripts:
             raise GoldenError(f"{self.where}: {self.emitters!r} matches no emitter. Mend `emitters`.")
         sys.path += {str(script.parent): None for script in scripts}
-        return [family for script in scripts for family in self._families(script, root, limit, timeout)]
+        return [family for script in scripts for family in self._families(script, search)]
 
-    def _families(self, script: Path, root: Path, limit: int, timeout: float) -> Iterator[Family]:
+    def _families(self, script: Path, search: Search) -> Iterator[Family]:
         name, where = script.stem.removesuffix("_emit"), f"{self.where}, {script.name}"
+        root, limit, timeout = search.root, search.limit, search.timeout
         ask = partial(_call, _main_of(script), script, self.refusals, limit)
-        count = _count(partial(_is_absent, ask, "ll", timeout))
+        count = _count(partial(_is_absent, ask, "ll", timeout), search)
         if count == MAX_INDICES:
             raise GoldenError(f"{where}: no index gives `{_END}`. Run it by hand to see why.")
         if not count:
@@ -79,12 +83,17 @@ class Indexed:
         has_twin = script.with_suffix(".c").exists() or program.is_file()
         engines = {"native": partial(_native, program, count, limit)} if has_twin else {}
         options = {"name": name, "axes": ["flavor"], "compare": "exact", "engines": engines}
-        yield declare(partial(_emit, ask, "ll", self.refusals), where, shared | options)
+        yield replace(
+            declare(partial(_emit, ask, "ll", self.refusals), where, shared | options), protocol=PROTOCOL
+        )
 
-        if self.canonicalizer and not _in_child(partial(_is_absent, ask, "ir", timeout, 0)):
+        if self.canonicalizer and not search.in_child(partial(_is_absent, ask, "ir", timeout, 0)):
             options = {"name": name + OWN_IR, "axes": [], "compare": "canonical", "kind": "text"}
             own = {"canonicalizer": self.canonicalizer, "invariants": (), "triple": None}
-            yield declare(partial(_emit, ask, "ir", self.refusals), where, shared | options | own)
+            yield replace(
+                declare(partial(_emit, ask, "ir", self.refusals), where, shared | options | own),
+                protocol=PROTOCOL,
+            )
 
 
 def _main_of(script: Path) -> Callable[[], object]:
@@ -92,7 +101,10 @@ def _main_of(script: Path) -> Callable[[], object]:
     if not (spec and spec.loader):
         raise GoldenError(f"{script} is no Python file. Narrow `emitters`, as in parity/*_emit.py")
     module = sys.modules[script.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except ImportError as error:
+        raise GoldenError(f"{script} cannot be imported: {error}. Check `pythonpath` and `python`.") from None
     main: object = getattr(module, "main", None)
     if not callable(main):
         raise GoldenError(f"{script} has no main(). Add one, or leave the file out of `emitters`.")
@@ -115,7 +127,8 @@ def _captured(descriptor: int) -> Iterator[IO[bytes]]:
 def _answer(status: int, output: IO[bytes], errors: IO[bytes], limit: int) -> Answer:
     output.seek(0)
     errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4096))
-    complaint = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+    said = errors.read().decode(errors="replace").strip()
+    complaint = last[1] if (last := _END_OF_TRACEBACK.match(said)) else said.rpartition("\n")[2]
     return Answer(status, output.read(limit + 1), complaint.strip())
 
 
@@ -172,19 +185,6 @@ def _native(program: Path, count: int, limit: int, case: Case) -> bytes:
     return answer.output
 
 
-def _in_child(work: Callable[[], int]) -> int | None:
-    """The launcher must not emit before it forks, so a child does. None if that crashed or hung."""
-    with tempfile.TemporaryFile() as answer:
-        if not (child := os.fork()):
-            try:
-                os.write(answer.fileno(), b"%d" % work())
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-        written = os.pread(answer.fileno(), 32, 0)
-    return int(written) if written else None
-
-
 def _is_absent(ask: Ask, mode: str, timeout: float, index: int) -> bool:
     signal.alarm(int(timeout) + 1)
     try:
@@ -194,11 +194,13 @@ def _is_absent(ask: Ask, mode: str, timeout: float, index: int) -> bool:
     return answer.is_past_the_end or answer.lacks_the_mode
 
 
-def _count(is_absent: Callable[[int], bool]) -> int:
+def _count(is_absent: Callable[[int], bool], search: Search) -> int:
     """There is no list command, so the end is found by bisection: from above, as absent indices are cheap."""
 
     def bisected(probe: Callable[[int], bool]) -> int:
         return bisect.bisect_left(range(MAX_INDICES), True, key=probe)
 
-    found = _in_child(partial(bisected, is_absent))
-    return bisected(lambda index: bool(_in_child(partial(is_absent, index)))) if found is None else found
+    found = search.in_child(partial(bisected, is_absent))
+    return (
+        bisected(lambda index: bool(search.in_child(partial(is_absent, index)))) if found is None else found
+    )

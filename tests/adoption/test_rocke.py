@@ -173,12 +173,42 @@ def test_only_the_named_exceptions_refuse_and_a_crash_costs_one_index(rocke):
     assert list(rocke.statuses("add/-/new/*", code=1).values()) == ["new", "new", "error", "error"]
 
 
-def test_a_new_index_is_seen_with_the_cache_on(rocke):
-    rocke.edit("golden.toml", "refusals", "inputs = []\nrefusals")
+def test_the_cache_serves_emitters_and_sees_what_ends_their_range(rocke):
+    rocke.write("count", "4")
+    rocke.edit(
+        "parity/add_emit.py", "index >= len(SIZES)", 'index >= 4 and index >= int(open("count").read())'
+    )
     rocke.bless()
     rocke.check(code=0)
-    rocke.edit("parity/add_emit.py", "-1, 4]", "-1, 4, 5]")
-    assert rocke.statuses("add/-/new/*", code=1)["add/-/new/index=4"] == "new"
+    assert rocke.report(code=0)["cache"]["reused"] == 16
+    rocke.write("count", "5")
+    assert "add/-/new/index=4" in rocke.statuses(code=1)
+
+
+def test_a_printed_traceback_refuses_with_its_whole_message(rocke):
+    rocke.edit("tiny.py", "a size is positive", "bad size:\\n  it is negative")
+    catching = "\ninner = main\ndef main():\n    try: return inner()\n    except ValueError:\n"
+    rocke.edit(
+        "parity/add_emit.py",
+        "\nif __name__",
+        catching + '        __import__("traceback").print_exc(); return 1\nif __name__',
+    )
+    reasons = [case["refused"] for case in rocke.report("*/-/new/index=2", code=1)["cases"]]
+    assert reasons == ["ValueError: bad size:\n  it is negative"] * 2
+
+
+def test_an_import_replaces_earlier_pins_and_exports_no_other_family(rocke, golden):
+    rocke.write(
+        "families/own.py",
+        'from harness import family\n@family(params={"index": [0]}, kind="text")\ndef own(case): return "1"',
+    )
+    rocke.bless()
+    del golden["ll"]["new"]["mul"]["3"]
+    rocke.write("in.json", saved(golden))
+    assert "1 earlier pins" in rocke.run("golden", "import", "in.json", code=0).out
+    assert rocke.run("golden", "export", "--generation", "2", code=0).out == saved(golden)
+    rocke.write("goldens/rocke.json", '{"ll": [], "aliases": 3}')
+    assert "rocke.json" in rocke.run("golden", "export", "--generation", "3", code=2).err
 
 
 def test_a_native_twin_must_be_built_and_agree(rocke):

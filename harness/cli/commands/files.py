@@ -1,21 +1,14 @@
 """`golden hash`, `canon` and `compare`, which need no project."""
 
-import gc
-import sys
 import time
-from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness import kinds
-from harness.cli import frame
-from harness.errors import BadArtifact, GoldenError, nearest
-from harness.kinds.kind import Kind, plain
-from harness.outcomes import encoded, read_text, sha256
-from harness.report.terminal import printable
+from harness.cli import frame, hashing
+from harness.errors import GoldenError, nearest
 
 KindName = Annotated[
     str | None, typer.Option("--kind", metavar="KIND", help="Default: by the file's suffix.")
@@ -27,10 +20,7 @@ def hash_(files: Annotated[list[str], typer.Argument(metavar="FILE...")], kind: 
 
     Example: golden hash build/*.ll
     """
-    gc.freeze()  # What start-up imported lives to the end, and canonicalizing makes few cycles.
-    gc.set_threshold(100_000)
-    for file in files:
-        print(f"{sha256(encoded(_canonical(file, kind)))}  {printable(file)}")
+    hashing.print_digests(files, kind)
 
 
 def canon(file: Annotated[str, typer.Argument(metavar="FILE")], kind: KindName = None) -> None:
@@ -38,7 +28,7 @@ def canon(file: Annotated[str, typer.Argument(metavar="FILE")], kind: KindName =
 
     Example: golden canon kernel.ll
     """
-    frame.write_text(_canonical(file, kind))
+    frame.write_text(hashing.canonical(file, kind))
 
 
 def compare(
@@ -61,9 +51,9 @@ def compare(
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         # A file of no known kind is compared as text, which lets the least pass.
-        fallback = _kind_of(a, kind) if a.is_file() else None
+        fallback = hashing.kind_of(a, kind) if a.is_file() else None
         explanation = folders.compare(
-            a, b, lambda file: _kind_of(file, kind) or fallback or kinds.BUILT_IN["text"], session
+            a, b, lambda file: hashing.kind_of(file, kind) or fallback or kinds.BUILT_IN["text"], session
         )
         known = {cause.id: cause for cause in explanation.causes}
         if show and show not in known and show not in explanation.causes_of:
@@ -82,44 +72,6 @@ def compare(
                     "Look closer:  add ", (f"--show {next(iter(known))}", "bold"), ", or --show FILE"
                 )
     raise typer.Exit(0 if explanation.verdict.passed else frame.FAIL)
-
-
-def _canonical(file: str, name: str | None) -> str:
-    text = read_text(Path("/dev/stdin" if file == "-" else file))
-    kind = _kind_of(Path(file), name)
-    try:
-        if not kind:
-            plain(text)  # Bitcode is better told so than asked for its kind.
-            raise BadArtifact(
-                f"its suffix names no kind. Pass --kind with one of {', '.join(kinds.BUILT_IN)}."
-            )
-        return kind.canonical(text)
-    except BadArtifact as error:
-        raise GoldenError(f"{file}: {error}") from None
-
-
-def _kind_of(file: Path, name: str | None) -> Kind | None:
-    if name:
-        return kinds.find(name, {} if name in kinds.BUILT_IN else _own_kinds())
-    suffix = file.suffix.lower()
-    built_in = next((kind for kind in kinds.BUILT_IN.values() if suffix in kind.suffixes), None)
-    return built_in or next(
-        (_kind_of(file, n) for n, own in _own_kinds().items() if suffix in own.suffixes), None
-    )
-
-
-@cache
-def _own_kinds() -> Mapping[str, kinds.OwnKind]:
-    """Those of the project that the working directory is in, if any."""
-    from harness import config
-
-    root = config.locate(Path.cwd())
-    if not root:
-        return {}
-    project = config.load(root)
-    sys.path[:0] = map(str, project.pythonpath)
-    sys.dont_write_bytecode = True
-    return project.kinds
 
 
 COMMANDS = (hash_, canon, compare)

@@ -39,6 +39,10 @@ def import_(
     terminal.say(
         ("Imported: ", "green bold"), ", ".join(f"{n:,} {how}" for how, n in imported.counts.most_common())
     )
+    if imported.replaced:
+        terminal.say(
+            (f"{imported.replaced:,} earlier pins differed from the file, and were replaced.", "yellow")
+        )
     for section in imported.left_aside:
         terminal.say(f"Kept for export, but not judged: {section}.")
     terminal.say(f"Commit {project.goldens.name}/. `check-golden` judges against these hashes.")
@@ -55,7 +59,9 @@ def export(
     from harness.pins.goldens import Goldens
     from harness.rocke import exporting, golden_file
 
-    sys.stdout.write(golden_file.render(exporting.export(Goldens(config.find().goldens)), generation))
+    sys.stdout.write(
+        golden_file.render(exporting.export(Goldens(config.find().goldens), generation), generation)
+    )
 
 
 COMMANDS = (import_, export)
