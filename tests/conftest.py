@@ -66,7 +66,7 @@ class Project:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         # CI's own variables would change what the commands do.
-        own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_")
+        own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_", "PYTHONDONTWRITE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "GIT_CONFIG_GLOBAL": os.devnull,

@@ -61,7 +61,7 @@ class Goldens:
             self.records.mkdir(exist_ok=True)
             write_atomically(self.record_path(record.id), blessing.render(record))
         # Deletions first: where case is ignored, `Gemm.pins` and `gemm.pins` are one file.
-        for family, pins in sorted(families.items(), key=lambda item: bool(item[1].pins)):
+        for family, pins in sorted(families.items(), key=lambda item: (bool(item[1].pins), item[0])):
             if pins.pins:
                 write_atomically(self.pin_path(family), file.render(family, pins))
             else:

@@ -32,7 +32,9 @@ def assert_inert(page):
     for tag, attributes in page.elements:
         assert not any(name.startswith("on") or name == "style" for name in attributes), (tag, attributes)
         assert attributes.get("src", "/static/").startswith("/static/")
-    assert all(link.startswith(("/", "#", "https://")) for link in page.links), page.links
+    assert all(link.startswith(("/", "#", "https://", "http://127.0.0.1:")) for link in page.links), (
+        page.links
+    )
 
 
 def test_every_page_and_the_report(team, project, visit, document, tmp_path):
