@@ -1,6 +1,6 @@
 """The gate beside other ways to check the same goldens: 82 families, 6,150 cases, 105 MB of IR.
 
-python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--lit]
+python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--syrupy] [--lit]
 """
 
 import argparse
@@ -64,12 +64,10 @@ for number, case in enumerate(cases.ALL):
 """
 
 
-def contenders(project: Folder, jobs: str, lit: bool) -> dict[str, Callable[[], Cost]]:
+def contenders(project: Folder, jobs: str, syrupy: bool, lit: bool) -> dict[str, Callable[[], Cost]]:
     """Each with its goldens written. The order matters: a cold check fills the cache for the next two."""
-    pytest = ("pytest", "-q", "-n", jobs, "-p", "no:cacheprovider", "-p", "no:schemathesis", "test_syrupy.py")
     project.run(*BLESS, "-j", jobs)
     project.run(sys.executable, "rocke.py", jobs)
-    project.run(*pytest, "--snapshot-update")
     edits = itertools.count()
 
     def check(*options: str) -> Cost:
@@ -90,8 +88,21 @@ def contenders(project: Folder, jobs: str, lit: bool) -> dict[str, Callable[[], 
         "warm": check,
         "one edited": edited,
         "rocKE's way": lambda: project.run(sys.executable, "rocke.py", jobs),
-        "syrupy": lambda: project.run(*pytest),
     }
+    if syrupy:
+        pytest = (
+            "pytest",
+            "-q",
+            "-n",
+            jobs,
+            "-p",
+            "no:cacheprovider",
+            "-p",
+            "no:schemathesis",
+            "test_syrupy.py",
+        )
+        project.run(*pytest, "--snapshot-update")
+        found["syrupy"] = lambda: project.run(*pytest)
     if lit:
         project.run(sys.executable, "lit_setup.py")
         found["lit"] = lambda: project.run("lit", "-j", jobs, "lit")
@@ -103,6 +114,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="the share of the 82 families")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the best of these")
     parser.add_argument("--jobs", default="2")
+    parser.add_argument("--syrupy", action="store_true", help="run syrupy too, which takes minutes")
     parser.add_argument("--lit", action="store_true", help="run lit too, which takes minutes")
     options = parser.parse_args()
     with folder() as project:
@@ -112,7 +124,7 @@ def main() -> None:
         scripts |= {"lit_emit": LIT_EMIT, "lit_setup": LIT_SETUP, "lit/lit.cfg": LIT_CONFIG}
         for name, text in scripts.items():
             project.write(f"{name}.py", text)
-        ways = contenders(project, options.jobs, options.lit)
+        ways = contenders(project, options.jobs, options.syrupy, options.lit)
         rounds = [{name: run() for name, run in ways.items()} for _ in range(options.rounds)]
 
     megabytes = int(rounds[0]["floor"].out) / 1e6
@@ -128,7 +140,8 @@ def main() -> None:
         ("rocKE's way", "warm", "at least 40"),
         ("rocKE's way", "one edited", "at least 20"),
     ):
-        print(f"{f'{one} / {other}':26} {wall[one] / wall[other]:6.2f}   target: {target}")
+        if one in wall:
+            print(f"{f'{one} / {other}':26} {wall[one] / wall[other]:6.2f}   target: {target}")
 
 
 if __name__ == "__main__":
