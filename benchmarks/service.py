@@ -74,6 +74,7 @@ def fill(database: Database) -> tuple[int, list[str], RunUpload]:
     )
     records = send([blessing.render(record).encode()])
 
+    base = None
     for number in range(1, RUNS + 1):
         drifting = cases_of(0)[: CASES if number == RUNS else 100 if number % 10 == 0 else 0]
         new = {
@@ -86,6 +87,7 @@ def fill(database: Database) -> tuple[int, list[str], RunUpload]:
             origin=Origin(
                 title=f"Commit {number}",
                 head=f"{number:040x}",
+                base=base,
                 pull_request=number if new else None,
                 trunk=not new,
             ),
@@ -98,6 +100,8 @@ def fill(database: Database) -> tuple[int, list[str], RunUpload]:
             emitted={case: file.render_content(each) for case, each in emitted.items()},
         )
         run = uploads.take_run(database, ci, "bench", upload)
+        if not new:
+            base = upload.origin.head
     return (
         run,
         [Change(case, pinned[case].canonical, BLESSING, emitted[case].canonical).key for case in new],
