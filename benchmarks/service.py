@@ -115,7 +115,7 @@ def timed(call: Callable[[], httpx.Response]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def measure(client: httpx.Client, run: int, keys: list[str], upload: RunUpload) -> None:
+def measure(client: httpx.Client, gate: dict[str, str], run: int, keys: list[str], upload: RunUpload) -> None:
     api, page = "/api/v1/projects/bench", f"/p/bench/runs/{run}"
     cause = client.get(f"{api}/runs/{run}").json()["causes"][0]["id"]
     # One page of each form that the dashboard links to.
@@ -127,9 +127,11 @@ def measure(client: httpx.Client, run: int, keys: list[str], upload: RunUpload) 
             waiting += re.findall(r'href="(/p/bench[^"#&]*)"', client.get(path).text)
     calls = {f"GET {form}": partial(client.get, path) for form, path in pages.items()}
     calls["the gate's approval query, 1,000 changes"] = partial(
-        client.post, f"{api}/approvals", json={"keys": keys}
+        client.post, f"{api}/approvals", json={"keys": keys}, headers=gate
     )
-    calls["the gate's upload, repeated"] = partial(client.post, f"{api}/runs", json=upload.model_dump())
+    calls["the gate's upload, repeated"] = partial(
+        client.post, f"{api}/runs", json=upload.model_dump(), headers=gate
+    )
 
     def decide(action: str) -> httpx.Response:
         return client.post(f"{api}/runs/{run}/decisions", json={"action": action, "causes": [cause]})
@@ -154,6 +156,8 @@ def main(url: str) -> None:
             accounts.add_account(connection, "bench", "reviewer", ())
             accounts.set_role(connection, "bench", "bench", "reviewer", access.Role.REVIEWER)
             token = accounts.issue_token(connection, "bench", "bench", account="reviewer")[1]
+            # Whoever uploads a run is an author, and may not approve it.
+            ci_token = accounts.issue_token(connection, "bench", "gate", project="bench")[1]
             link = accounts.issue_link(connection, "bench", "reviewer")
         filled = fill(database)
     argv = [
@@ -172,7 +176,7 @@ def main(url: str) -> None:
             address, headers = server.stdout.readline().split()[-1], {"Authorization": f"Bearer {token}"}
             with httpx.Client(base_url=address, headers=headers, timeout=120, trust_env=False) as client:
                 client.get(f"/sign-in/link/{link}")
-                measure(client, *filled)
+                measure(client, {"Authorization": f"Bearer {ci_token}"}, *filled)
         finally:
             os.killpg(server.pid, signal.SIGTERM)
 
