@@ -61,7 +61,7 @@ def check(
         if cache is False:
             project = replace(project, llvm=replace(project.llvm, cache=None))
         review = reviewing.start(project, server, save_run, base, trunk)
-        base = base_from_ci() if base is None and allow_inherited else base
+        base = chosen_base(base, allow_inherited)
         source: Source | None = None if usage.off else partial(cached_executor, usage)
         if dask is not None:
             from harness.cluster.executor import connected
@@ -123,7 +123,10 @@ def report(run: gate.Run, explanation: Explanation, answer: Answer, for_review: 
     return found
 
 
-def base_from_ci() -> str:
+def chosen_base(base: str | None, allow_inherited: bool) -> str | None:
+    """--allow-inherited needs one, so without --base it takes the pull request's."""
+    if base is not None or not allow_inherited:
+        return base
     from harness.history.ci import context
 
     if base := context().base:

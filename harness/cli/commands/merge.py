@@ -56,7 +56,7 @@ def merge(
                 f"{trusting[0]} may have taken digests from the pins or the cache, so it cannot be reviewed. "
                 "Run each shard with --for-review."
             )
-        base = checking.base_from_ci() if base is None and allow_inherited else base
+        base = checking.chosen_base(base, allow_inherited)
         run = gate.run(
             project,
             session,
