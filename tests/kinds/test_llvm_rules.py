@@ -339,3 +339,18 @@ def test_the_order_and_bounds_of_modules_count():
 def test_what_is_not_ir_is_refused(text, why):
     with pytest.raises(BadArtifact, match=why):
         canonical(text)
+
+
+@pytest.mark.parametrize("number", ["1", "-7", "00", "0x3FF0", "1.5e+03", "0.0"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%c = add i32 %a,",
+        "x: %c = add i32 %a, 0 store i32 0, ptr null, align",
+        "%c = add i32 %a, 0, !dbg !DIx",
+    ],
+)
+def test_a_number_that_ends_a_line_reads_as_one_that_does_not(line, number):
+    assert canonical(function(f"{line} {number}\nret i32 0")) == canonical(
+        function(f"{line} {number} ret i32 0")
+    )

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from harness.kinds.llvm.lexer import items, spaced, string_value
+from harness.kinds.llvm.memo import memo
 
 SITE = re.compile(r" #\{(.*?)\}#")
 """What `mark` leaves where attributes stood. Spaced tokens can never spell it."""
@@ -48,7 +49,7 @@ def mark(statement: list[str], start: int) -> list[str]:
     return [*statement[:start], f"#{{{spaced(statement[start:end])}}}#", *statement[end:]]
 
 
-@lru_cache(maxsize=4096)
+@memo(4096)
 def _listed(text: str) -> tuple[str, ...]:
     found: list[str] = []
     for item in items(text):
@@ -89,7 +90,7 @@ def _merged(site: str, groups: dict[str, str]) -> tuple[str, ...]:
     return _union(inline, *map(_listed, map(groups.__getitem__, references)))
 
 
-@lru_cache(maxsize=4096)
+@memo(4096)
 def _written(site: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     listed = _listed(site)
     return tuple(a for a in listed if not is_reference(a)), tuple(filter(is_reference, listed))

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from harness.kinds.llvm import attributes, functions, metadata
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
+from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.modules import LONGEST_LINE, Entity, Source, split
 
 SEPARATOR = 'source_filename = ""\n'
@@ -110,7 +111,7 @@ def _bodiless(entity: Entity) -> Entity:
     return Entity(entity.keyword, name, spaced(_global(parts) if entity.keyword == "@" else parts))
 
 
-_remembered = lru_cache(maxsize=4096)(_bodiless)
+_remembered = memo(4096)(_bodiless)
 
 
 def _global(parts: list[str]) -> list[str]:
@@ -122,7 +123,7 @@ def _global(parts: list[str]) -> list[str]:
     return parts
 
 
-@lru_cache(maxsize=2048)
+@memo(2048)
 def _only_if_used(declaration: Entity) -> bool:
     """An intrinsic's declaration, with nothing unknown after it that would be dropped too."""
     if not declaration.name.startswith("@llvm."):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Set
-from functools import lru_cache
 from itertools import chain, count, islice
 
 from harness.kinds.llvm import attributes, statements
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled
+from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.metadata import without_debug
 from harness.kinds.llvm.statements import Role, Statement
 
@@ -16,7 +16,6 @@ POSITIONAL = re.compile(r"%[vb]\d+")
 _LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
 _POSITIONAL_TOKEN = re.compile(rf"({POSITIONAL.pattern})(?![-\w$.])", re.ASCII)
 _LABEL = re.compile(r"^(b\d+)(?=:$)", re.MULTILINE)
-_LEADING_ZERO = re.compile(r"%0[0-9]")
 # Only for speed: the statement parser drops these too, but their numbers make every line unique.
 _LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
 _DEBUG_RECORD = re.compile(r"#dbg_\w+\((?:[^()]++|\([^()]*+\))*+\)")
@@ -65,7 +64,7 @@ def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
     return name, attributes.mark(parts, at)
 
 
-@lru_cache(maxsize=2048)
+@memo(2048)
 def _head(text: str) -> tuple[str, str, dict[str, str]]:
     local = Locals({})
     name, parts = header(text, local)
@@ -87,7 +86,7 @@ def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[st
     return name, text, {written: kept.get(new, new) for written, new in local.renamed.items()}
 
 
-@lru_cache(maxsize=16384)
+@memo(16384)
 def _number(name: str) -> int:
     """From 1 for an unnamed local, and 0 for a named one."""
     return int(name[1:21]) + 1 if name[1:].isdigit() else 0
@@ -97,7 +96,8 @@ def _body(body: str, local: Locals, types: Set[str]) -> str:
     if "dbg" in body:
         body = _DEBUG_RECORD.sub(" ", _LOCATION.sub("", body))
     pieces = _LOCAL.split(body)
-    lines, names = _lines(statements.parse("% ".join(pieces[::2])), _spelled(pieces[1::2]), local)
+    written = list(map(spelled, pieces[1::2]))
+    lines, names = _lines(statements.parse("% ".join(pieces[::2])), written, local)
     renamed = local.renamed
     try:
         resolved = list(map(renamed.__getitem__, names))
@@ -109,11 +109,6 @@ def _body(body: str, local: Locals, types: Set[str]) -> str:
             if name in types and not is_value[at]:
                 resolved[at] = name
     return "".join(lines) % tuple(resolved)
-
-
-def _spelled(names: list[str]) -> list[str]:
-    together = "".join(names)
-    return list(map(spelled, names)) if '"' in together or _LEADING_ZERO.search(together) else names
 
 
 def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tuple[list[str], list[str]]:

@@ -6,9 +6,9 @@ Masking drops comments and turns each string that holds more than name character
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
 from harness.errors import BadArtifact
+from harness.kinds.llvm.memo import memo
 
 MAX_NESTING = 200
 
@@ -67,7 +67,7 @@ def _masked(part: str) -> str:
     return _masked_string(part[1:-1])
 
 
-@lru_cache(maxsize=8192)
+@memo(8192)
 def _masked_string(content: str) -> str:
     return f'"{content}"' if _PLAIN_STRING.fullmatch(content) else conceal(content)
 
@@ -80,7 +80,7 @@ def unmask(text: str) -> str:
     return replaced(_MASKED, _revealed, text) if "\0" in text else text
 
 
-@lru_cache(maxsize=4096)
+@memo(4096)
 def _revealed(digits: str) -> str:
     return f'"{bytes.fromhex(digits).decode(errors="surrogateescape")}"'
 
@@ -91,7 +91,7 @@ def string_value(string: str) -> bytes:
     return _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), content)
 
 
-@lru_cache(maxsize=65536)
+@memo(65536)
 def spelled(name: str) -> str:
     """The one spelling of a name with its sigil: `%"a"` is `%a` and `%07` is `%7`, but `%"7"` is not."""
     sigil, rest = name[0], name[1:]
@@ -108,7 +108,7 @@ def items(text: str) -> list[str]:
     return list(_remembered_items(text)) if len(text) < 1000 else _items(text)
 
 
-@lru_cache(maxsize=8192)  # The cases of a family share most of their globals, headers and nodes.
+@memo(8192)  # The cases of a family share most of their globals, headers and nodes.
 def _remembered_items(text: str) -> tuple[str, ...]:
     return tuple(_items(text))
 

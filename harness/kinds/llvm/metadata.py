@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import compress
 
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, unmask
+from harness.kinds.llvm.memo import memo
 
 REFERENCE = re.compile(r"![0-9]++")
 DEBUG_LISTS = frozenset({"!llvm.dbg.cu", "!llvm.ident"})
@@ -40,7 +41,7 @@ def without_debug(statement: list[str]) -> list[str]:
     return kept
 
 
-@lru_cache(maxsize=8192)
+@memo(8192)
 def _normal(node: str) -> str:
     return spaced(items(node))
 
@@ -51,7 +52,7 @@ def without_debug_flags(flags: str, nodes: dict[str, str]) -> str:
     return _regrouped(flags, tuple(not _is_debug_flag(nodes.get(flag, flag)) for flag in members))
 
 
-@lru_cache(maxsize=1024)
+@memo(1024)
 def _members(group: str) -> tuple[str, ...]:
     return tuple(map(spaced, operands(group)))
 
@@ -61,7 +62,7 @@ def _regrouped(group: str, kept: tuple[bool, ...]) -> str:
     return regroup(group, list(compress(operands(group), kept)))
 
 
-@lru_cache(maxsize=1024)
+@memo(1024)
 def _is_debug_flag(node: str) -> bool:
     return bool(_DEBUG_FLAG.fullmatch(unmask(_normal(node))))
 
@@ -109,12 +110,12 @@ def _walk(roots: Iterable[str], nodes: dict[str, str], whole: dict[str, str] | N
     return found
 
 
-@lru_cache(maxsize=8192)
+@memo(8192)
 def _references_backwards(node: str) -> tuple[str, ...]:
     return tuple(reversed(REFERENCE.findall(node)))
 
 
-@lru_cache(maxsize=8192)
+@memo(8192)
 def _is_location(node: str) -> bool:
     return "!DILocation" in items(node)[:2]
 

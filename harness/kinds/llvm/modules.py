@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from harness.kinds.llvm.lexer import NAME, Unbalanced, spelled
+from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.statements import OPCODES
 
 LONGEST_LINE = 2000
@@ -104,7 +104,7 @@ def _entities(text: str) -> Iterator[Entity]:
         yield entity
 
 
-@lru_cache(maxsize=4096)
+@memo(4096)
 def _alone(line: str) -> Entity | None:
     """The entity that fills `line`, if one does."""
     start = _START.match(line)

@@ -6,12 +6,12 @@ Without names, most lines of a module are lines seen before, so each is parsed o
 import re
 from collections.abc import Iterable
 from enum import Enum, auto
-from functools import lru_cache
 from itertools import chain
 from operator import methodcaller
 
 from harness.kinds.llvm import attributes
 from harness.kinds.llvm.lexer import Unbalanced, items, operands, spaced, spelled
+from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.metadata import without_debug
 
 _TERMINATORS = frozenset(
@@ -35,6 +35,7 @@ _OPENERS = OPCODES | {"%"}
 # After one of these an opcode is part of the same statement, as in `atomicrmw volatile add`.
 _BEFORE_OPCODE = _TAIL | {"=", "atomicrmw", "volatile", "elementwise"}
 _CONSTANT_FLAG = re.compile(r"inbounds|nusw|nuw|nsw|exact|eq|ne|[us][gl][te]|[ou](eq|ne|[gl][te])|ord|uno")
+_NUMBER = re.compile(r"-?[0-9][-+\w.]*", re.ASCII)
 _WORD = re.compile(r"(?!(null|undef|poison|zeroinitializer)$)[a-z_]\w*", re.ASCII)
 _TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|target)$|x86_|\w*fp128$|[\[{<]")
 # Any split would do: a piece that is not whole statements sends the body down the slow path.
@@ -71,8 +72,13 @@ def parse(body: str) -> Iterable[Statement]:
     return map(_statement, _split(items(body)))
 
 
-@lru_cache(maxsize=32768)
+@memo(32768)
 def _line(line: str) -> tuple[Statement, ...]:
+    # Most new lines are known ones with another number at the end, which only metadata could drop.
+    rest, _, number = line.rpartition(" ")
+    if number != "0" and _NUMBER.fullmatch(number) and "!" not in rest:
+        *earlier, (role, text, slots, terminates) = _line(rest + " 0")
+        return *earlier, (role, f"{text[:-2]}{number}\n", slots, terminates)
     parts = items(line)
     if parts and (not _starts(parts, 0) or parts[-1] in _BEFORE_OPCODE):
         raise _Fragment
@@ -153,7 +159,7 @@ def _end_of_arguments(call: list[str]) -> int:
     return len(call)
 
 
-@lru_cache(maxsize=4096)
+@memo(4096)
 def value_slots(text: str) -> tuple[bool, ...]:
     """For each slot of a statement, whether a value stands there and not a type.
 
