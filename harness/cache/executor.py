@@ -111,7 +111,7 @@ class _Cached:
         return self._stack.enter_context(self._session.pool(self._project, watching=True))
 
     def _forget(self, why: str) -> None:
-        self._stored = Stored(self._stored.setting, self._stored.hashes)
+        self._stored = Stored(self._stored.setting, self._stored.hashes, slowest=self._stored.slowest)
         self._why_all = self._why_all or why
 
     def _entry(self, family: Description, mode: Mode) -> tuple[Entry, str]:
@@ -149,6 +149,9 @@ class _Cached:
             if self._pool.catalogs() != self._known:
                 self._file.unlink(missing_ok=True)
                 raise GoldenError("the families changed while the check was starting. Run it again.")
+        # A slow case that started last would leave the other cores idle.
+        slowest = self._stored.slowest
+        tasks.sort(key=lambda task: -slowest.get(task.family, 0))
         for outcomes in self._pool.run(tasks, mode):
             for outcome in outcomes:
                 cases = entries[ids.family_of(outcome.id)].cases
@@ -179,6 +182,8 @@ class _Cached:
                 else:
                     stored.families[name] = entry
             stored.families = {name: e for name, e in stored.families.items() if name in self._families}
+            earlier = stored.slowest.keys() & self._families.keys() - emitted.keys()
+            stored.slowest = {name: stored.slowest[name] for name in earlier} | self._pool.slowest
             groups = (stored.shared, stored.catalog_facts, *(e.facts for e in stored.families.values()))
             used = {split(question)[1] for group in groups for question in group}
             stored.hashes = {path: known for path, known in stored.hashes.items() if path in used}

@@ -28,6 +28,7 @@ class Stored:
     catalogs: dict[str, Any] | None = None  # None if only importing can tell.
     catalog_facts: Facts = field(default_factory=dict)
     families: dict[str, Entry] = field(default_factory=dict)
+    slowest: dict[str, float] = field(default_factory=dict)  # Only to order the next run.
 
 
 def read(file: Path) -> Stored | str:

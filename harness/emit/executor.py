@@ -8,6 +8,9 @@ from typing import Protocol
 
 from harness.outcomes import Content, Outcome
 
+SLOW = 0.2
+"""Seconds. A worker hands back the rest of a batch that has taken longer, for idle cores to share."""
+
 
 @dataclass(frozen=True)
 class Output:
@@ -71,6 +74,10 @@ class Mode:
     without_engines: frozenset[str] = frozenset()
     afresh: bool = False  # Whether to canonicalize even what has its pinned raw digest.
     checking: bool = True  # Whether parity and invariants are judged.
+
+    @property
+    def smallest_batch(self) -> int:
+        return 8 if self.confirming else 1
 
 
 def cores() -> int:

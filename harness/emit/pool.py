@@ -12,7 +12,7 @@ from harness.cache.facts import Imports, Trace, digest, is_installed
 from harness.command import ending
 from harness.config import Project
 from harness.emit import wire
-from harness.emit.executor import Catalog, Description, Mode, Task, cores
+from harness.emit.executor import SLOW, Catalog, Description, Mode, Task, cores
 from harness.emit.processes import LauncherHandle, WorkerHandle
 from harness.outcomes import Failure, Outcome
 
@@ -43,6 +43,7 @@ class Pool:
         self._queues: dict[LauncherHandle, deque[Task]] = {each: deque() for each in launchers.values()}
         self._busy: dict[wire.Wire, WorkerHandle] = {}
         self.traces: dict[str, Trace] = defaultdict(Trace)  # By family, if it is watching.
+        self.slowest: dict[str, float] = {}  # The seconds of a family's slowest case, if that was slow.
 
     def catalogs(self) -> Mapping[str, Catalog]:
         return {name: launcher.catalog for name, launcher in self._launchers.items()}
@@ -96,7 +97,7 @@ class Pool:
         queue = self._queues[launcher]
         batch = [queue.popleft()]
         share = len(queue) // (4 * self._jobs)
-        size = min(max(share, 8) if mode.confirming else share, _LARGEST_BATCH)
+        size = min(max(share, mode.smallest_batch), _LARGEST_BATCH)
         if not _family(launcher, batch[0]).isolate:
             while queue and len(batch) < size and queue[0].family == batch[0].family:
                 batch.append(queue.popleft())
@@ -112,7 +113,11 @@ class Pool:
         send = answer is None  # A new worker says that it is ready.
         if not send:
             done = worker.tasks.popleft()
-            outcomes, news = answer
+            outcomes, news, seconds, hands_back = answer
+            if seconds > self.slowest.get(done.family, SLOW):
+                self.slowest[done.family] = seconds
+            if hands_back:
+                self._queue_again(worker)
             if news:
                 worker.trace.add(news)
             if news or worker.family != done.family:
@@ -150,9 +155,13 @@ class Pool:
         failure = Failure(why or f"the emitter {ending(status)}", wire.tail(worker.log))
         worker.log.unlink()
         task = worker.tasks.popleft()
-        self._queues[worker.launcher].extendleft(reversed(worker.tasks))
+        self._queue_again(worker)
         outputs = _family(worker.launcher, task).outputs
         return [Outcome(ids.output_id(task.id, name), failure) for name in outputs]
+
+    def _queue_again(self, worker: WorkerHandle) -> None:
+        self._queues[worker.launcher].extendleft(reversed(worker.tasks))
+        worker.tasks.clear()
 
 
 def _may_emit(worker: WorkerHandle, task: Task) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from harness import ids
@@ -18,7 +19,7 @@ from harness.command import Command
 from harness.config import Project
 from harness.emit import engines, parity, wire
 from harness.emit.discovery import Loaded, users_traceback
-from harness.emit.executor import Keep, Mode, Task
+from harness.emit.executor import SLOW, Keep, Mode, Task
 from harness.emit.parity import Given
 from harness.emit.tools import tool_versions
 from harness.emitter import Emitter, Refused
@@ -48,12 +49,18 @@ class Worker:
             family = ""
             while True:
                 tasks, mode = coordinator.recv()
-                for task in tasks:
+                spent = 0.0
+                for done, task in enumerate(tasks, 1):
                     if task.family != family:
                         family = task.family
                         WATCH.forget_writes()
+                    started = monotonic()
                     outcomes = self._outcomes(self._families[family], task, mode)
-                    coordinator.send((outcomes, WATCH.news()))
+                    spent += (seconds := monotonic() - started)
+                    hands_back = spent > SLOW and done >= mode.smallest_batch
+                    coordinator.send((outcomes, WATCH.news(), seconds, hands_back))
+                    if hands_back:
+                        break
 
     def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
         self._tools = {}
