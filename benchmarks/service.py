@@ -1,186 +1,142 @@
-"""The service with 100,000 pins and 1,000 runs: response times, a large approval, and 20 clients at once.
+"""Times every route of a team server, and every `golden admin` command, on each input."""
 
-python benchmarks/service.py [DATABASE_URL]    The database must be empty. Default: a temporary SQLite file.
-"""
-
-import os
-import random
-import re
-import signal
-import statistics
+import argparse
+import runpy
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
-from functools import partial
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
-import zstandard
+import service_visits as visits
+from service_inputs import SHAPES, Suite
+from service_timing import GOLDEN, serving
+from service_visits import PROJECT
+from sqlalchemy import create_engine, make_url, text
 
+from harness.cli.commands.admin import admin
 from harness.db.connection import Database
-from harness.kinds import BUILT_IN
-from harness.outcomes import Digests, sha256
-from harness.pins import blessing, file
-from harness.pins.file import FamilyPins, Pin
-from harness.review.changes import Change
-from harness.review.messages import Origin, RunUpload
-from harness.service import access, accounts, uploads
+from harness.service import access, accounts
 
-FAMILIES, CASES, RUNS = 100, 1000, 1000
-ARCHS = ("gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201")
-RULES = {"compare": "canonical", "kind": "llvm", "canonicalizer": "llvm 1"}
-BLESSING = "0" * 12
+NOT_TIMED = {
+    "POST /api/v1/projects/{project}/fork-runs": "it waits on GitHub, and then does as POST runs does"
+}
 
 
-def module(case: str, edit: str) -> bytes:
-    body = "".join(f"  %v{n + 1} = mul i32 %v{n}, {n + 3}\n" for n in range(300))
-    return f'define i32 @"{case}"(i32 %x) {{\n  %v0 = {edit} i32 %x, 1\n{body}  ret i32 %v300\n}}\n'.encode()
-
-
-def digests(text: bytes) -> Digests:
-    return Digests(sha256(text), sha256(BUILT_IN["llvm"].canonical(text.decode()).encode()))
-
-
-def cases_of(family: int) -> list[str]:
-    return [f"family{family}/{ARCHS[n % 5]}/llvm{22 + n % 2}/n={n}" for n in range(CASES)]
-
-
-def fill(database: Database) -> tuple[int, list[str], RunUpload]:
-    """Every tenth run drifts in 100 cases, and the last in 1,000. Gives that, its keys and its upload."""
-    ci, chance = access.Caller("CI", None, {}), random.Random(1)
-
-    def send(texts: list[bytes]) -> list[str]:
-        return uploads.take_texts(database, "bench", map(zstandard.compress, texts))
-
-    old = {case: module(case, "add nsw") for case in cases_of(0)}
-    send(list(old.values()))
-    pinned = {case: digests(text) for case, text in old.items()}
-    files = {}
-    for family in range(FAMILIES):
-        unused = (Digests(*(chance.randbytes(32).hex() for _ in "rc")) for _ in range(CASES))
-        pins = {
-            case: Pin(pinned.get(case, other), BLESSING)
-            for case, other in zip(cases_of(family), unused, strict=True)
-        }
-        (files[f"family{family}"],) = send(
-            [file.render(f"family{family}", FamilyPins(RULES, BLESSING, pins)).encode()]
-        )
-    record = blessing.Blessing(
-        BLESSING, "First pins", "Author", datetime.now(UTC), None, False, None, "ci", {}, {}, {}
-    )
-    records = send([blessing.render(record).encode()])
-
-    base = None
-    for number in range(1, RUNS + 1):
-        drifting = cases_of(0)[: CASES if number == RUNS else 100 if number % 10 == 0 else 0]
-        new = {
-            case: module(case, "add" if number == RUNS else ("sub", "xor", "or")[number % 3])
-            for case in drifting
-        }
-        send(list(new.values()))
-        emitted = {case: digests(text) for case, text in new.items()}
-        upload = RunUpload(
-            origin=Origin(
-                title=f"Commit {number}",
-                head=f"{number:040x}",
-                base=base,
-                pull_request=number if new else None,
-                trunk=not new,
-            ),
-            passed=not new,
-            cases=FAMILIES * CASES,
-            rules=dict.fromkeys(files, RULES),
-            pins=files,
-            base_pins=files,
-            records=records,
-            emitted={case: file.render_content(each) for case, each in emitted.items()},
-        )
-        run = uploads.take_run(database, ci, "bench", upload)
-        if not new:
-            base = upload.origin.head
-    return (
-        run,
-        [Change(case, pinned[case].canonical, BLESSING, emitted[case].canonical).key for case in new],
-        upload,
-    )
-
-
-def timed(call: Callable[[], httpx.Response]) -> float:
-    started = time.perf_counter()
-    call().raise_for_status()
-    return 1000 * (time.perf_counter() - started)
-
-
-def measure(client: httpx.Client, gate: dict[str, str], run: int, keys: list[str], upload: RunUpload) -> None:
-    api, page = "/api/v1/projects/bench", f"/p/bench/runs/{run}"
-    cause = client.get(f"{api}/runs/{run}").json()["causes"][0]["id"]
-    # One page of each form that the dashboard links to.
-    pages, waiting = {}, ["/p/bench", page]
-    for path in waiting:
-        form = re.sub(r"\d[\da-f]*|family.*", "N", path.replace(cause, "1"))
-        if form not in pages:
-            pages[form] = path
-            waiting += re.findall(r'href="(/p/bench[^"#&]*)"', client.get(path).text)
-    calls = {f"GET {form}": partial(client.get, path) for form, path in pages.items()}
-    calls["the gate's approval query, 1,000 changes"] = partial(
-        client.post, f"{api}/approvals", json={"keys": keys}, headers=gate
-    )
-    calls["the gate's upload, repeated"] = partial(
-        client.post, f"{api}/runs", json=upload.model_dump(), headers=gate
-    )
-
-    def decide(action: str) -> httpx.Response:
-        return client.post(f"{api}/runs/{run}/decisions", json={"action": action, "causes": [cause]})
-
-    approving = [timed(partial(decide, action)) for action in ("approve", "revoke") * 5 + ("approve",)][::2]
-    print(f"{max(approving):7.0f} ms  approving 1,000 cases, slowest of {len(approving)}")
-    for name, call in calls.items():
-        times = [timed(call) for _ in range(40)]
-        print(f"{statistics.quantiles(times, n=20)[-1]:7.0f} ms  {name}, 95th percentile")
-
-    mixed = [*calls.values(), partial(decide, "approve")] * 20
-    with ThreadPoolExecutor(20) as threads:
-        errors = sum(threads.map(lambda call: call().is_error, mixed))
-    print(f"{errors:7} errors in {len(mixed)} requests from 20 clients at once")
-
-
-def main(url: str) -> None:
-    with Database(url).opened() as database:
-        database.share_with_readers()
-        with database.write() as connection:
-            accounts.set_project(connection, "bench", "bench")
-            accounts.add_account(connection, "bench", "reviewer", ())
-            accounts.set_role(connection, "bench", "bench", "reviewer", access.Role.REVIEWER)
-            token = accounts.issue_token(connection, "bench", "bench", account="reviewer")[1]
-            # Whoever uploads a run is an author, and may not approve it.
-            ci_token = accounts.issue_token(connection, "bench", "gate", project="bench")[1]
-            link = accounts.issue_link(connection, "bench", "reviewer")
-        filled = fill(database)
-    argv = [
-        str(Path(sys.executable).with_name("golden")),
-        "serve",
-        "--port",
-        "0",
-        "--database",
-        url,
-        "--workers",
-        "2",
-    ]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, start_new_session=True) as server:
+@contextmanager
+def new_database(postgres: str | None, folder: Path) -> Iterator[str]:
+    name = f"golden_benchmark_{uuid.uuid4().hex}"
+    if not postgres:
+        yield f"sqlite:///{folder / name}.db"
+        return
+    url = make_url(postgres)
+    with create_engine(
+        url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
+    ).connect() as db:
+        db.execute(text(f"CREATE DATABASE {name}"))
         try:
-            assert server.stdout
-            address, headers = server.stdout.readline().split()[-1], {"Authorization": f"Bearer {token}"}
-            with httpx.Client(base_url=address, headers=headers, timeout=120, trust_env=False) as client:
-                client.get(f"/sign-in/link/{link}")
-                measure(client, {"Authorization": f"Bearer {ci_token}"}, *filled)
+            yield url.set(database=name).render_as_string(hide_password=False)
         finally:
-            os.killpg(server.pid, signal.SIGTERM)
+            db.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+
+
+@contextmanager
+def provider() -> Iterator[dict[str, str]]:
+    """The tests' stand-in for OpenID Connect. Gives the variables that choose it."""
+    handler = runpy.run_path(str(Path(__file__).parents[1] / "tests/review/test_signing_in.py"))["Provider"]
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        vars(server).update(url=url, email="reviewer@example.com", verified=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield {"GOLDEN_OIDC_ISSUER": url, "GOLDEN_CLIENT_ID": "id", "GOLDEN_CLIENT_SECRET": "secret"}
+        server.shutdown()
+
+
+def time_routes(suite: Suite, url: str, folder: Path) -> None:
+    with Database(url).opened() as database, provider() as variables:
+        with database.write() as connection:
+            accounts.set_project(connection, "bench", PROJECT)
+            for name in ("reviewer", "author"):
+                accounts.add_account(connection, "bench", name, [f"email:{name}@example.com"])
+            for project in (PROJECT, "other"):  # With only one, `/` is a redirect.
+                accounts.set_project(connection, "bench", project)
+                accounts.set_role(connection, "bench", project, "reviewer", access.Role.ADMIN)
+            own, ci = (
+                {"Authorization": f"Bearer {accounts.issue_token(connection, 'bench', 'bench', **holder)[1]}"}
+                for holder in ({"account": "reviewer"}, {"project": PROJECT})
+            )
+
+        def new_link() -> str:
+            with database.write() as connection:
+                return accounts.issue_link(connection, "bench", "reviewer")
+
+        with serving("--database", url, "--workers", "2", cwd=folder, env=variables) as (watch, _):
+            watch.client.headers.update(own)
+            watch.once("GET", f"/sign-in/link/{new_link()}")
+            drift = visits.upload(watch, suite, ci)
+            visits.browse(watch, suite, drift)
+            visits.review(watch, drift, ci)
+            visits.administer(watch, new_link)
+            visits.exceed_limits(watch, drift)
+            crowded = visits.crowd(watch, drift, ci)
+    print(crowded)
+    if forgotten := watch.untimed() - NOT_TIMED.keys():
+        sys.exit(
+            f"not timed: {', '.join(sorted(forgotten))}. Add each to service_visits.py, or to NOT_TIMED."
+        )
+    for route, reason in NOT_TIMED.items():
+        print(f"Not timed: {route}, as {reason}.")
+
+
+def time_admin(url: str, empty: str, folder: Path) -> None:
+    commands = {
+        "project": ["third"],
+        "account": ["new", "--email", "new@example.com"],
+        "role": [PROJECT, "new", "viewer"],
+        "link": ["new"],
+        "token": ["--project", PROJECT],
+        "tokens": [],
+        "revoke": ["1"],
+        "backup": ["backup"],
+        "restore": ["backup"],
+        "prune": ["--days", "0"],
+        "restart-trunk": [PROJECT],
+    }
+    for name, arguments in commands.items():
+        argv = [GOLDEN, "admin", name, *arguments, "--database", empty if name == "restore" else url]
+        started = time.perf_counter()
+        subprocess.run(argv, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        print(f"{1000 * (time.perf_counter() - started):8.0f} ms  golden admin {name}")
+    known = {each.callback.__name__.replace("_", "-") for each in admin.registered_commands if each.callback}
+    if forgotten := known - commands.keys():
+        sys.exit(f"not timed: golden admin {', '.join(sorted(forgotten))}. Add each to time_admin.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--input", action="append", choices=SHAPES, help="repeatable; default: each in turn")
+    parser.add_argument("--scale", type=float, default=1.0, help="of cases, lines and runs")
+    parser.add_argument(
+        "--postgres", metavar="URL", help="of a user who may create databases; default: SQLite"
+    )
+    options = parser.parse_args()
+    for name in options.input or SHAPES:
+        shape, started = SHAPES[name].scaled(options.scale), time.perf_counter()
+        print(f"\n{name}: {shape}", flush=True)
+        with (
+            tempfile.TemporaryDirectory(prefix="golden-benchmark-") as folder,
+            new_database(options.postgres, Path(folder)) as url,
+            new_database(options.postgres, Path(folder)) as empty,
+        ):
+            time_routes(Suite(shape), url, Path(folder))
+            time_admin(url, empty, Path(folder))
+        print(f"{name} took {time.perf_counter() - started:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1] if len(sys.argv) > 1 else f"sqlite:///{folder}/bench.db")
+    main()

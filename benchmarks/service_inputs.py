@@ -1,0 +1,128 @@
+"""The runs that the service benchmark uploads."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import zstandard
+
+from harness.kinds import BUILT_IN
+from harness.outcomes import Digests, sha256
+from harness.pins import blessing, file
+from harness.pins.file import FamilyPins, Pin
+from harness.review.changes import Change
+from harness.review.messages import Compiled, Origin, RunUpload
+
+ARCHS = ("gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201")
+RULES = {"compare": "canonical", "kind": "llvm", "canonicalizer": "llvm 1"}
+BLESSING = "0" * 12
+_COMPILED = 3  # The gate, too, compiles only a sample.
+
+
+@dataclass(frozen=True)
+class Shape:
+    families: int
+    cases: int  # Of each family.
+    lines: int  # Of each module.
+    runs: int
+    drifting: int  # The families that the last run changes.
+
+    def scaled(self, scale: float) -> "Shape":
+        sizes = {name: getattr(self, name) for name in ("cases", "lines", "runs")}
+        return replace(self, **{name: max(min(size, 3), round(size * scale)) for name, size in sizes.items()})
+
+
+SHAPES = {
+    "small": Shape(families=1, cases=3, lines=10, runs=2, drifting=1),
+    "large-modules": Shape(families=1, cases=20, lines=17_500, runs=2, drifting=1),
+    "many-runs": Shape(families=100, cases=1000, lines=300, runs=1000, drifting=1),
+    "many-changes": Shape(families=100, cases=1000, lines=2, runs=2, drifting=100),
+}
+
+
+@dataclass
+class Suite:
+    """A project's pins, and the runs that are made against them."""
+
+    shape: Shape
+    unsent: dict[str, bytes] = field(default_factory=dict)  # Compressed, by digest.
+
+    def __post_init__(self) -> None:
+        self.changing = [case for family in range(self.shape.drifting) for case in self._cases(family)]
+        self.pinned = {case: self._emit(case, "add nsw") for case in self.changing}
+        chance = random.Random(1)
+        self.pin_files = {}
+        for family in range(self.shape.families):
+            pins = {
+                case: Pin(
+                    self.pinned.get(case) or Digests(*(chance.randbytes(32).hex() for _ in "rc")), BLESSING
+                )
+                for case in self._cases(family)
+            }
+            name = f"family{family}"
+            self.pin_files[name] = file.render(name, FamilyPins(RULES, BLESSING, pins))
+        self.record = blessing.render(
+            blessing.Blessing(
+                BLESSING, "First pins", "Author", datetime.now(UTC), None, False, None, "ci", {}, {}, {}
+            )
+        )
+        self._pins = {name: self._keep(text) for name, text in self.pin_files.items()}
+        self._records = [self._keep(self.record)]
+
+    def earlier_runs(self) -> Iterator[RunUpload]:
+        """Every tenth is a pull request that drifts in a tenth of a family. The others pass on the trunk."""
+        base = None
+        for number in range(1, self.shape.runs):
+            drifting = [] if number % 10 else self.changing[: self.shape.cases // 10 + 1]
+            edit = ("sub", "xor", "or")[number % 3]
+            run = self._run(number, base, {case: self._emit(case, edit) for case in drifting})
+            base = base if drifting else run.origin.head
+            yield run
+
+    def last_run(self) -> tuple[RunUpload, list[str]]:
+        """With the keys of its changes."""
+        emitted = {case: self._emit(case, "add") for case in self.changing}
+        run = self._run(self.shape.runs, f"{1:040x}", emitted)
+        run.old_texts = {case: digests.raw for case, digests in self.pinned.items()}
+        for case in self.changing[:_COMPILED]:
+            old, new = (self._keep(self._assembly(case, first)) for first in ("v_add_i32", "v_add_u32"))
+            run.evidence[case] = Compiled(toolchain="LLVM 22", old=old, new=new)
+        changes = (Change(c, self.pinned[c].canonical, BLESSING, new.canonical) for c, new in emitted.items())
+        return run, [change.key for change in changes]
+
+    def _run(self, number: int, base: str | None, emitted: dict[str, Digests]) -> RunUpload:
+        return RunUpload(
+            origin=Origin(
+                title=f"Commit {number}",
+                head=f"{number:040x}",
+                base=base,
+                pull_request=number if emitted else None,
+                trunk=not emitted,
+                authors=["email:author@example.com"],
+            ),
+            passed=not emitted,
+            cases=self.shape.families * self.shape.cases,
+            rules=dict.fromkeys(self._pins, RULES),
+            pins=self._pins,
+            base_pins=self._pins,
+            records=self._records,
+            emitted={case: file.render_content(digests) for case, digests in emitted.items()},
+        )
+
+    def _cases(self, family: int) -> list[str]:
+        return [f"family{family}/{ARCHS[n % 5]}/llvm{22 + n % 2}/n={n}" for n in range(self.shape.cases)]
+
+    def _emit(self, case: str, edit: str) -> Digests:
+        lines = self.shape.lines
+        body = "".join(f"  %v{n + 1} = mul i32 %v{n}, {n + 3}\n" for n in range(lines))
+        text = f'define i32 @"{case}"(i32 %x) {{\n  %v0 = {edit} i32 %x, 1\n{body}  ret i32 %v{lines}\n}}\n'
+        return Digests(self._keep(text), sha256(BUILT_IN["llvm"].canonical(text).encode()))
+
+    def _assembly(self, case: str, first: str) -> str:
+        body = "".join(f"\tv_mul_lo_u32 v{n % 200}, v{(n + 1) % 200}, {n}\n" for n in range(self.shape.lines))
+        return f'"{case}":\n\t{first} v0, v0, 1\n{body}\ts_endpgm\n'
+
+    def _keep(self, text: str) -> str:
+        self.unsent[digest := sha256(text.encode())] = zstandard.compress(text.encode())
+        return digest
