@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -160,3 +162,25 @@ def blessed(project):
     project.bless(reason="First pins")
     project.commit("Start")
     return project
+
+
+@pytest.fixture
+def until():
+    def until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return until
+
+
+@pytest.fixture
+def is_running():
+    def is_running(pid):
+        try:
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return is_running

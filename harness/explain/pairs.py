@@ -1,7 +1,6 @@
 """Diffing many pairs of artifacts."""
 
 import gc
-import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
 from harness.outcomes import Artifact, Failure, decoded
 
-_FEWEST_BYTES_FOR_A_POOL = 1 << 20
+_BYTES_FOR_A_PROCESS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,13 @@ def _examine(pair: Pair) -> Examined:
 def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
     """In the order of `pairs`."""
     size = sum(pair.new.path.stat().st_size for pair in pairs)
-    jobs = min(session.jobs, len(pairs), size // _FEWEST_BYTES_FOR_A_POOL + 1)
+    jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
         yield from map(_examine, pairs)
         return
-    from multiprocessing import Pool
+    from harness.explain.processes import mapped
 
-    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        results = pool.imap(_examine, pairs, chunksize=max(1, min(16, len(pairs) // (8 * jobs))))
+    # An interrupt waits for the chunks under way, so none holds much text.
+    chunk = max(1, min(16, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
+    with mapped(_examine, pairs, jobs, chunk) as results:
         yield from session.progress(results, "Diffing", len(pairs))

@@ -2,7 +2,6 @@ import os
 import pty
 import select
 import textwrap
-import time
 
 import pytest
 
@@ -26,17 +25,6 @@ def one(empty):
         return empty
 
     return write
-
-
-@pytest.fixture
-def until():
-    def until(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-
-    return until
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Whatever befalls one case costs that case, and leaves no process."""
 
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -55,15 +54,8 @@ def test_noise_reaches_neither_the_report_nor_the_artifact(one):
     assert done.json["verdict"] == "pass" and "noise" not in done.text
 
 
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_run_leaves_no_process(one, until, tmp_path, number):
+def test_an_interrupted_run_leaves_no_process(one, until, is_running, tmp_path, number):
     project = one(
         """
         children = [subprocess.Popen(["sleep", "60"], start_new_session=own).pid for own in (False, True)]

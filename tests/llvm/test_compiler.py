@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -171,62 +170,52 @@ def hanging(tmp_path: Path) -> Toolchain:
     return Toolchain("clang", (str(program),), "22.0.0", "clang (LLVM 22.0.0)", "hanging")
 
 
-def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 10
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+@pytest.fixture
+def started(tmp_path, until):
+    def started(count):
+        until(lambda: (tmp_path / "pids").read_text().count("\n") == count)
+        return [int(pid) for pid in (tmp_path / "pids").read_text().split()]
+
+    return started
 
 
-def started(folder: Path, count: int) -> list[int]:
-    eventually(lambda: (folder / "pids").read_text().count("\n") == count)
-    return [int(pid) for pid in (folder / "pids").read_text().split()]
-
-
-def has_ended(pid: int) -> bool:
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    except OSError:
-        return True
-
-
-def test_a_hang_is_ended_and_not_cached(hanging: Toolchain, tmp_path: Path) -> None:
+def test_a_hang_is_ended_and_not_cached(hanging, tmp_path, started, until, is_running):
     with Compiler(hanging, tmp_path / "cache", timeout=0.5) as compiler:
         for _ in range(2):
             result = compiler.compile(GOOD, "gfx942")
             assert isinstance(result, Unavailable) and "did not finish in 0.5 s" in result.reason
-        eventually(lambda: all(map(has_ended, started(tmp_path, 2))))
+        until(lambda: not any(map(is_running, started(2))))
 
 
-def test_a_kill_is_no_rejection_and_is_not_cached(hanging: Toolchain, tmp_path: Path) -> None:
+def test_a_kill_is_no_rejection_and_is_not_cached(hanging, tmp_path, started):
     with ThreadPoolExecutor(1) as pool, Compiler(hanging, tmp_path / "cache") as compiler:
         asked = pool.submit(compiler.compile, GOOD, "gfx942")
-        os.kill(started(tmp_path, 1)[0], signal.SIGKILL)
+        os.kill(started(1)[0], signal.SIGKILL)
         result = asked.result()
     assert isinstance(result, Unavailable) and "SIGKILL" in result.reason
     assert not list(tmp_path.glob("cache/*/*"))
 
 
-def test_callers_run_side_by_side_until_close(hanging: Toolchain, tmp_path: Path) -> None:
+def test_callers_run_side_by_side_until_close(hanging, started, until, is_running):
     with ThreadPoolExecutor(2) as pool, Compiler(hanging, None) as compiler:
         asked = [pool.submit(compiler.compile, GOOD, arch) for arch in ("gfx942", "gfx950")]
-        pids = started(tmp_path, 2)
+        pids = started(2)
     assert all(isinstance(one.result(), Unavailable) for one in asked)
     assert isinstance(compiler.compile(GOOD, "gfx90a"), Unavailable)
-    eventually(lambda: all(map(has_ended, pids)))
+    until(lambda: not any(map(is_running, pids)))
 
 
-def test_llvm_ends_when_its_parent_is_killed(hanging: Toolchain, tmp_path: Path) -> None:
+def test_llvm_ends_when_its_parent_is_killed(hanging, started, until, is_running):
     script = (
         "from harness.llvm.compiler import Compiler, Toolchain\n"
         f"Compiler({hanging}, None).compile({GOOD!r}, 'gfx942')"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as parent:
         try:
-            (pid,) = started(tmp_path, 1)
+            (pid,) = started(1)
         finally:
             parent.kill()
-    eventually(lambda: has_ended(pid))
+    until(lambda: not is_running(pid))
 
 
 def test_workers_need_nothing_installed() -> None:
