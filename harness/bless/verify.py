@@ -42,10 +42,10 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     def check(name: str) -> Result:
         text = artifacts[name].emitted()
         result: Result | None = compilers.compile(text, *ids.axes_of(name)) if name in compiled else None
+        if isinstance(result, Assembly | Rejected):
+            return result
         # A module with no target cannot be compiled, but can be verified.
-        return (
-            result if isinstance(result, Assembly | Rejected) else compilers.verify(text, *ids.axes_of(name))
-        )
+        return compilers.verify_once(text, *ids.axes_of(name))
 
     found = {
         flavor: Verification(toolchain.description if isinstance(toolchain, Toolchain) else None)

@@ -51,21 +51,22 @@ class Compiler:
             for process in self._busy:
                 process.kill()
 
-    def verify(self, text: str, arch: str) -> Accepted | Rejected | Unavailable:
-        return _failure(self._results(units.split(text), arch, compiling=False)) or Accepted()
+    def verify(self, text: str, arch: str, keep: bool = True) -> Accepted | Rejected | Unavailable:
+        return _failure(self._results(units.split(text), arch, compiling=False, keep=keep)) or Accepted()
 
     def compile(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
         results = self._results(list(map(units.without_paths, units.split(text))), arch, compiling=True)
         return _failure(results) or Assembly("".join(r.text for r in results if isinstance(r, Assembly)))
 
-    def _results(self, modules: list[Unit], arch: str, compiling: bool) -> list[Result]:
+    def _results(self, modules: list[Unit], arch: str, compiling: bool, keep: bool = True) -> list[Result]:
         archs_of = dict.fromkeys((module.triple for module in modules), arch)
         if len(archs_of) > 1 and arch != "-":
             # Host code beside device code: the arch is only for the targets that have it.
             others = [triple for triple in archs_of if not triple or self._lacking(triple, arch)]
             if len(others) < len(archs_of):
                 archs_of |= dict.fromkeys(others, "-")
-        return [self._answer(module, archs_of[module.triple], compiling).result for module in modules]
+        answer = self._answer if keep else self._ask
+        return [answer(module, archs_of[module.triple], compiling).result for module in modules]
 
     def _answer(self, module: Unit, arch: str, compiling: bool) -> Answer:
         key = sha256(f"{PIPELINE} {self.toolchain.identity} {compiling} {arch!a}\n{module.text}".encode())

@@ -74,6 +74,14 @@ class Compilers:
         return compiler.verify(text, arch) if isinstance(compiler, Compiler) else compiler
 
     @_delegable
+    def verify_once(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
+        """For one of very many modules. llvmlite answers about as fast as a cache file is written."""
+        compiler = self._compiler(flavor)
+        if isinstance(compiler, Unavailable):
+            return compiler
+        return compiler.verify(text, arch, keep=compiler.toolchain.driver != "llvmlite")
+
+    @_delegable
     def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)
         return compiler.compile(text, arch) if isinstance(compiler, Compiler) else compiler
