@@ -71,6 +71,17 @@ class Verdict:
     def passed(self) -> bool:
         return bool(self.cases) and not self.failing_families
 
+    def of_family(self, family: str) -> "Verdict":
+        def within(cases: list[str]) -> list[str]:
+            return [case for case in cases if ids.family_of(case) == family]
+
+        return Verdict(
+            [case for case in self.cases if ids.family_of(case.id) == family],
+            {name: rules for name, rules in self.changed_rules.items() if name == family},
+            tuple(name for name in self.all_refused if name == family),
+            {blessing: own for blessing, cases in self.unrecorded.items() if (own := within(cases))},
+        )
+
 
 def status(pinned: Content | None, emitted: Content | Failure | None) -> Status:
     match pinned, emitted:

@@ -4,6 +4,8 @@ import io
 import shlex
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -43,39 +45,45 @@ class Families(pytest.File):
         for family in sorted(set(map(ids.family_of, cases))):
             yield FamilyTest.from_parent(self, name=family)
 
+    def failure(self, family: str) -> str | None:
+        """The gate's report on that family, unless it passes."""
+        started = time.monotonic()
+        run = gate.run(self.project, self._scratch, Selection([family])) if self._in_xdist else self._whole
+        if (verdict := run.verdict.of_family(family)).passed:
+            return None
+        from harness.explain.runs import explain_with_evidence
+
+        text, explanation = io.StringIO(), explain_with_evidence(replace(run, verdict=verdict), Extent.SAMPLE)
+        print_verdict(Terminal(text), explanation, time.monotonic() - started)
+        return f'{text.getvalue()}Intended?  rebless {shlex.quote(family)} --reason "..."'
+
+    @property
+    def _in_xdist(self) -> bool:
+        """There each worker has one core, and runs only what it is given."""
+        return hasattr(self.config, "workerinput")
+
     @cached_property
-    def passing(self) -> set[str]:
-        """One run serves every test, on all cores. Under xdist each worker runs only what it is given."""
-        if hasattr(self.config, "workerinput"):
-            return set()
+    def _scratch(self) -> Session:
+        stack = ExitStack()
+        self.config.add_cleanup(stack.close)
+        return stack.enter_context(Session.open(1 if self._in_xdist else None))
+
+    @cached_property
+    def _whole(self) -> gate.Run:
+        """One run serves every test, on all cores."""
         chosen = [item.name for item in self.session.items if isinstance(item, FamilyTest)]
-        with Session.open() as session:
-            return set(chosen) - gate.run(self.project, session, Selection(chosen)).verdict.failing_families
+        return gate.run(self.project, self._scratch, Selection(chosen))
 
 
 class FamilyTest(pytest.Item):
     def runtest(self) -> None:
         assert isinstance(self.parent, Families)
         try:
-            report = None if self.name in self.parent.passing else self._failure(self.parent.project)
+            report = self.parent.failure(self.name)
         except (GoldenError, OSError) as error:
             report = f"the gate could not run: {error}"
         if report:
             pytest.fail(report, pytrace=False)
-
-    def _failure(self, project: config.Project) -> str | None:
-        started = time.monotonic()
-        with Session.open(1 if hasattr(self.config, "workerinput") else None) as session:
-            run = gate.run(project, session, Selection([self.name]))
-            if run.verdict.passed:
-                return None
-            from harness.explain.runs import explain_with_evidence
-
-            text = io.StringIO()
-            print_verdict(
-                Terminal(text), explain_with_evidence(run, Extent.SAMPLE), time.monotonic() - started
-            )
-        return f'{text.getvalue()}Intended?  rebless {shlex.quote(self.name)} --reason "..."'
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"golden: {self.name}"
