@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from harness import ids
 from harness.causes.cause import Cause
@@ -19,6 +20,7 @@ from harness.llvm.machine import Change
 from harness.llvm.results import Rejected, Unavailable
 
 SAMPLE = 8
+_SAMPLE_BYTES = 1 << 20  # LLVM takes seconds for each megabyte.
 # Causes past the first few get a smaller sample, or a long tail of them would compile every case.
 _FULLY_SAMPLED, _SAMPLED_AT_ALL = 12, 60
 
@@ -83,7 +85,7 @@ def with_evidence(
         fewest = min((len(explanation.causes_of[case]) for case in possible), default=0)
         alone = [case for case in possible if len(explanation.causes_of[case]) == fewest]
         count = SAMPLE if rank < _FULLY_SAMPLED else 1
-        samples[cause.id] = possible if extent is Extent.ALL else spread(alone, count)
+        samples[cause.id] = possible if extent is Extent.ALL else _affordable(spread(alone, count), pairs)
 
     def examine(case: str) -> Change | Rejected | Unavailable:
         found = assemblies(pairs[case], compilers)
@@ -103,6 +105,13 @@ def with_evidence(
         if cause.id in samples
     }
     return replace(explanation, evidence=evidence)
+
+
+def _affordable(sample: list[str], pairs: Mapping[str, Pair]) -> list[str]:
+    """Fewer of large modules, but still every arch, since `spread` puts one of each first."""
+    sizes = accumulate(pairs[case].new.path.stat().st_size * (pairs[case].kind == "llvm") for case in sample)
+    archs = {ids.axes_of(case)[0] for case in sample}
+    return sample[: max(sum(size <= _SAMPLE_BYTES for size in sizes), len(archs), 2)]
 
 
 def _reason(pair: Pair, lacking: Mapping[tuple[str, str], str]) -> str | None:

@@ -1,8 +1,12 @@
 """Diffing many pairs of artifacts."""
 
 import gc
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.causes.diff import Diff
@@ -10,7 +14,7 @@ from harness.causes.findings import Finding, diff_lines, diff_own_forms, diff_te
 from harness.emit.session import Session
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
-from harness.outcomes import Artifact, Failure, decoded
+from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
 
 _BYTES_FOR_A_PROCESS = 1 << 20
 
@@ -36,11 +40,25 @@ class Pair:
         old, new = self._canonical_texts()
         return old == new
 
+    def content(self) -> bytes:
+        """A digest of all that its diff depends on."""
+        found = hashlib.sha256(repr((self.kind, self.own, self.judged)).encode())
+        for path in (self.old.path, self.old.canonical, self.new.path, self.new.canonical):
+            found.update(_digest(path) if path else bytes(32))
+        return found.digest()
+
     def _canonical_texts(self) -> list[str]:
         sides = self.old, self.new
         if not self.own:
             return [BUILT_IN[self.kind].canonical(side.text()) for side in sides]
         return [decoded((side.canonical or side.path).read_bytes()) for side in sides]
+
+
+def _digest(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE:  # It will be refused, by name and unread.
+        return bytes(path)
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 class Examined(NamedTuple):
@@ -60,7 +78,19 @@ def _examine(pair: Pair) -> Examined:
 
 
 def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
-    """In the order of `pairs`."""
+    """In the order of `pairs`. Flavors and archs often share their texts, which are then diffed once."""
+    contents = [pair.content() for pair in pairs]
+    waiting, known = Counter(contents), dict[bytes, Examined]()
+    with closing(_examine_each(list(dict(zip(contents, pairs, strict=True)).values()), session)) as results:
+        for content, pair in zip(contents, pairs, strict=True):
+            examined = known.pop(content, None) or next(results)
+            waiting[content] -= 1
+            if waiting[content]:
+                known[content] = examined
+            yield examined._replace(id=pair.id)
+
+
+def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined, None, None]:
     size = sum(pair.new.path.stat().st_size for pair in pairs)
     jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
@@ -69,6 +99,6 @@ def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
     from harness.explain.processes import mapped
 
     # An interrupt waits for the chunks under way, so none holds much text.
-    chunk = max(1, min(16, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
+    chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
     with mapped(_examine, pairs, jobs, chunk) as results:
         yield from session.progress(results, "Diffing", len(pairs))

@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from harness.errors import GoldenError
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 @contextmanager

@@ -1,0 +1,63 @@
+"""Counts of the costly steps: emitting, diffing, compiling and writing cache files."""
+
+import sys
+
+import pytest
+
+from harness.emit.session import Session
+from harness.explain import pairs
+from harness.outcomes import Artifact
+
+
+def test_equal_texts_are_diffed_once(tmp_path, monkeypatch):
+    def pair(name, old, new, kind="text", judged=True):
+        sides = (Artifact.write(tmp_path / f"{name}-{n}", text) for n, text in enumerate((old, new)))
+        return pairs.Pair(name, kind, *sides, judged=judged)
+
+    given = [
+        pair("first", b"[1]", b"[2]"),
+        pair("swapped", b"[2]", b"[1]"),
+        pair("same", b"[1]", b"[2]"),
+        pair("other-new", b"[1]", b"[3]"),
+        pair("other-old", b"[3]", b"[2]"),
+        pair("other-kind", b"[1]", b"[2]", "json"),
+        pair("unjudged", b"[1]", b"[2]", judged=False),
+        pair("same-again", b"[1]", b"[2]"),
+    ]
+    with Session.open(1) as session:
+        alone = [found for each in given for found in pairs.examine([each], session)]
+        diffed, diff = [], pairs.Pair.diff
+        monkeypatch.setattr(pairs.Pair, "diff", lambda self: diffed.append(self.id) or diff(self))
+        assert list(pairs.examine(given, session)) == alone
+    assert len(diffed) == len(given) - 2
+
+
+def test_pytest_emits_a_failing_family_once(blessed, tmp_path):
+    log = tmp_path / "emitted"
+    blessed.edit("compiler.py", "    return", f"    print(name, file=open({str(log)!r}, 'a'))\n    return")
+    blessed.edit("compiler.py", "nsw", "nuw")
+    out = blessed.run(sys.executable, "-m", "pytest", "--golden", code=1).out
+    assert out.count("4 of 4 cases drifted") >= 2 and "of 8 cases" not in out
+    assert len(log.read_text().split()) == 8
+
+
+@pytest.mark.parametrize(
+    ("padding", "archs", "examined"),
+    [(0, ["gfx942"], 8), (300_000, ["gfx942"], 3), (1_100_000, ["gfx90a", "gfx942", "gfx1151"], 3)],
+)
+def test_a_sample_of_large_modules_is_smaller_but_has_every_arch(project, padding, archs, examined):
+    project.write("golden.toml", f'archs = {archs}\nflavors = ["llvm22"]\n')
+    project.edit("families/alpha.py", "[1, 2]", "range(2, 9)")
+    project.edit("compiler.py", '    return f"""', f'    return ";" * {padding} + f"""\n')
+    project.bless()
+    project.edit("compiler.py", "%sum, 3", "%sum, 5")
+    (cause,) = project.report(code=1)["causes"]
+    assert cause["evidence"]["examined"] == examined
+    assert {change["case"].split("/")[1] for change in cause["evidence"]["changes"]} == set(archs)
+
+
+def test_verifying_many_modules_leaves_no_file_for_each(project):
+    project.write("golden.toml", 'archs = ["gfx942"]\nflavors = ["llvm22"]\n')
+    project.edit("families/alpha.py", "[1, 2]", "range(400)")
+    project.bless()
+    assert 256 <= len(list(project.root.glob(".golden/machine/*/*"))) < 270
