@@ -4,7 +4,7 @@ import io
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -35,11 +35,16 @@ class Gate:
 
 class Families(pytest.File):
     def collect(self) -> Iterator["FamilyTest"]:
+        stack = ExitStack()
+        self.config.add_cleanup(stack.close)
         try:
-            self.project = project = config.load(self.path.parent)
-            with Session.open(1) as session, session.emitting(project) as emission:
-                # A pin file whose family is gone is a test too, and it fails.
-                cases = gate.select(project, emission.plan, Goldens(project.goldens).read_all(), Selection())
+            self._project = project = config.load(self.path.parent)
+            self._scratch = stack.enter_context(Session.open(1 if self._in_xdist else None))
+            # It stays open, so that the compiler is imported once for all the tests.
+            self._emission = stack.enter_context(self._scratch.emitting(project))
+            self._pinned = Goldens(project.goldens).read_all()
+            # A pin file whose family is gone is a test too, and it fails.
+            cases = gate.select(project, self._emission.plan, self._pinned, Selection())
         except (GoldenError, OSError) as error:
             raise self.CollectError(str(error)) from None
         for family in sorted(set(map(ids.family_of, cases))):
@@ -48,7 +53,7 @@ class Families(pytest.File):
     def failure(self, family: str) -> str | None:
         """The gate's report on that family, unless it passes."""
         started = time.monotonic()
-        run = gate.run(self.project, self._scratch, Selection([family])) if self._in_xdist else self._whole
+        run = self._run([family]) if self._in_xdist else self._whole
         if (verdict := run.verdict.of_family(family)).passed:
             return None
         from harness.explain.runs import explain_with_evidence
@@ -63,16 +68,18 @@ class Families(pytest.File):
         return hasattr(self.config, "workerinput")
 
     @cached_property
-    def _scratch(self) -> Session:
-        stack = ExitStack()
-        self.config.add_cleanup(stack.close)
-        return stack.enter_context(Session.open(1 if self._in_xdist else None))
-
-    @cached_property
     def _whole(self) -> gate.Run:
         """One run serves every test, on all cores."""
-        chosen = [item.name for item in self.session.items if isinstance(item, FamilyTest)]
-        return gate.run(self.project, self._scratch, Selection(chosen))
+        return self._run([item.name for item in self.session.items if isinstance(item, FamilyTest)])
+
+    def _run(self, families: list[str]) -> gate.Run:
+        return gate.run(
+            self._project,
+            self._scratch,
+            Selection(families),
+            pinned=self._pinned,
+            source=lambda *_: nullcontext(self._emission.executor),
+        )
 
 
 class FamilyTest(pytest.Item):

@@ -32,13 +32,16 @@ def test_equal_texts_are_diffed_once(tmp_path, monkeypatch):
     assert len(diffed) == len(given) - 2
 
 
-def test_pytest_emits_a_failing_family_once(blessed, tmp_path):
+@pytest.mark.parametrize("options", [(), ("-n", "1")])
+def test_pytest_imports_and_emits_once(blessed, tmp_path, options):
     log = tmp_path / "emitted"
-    blessed.edit("compiler.py", "    return", f"    print(name, file=open({str(log)!r}, 'a'))\n    return")
+    note = f"print(name, file=open({str(log)!r}, 'a'))\n"
+    blessed.edit("compiler.py", "    return", f"    {note}    return")
+    blessed.edit("compiler.py", "def lower", f"name = 'import'\n{note}def lower")
     blessed.edit("compiler.py", "nsw", "nuw")
-    out = blessed.run(sys.executable, "-m", "pytest", "--golden", code=1).out
+    out = blessed.run(sys.executable, "-m", "pytest", "--golden", *options, code=1).out
     assert out.count("4 of 4 cases drifted") >= 2 and "of 8 cases" not in out
-    assert len(log.read_text().split()) == 8
+    assert sorted(log.read_text().split()) == ["alpha"] * 4 + ["beta"] * 4 + ["import"]
 
 
 @pytest.mark.parametrize(
