@@ -1,6 +1,6 @@
 """The gate beside other ways to check the same goldens: 82 families, 6,150 cases, 105 MB of IR.
 
-python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--syrupy] [--lit]
+python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--lit]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Callable
 
-from workload import ARCHS, BLESS, COMPILER, FLAVORS, Cost, Folder, folder
+from workload import ARCHS, BLESS, COMPILER, FLAVORS, PYTEST, Cost, Folder, folder
 
 POINTS, STEPS = 5, 53
 
@@ -42,13 +42,11 @@ if not file.exists():
     file.write_text(json.dumps(found))
 sys.exit(found != json.loads(file.read_text()))
 """
+# A module and a snapshot file for each family, which is far quicker than a file for each case.
 SYRUPY = """import pytest, cases
-from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
-class Text(SingleFileSnapshotExtension):
-    _write_mode = WriteMode.TEXT
-@pytest.mark.parametrize("case", cases.ALL, ids=lambda case: "-".join(map(str, case)))
+@pytest.mark.parametrize("case", [case for case in cases.ALL if case[0] == {salt}], ids=str)
 def test_golden(case, snapshot):
-    assert cases.emit(*case) == snapshot(extension_class=Text)
+    assert cases.emit(*case) == snapshot
 """
 LIT_CONFIG = """import lit.formats
 config.name, config.suffixes, config.test_format = "goldens", [".test"], lit.formats.ShTest()
@@ -64,10 +62,12 @@ for number, case in enumerate(cases.ALL):
 """
 
 
-def contenders(project: Folder, jobs: str, syrupy: bool, lit: bool) -> dict[str, Callable[[], Cost]]:
+def contenders(project: Folder, jobs: str, lit: bool) -> dict[str, Callable[[], Cost]]:
     """Each with its goldens written. The order matters: a cold check fills the cache for the next two."""
     project.run(*BLESS, "-j", jobs)
     project.run(sys.executable, "rocke.py", jobs)
+    syrupy = (*PYTEST, "-n", jobs, "--dist", "loadfile")
+    project.run(*syrupy, "--snapshot-update")
     edits = itertools.count()
 
     def check(*options: str) -> Cost:
@@ -88,21 +88,8 @@ def contenders(project: Folder, jobs: str, syrupy: bool, lit: bool) -> dict[str,
         "warm": check,
         "one edited": edited,
         "rocKE's way": lambda: project.run(sys.executable, "rocke.py", jobs),
+        "syrupy": lambda: project.run(*syrupy),
     }
-    if syrupy:
-        pytest = (
-            "pytest",
-            "-q",
-            "-n",
-            jobs,
-            "-p",
-            "no:cacheprovider",
-            "-p",
-            "no:schemathesis",
-            "test_syrupy.py",
-        )
-        project.run(*pytest, "--snapshot-update")
-        found["syrupy"] = lambda: project.run(*pytest)
     if lit:
         project.run(sys.executable, "lit_setup.py")
         found["lit"] = lambda: project.run("lit", "-j", jobs, "lit")
@@ -114,17 +101,17 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="the share of the 82 families")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the best of these")
     parser.add_argument("--jobs", default="2")
-    parser.add_argument("--syrupy", action="store_true", help="run syrupy too, which takes minutes")
     parser.add_argument("--lit", action="store_true", help="run lit too, which takes minutes")
     options = parser.parse_args()
     with folder() as project:
         names = project.generate(max(1, round(82 * options.scale)), POINTS, COMPILER.format(steps=STEPS))
         project.write("cases.py", CASES.format(names=names, archs=ARCHS, flavors=FLAVORS, points=POINTS))
-        scripts = {"floor": FLOOR, "rocke": ROCKE, "rocke_child": ROCKE_CHILD, "test_syrupy": SYRUPY}
+        scripts = {"floor": FLOOR, "rocke": ROCKE, "rocke_child": ROCKE_CHILD}
         scripts |= {"lit_emit": LIT_EMIT, "lit_setup": LIT_SETUP, "lit/lit.cfg": LIT_CONFIG}
+        scripts |= {f"test_{name}": SYRUPY.format(salt=salt) for salt, name in enumerate(names)}
         for name, text in scripts.items():
             project.write(f"{name}.py", text)
-        ways = contenders(project, options.jobs, options.syrupy, options.lit)
+        ways = contenders(project, options.jobs, options.lit)
         rounds = [{name: run() for name, run in ways.items()} for _ in range(options.rounds)]
 
     megabytes = int(rounds[0]["floor"].out) / 1e6
@@ -137,6 +124,7 @@ def main() -> None:
         ("no cache", "floor", "at most 1.10"),
         ("cold", "floor", "at most 1.10"),
         ("syrupy", "cold", "at least 2"),
+        ("lit", "cold", "none"),
         ("rocKE's way", "warm", "at least 40"),
         ("rocKE's way", "one edited", "at least 20"),
     ):

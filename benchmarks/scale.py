@@ -6,11 +6,8 @@ python benchmarks/scale.py [--scale 0.1]
 import argparse
 import sys
 
-from workload import BLESS, folder
+from workload import BLESS, TINY_COMPILER, folder
 
-COMPILER = """def lower(name, salt, arch, flavor, n):
-    return f"define i32 @{name}_{arch}_{flavor}(i32 %x) {{\\n  %y = add i32 %x, {n}\\n  ret i32 %y\\n}}\\n"
-"""
 # The command in a process that then reports its own peak, without its workers'.
 MEASURED = """import atexit, resource, sys, harness.cli
 atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
@@ -27,7 +24,7 @@ def main() -> None:
     for families in sorted({max(1, round(largest / 4)), max(1, round(largest))}):
         cases = families * POINTS * 15
         with folder() as project:
-            project.generate(families, POINTS, COMPILER)
+            project.generate(families, POINTS, TINY_COMPILER)
             for name, argv in {
                 "rebless": BLESS,
                 "no cache": ("check-golden", "--no-cache"),

@@ -13,6 +13,7 @@ from pathlib import Path
 ARCHS = ["gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201"]
 FLAVORS = ["llvm20", "llvm22", "llvm23"]
 BLESS = ("rebless", "--yes", "--reason", "Benchmark", "--evidence", "none")
+PYTEST = ("pytest", "-q", "-p", "no:cacheprovider", "-p", "no:schemathesis")
 
 COMPILER = """from llvmlite import ir
 
@@ -34,6 +35,11 @@ def lower(name, salt, arch, flavor, n, steps={steps}):
     b.store(total, data)
     b.ret_void()
     return str(module)
+"""
+
+TINY_COMPILER = """def lower(name, salt, arch, flavor, n):
+    head = f"define i32 @{name}_{arch}_{flavor}(i32 %x)"
+    return f"{head} {{\\n  %y = add nsw i32 %x, {n}\\n  ret i32 %y\\n}}\\n"
 """
 
 FAMILY = """import compiler

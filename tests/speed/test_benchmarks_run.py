@@ -1,0 +1,26 @@
+"""The benchmarks, at a size where their figures mean nothing, so that they keep up with the product."""
+
+import re
+import sys
+from pathlib import Path
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
+
+def run(project, script, *arguments):
+    return project.run(sys.executable, str(BENCHMARKS / script), *arguments, code=0).out
+
+
+def test_the_gate_meets_every_contender(empty):
+    out = run(empty, "gate.py", "--scale", "0.01", "--rounds", "1")
+    assert len(re.findall(r"\d   target: ", out)) == 5
+
+
+def test_scale_gives_the_peak_memory(empty):
+    assert len(re.findall(r"1,005 cases .* [1-9]\d* MB", run(empty, "scale.py", "--scale", "0.01"))) == 4
+
+
+def test_every_command_is_timed(empty):
+    timed = set(re.findall(r" golden (\w+)", run(empty, "commands.py", "none", "three-cases")))
+    listed = empty.run("golden", "--help", code=0).out.partition("Commands:")[2]
+    assert timed == set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) - {"admin"}
