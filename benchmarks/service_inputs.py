@@ -1,5 +1,6 @@
 """The runs that the service benchmark uploads."""
 
+import json
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,6 @@ from harness.review.changes import Change
 from harness.review.messages import Compiled, Origin, RunUpload
 
 ARCHS = ("gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201")
-RULES = {"compare": "canonical", "kind": "llvm", "canonicalizer": "llvm 1"}
 BLESSING = "0" * 12
 _COMPILED = 3  # The gate, too, compiles only a sample.
 
@@ -27,10 +27,11 @@ class Shape:
     lines: int  # Of each module.
     runs: int
     drifting: int  # The families that the last run changes.
+    kind: str = "llvm"  # In JSON, each change has a cause of its own beside the one that all share.
 
     def scaled(self, scale: float) -> "Shape":
-        sizes = {name: getattr(self, name) for name in ("cases", "lines", "runs")}
-        return replace(self, **{name: max(min(size, 3), round(size * scale)) for name, size in sizes.items()})
+        cases, lines, runs = (max(min(n, 3), round(n * scale)) for n in (self.cases, self.lines, self.runs))
+        return replace(self, cases=cases, lines=lines, runs=runs)
 
 
 SHAPES = {
@@ -38,6 +39,7 @@ SHAPES = {
     "large-modules": Shape(families=1, cases=20, lines=17_500, runs=2, drifting=1),
     "many-runs": Shape(families=100, cases=1000, lines=300, runs=1000, drifting=1),
     "many-changes": Shape(families=100, cases=1000, lines=2, runs=2, drifting=100),
+    "many-causes": Shape(families=5, cases=1000, lines=2, runs=2, drifting=5, kind="json"),
 }
 
 
@@ -49,6 +51,12 @@ class Suite:
     unsent: dict[str, bytes] = field(default_factory=dict)  # Compressed, by digest.
 
     def __post_init__(self) -> None:
+        self._kind = kind = BUILT_IN[self.shape.kind]
+        self._rules = {
+            "compare": "canonical",
+            "kind": kind.name,
+            "canonicalizer": f"{kind.name} {kind.version}",
+        }
         self.changing = [case for family in range(self.shape.drifting) for case in self._cases(family)]
         self.pinned = {case: self._emit(case, "add nsw") for case in self.changing}
         chance = random.Random(1)
@@ -61,7 +69,7 @@ class Suite:
                 for case in self._cases(family)
             }
             name = f"family{family}"
-            self.pin_files[name] = file.render(name, FamilyPins(RULES, BLESSING, pins))
+            self.pin_files[name] = file.render(name, FamilyPins(self._rules, BLESSING, pins))
         self.record = blessing.render(
             blessing.Blessing(
                 BLESSING, "First pins", "Author", datetime.now(UTC), None, False, None, "ci", {}, {}, {}
@@ -76,14 +84,14 @@ class Suite:
         for number in range(1, self.shape.runs):
             drifting = [] if number % 10 else self.changing[: self.shape.cases // 10 + 1]
             edit = ("sub", "xor", "or")[number % 3]
-            run = self._run(number, base, {case: self._emit(case, edit) for case in drifting})
+            run = self._numbered(number, base, {case: self._emit(case, edit) for case in drifting})
             base = base if drifting else run.origin.head
             yield run
 
     def last_run(self) -> tuple[RunUpload, list[str]]:
         """With the keys of its changes."""
         emitted = {case: self._emit(case, "add") for case in self.changing}
-        run = self._run(self.shape.runs, f"{1:040x}", emitted)
+        run = self._numbered(self.shape.runs, f"{1:040x}", emitted)
         run.old_texts = {case: digests.raw for case, digests in self.pinned.items()}
         for case in self.changing[:_COMPILED]:
             old, new = (self._keep(self._assembly(case, first)) for first in ("v_add_i32", "v_add_u32"))
@@ -91,19 +99,24 @@ class Suite:
         changes = (Change(c, self.pinned[c].canonical, BLESSING, new.canonical) for c, new in emitted.items())
         return run, [change.key for change in changes]
 
-    def _run(self, number: int, base: str | None, emitted: dict[str, Digests]) -> RunUpload:
+    def _numbered(self, number: int, base: str | None, emitted: dict[str, Digests]) -> RunUpload:
+        origin = Origin(
+            title=f"Commit {number}",
+            head=f"{number:040x}",
+            base=base,
+            pull_request=number if emitted else None,
+            trunk=not emitted,
+            # So the check that a reviewer is no author has runs to look through.
+            authors=[f"email:{'author' if number == self.shape.runs else 'reviewer'}@example.com"],
+        )
+        return self.run(origin, emitted)
+
+    def run(self, origin: Origin, emitted: dict[str, Digests]) -> RunUpload:
         return RunUpload(
-            origin=Origin(
-                title=f"Commit {number}",
-                head=f"{number:040x}",
-                base=base,
-                pull_request=number if emitted else None,
-                trunk=not emitted,
-                authors=["email:author@example.com"],
-            ),
+            origin=origin,
             passed=not emitted,
             cases=self.shape.families * self.shape.cases,
-            rules=dict.fromkeys(self._pins, RULES),
+            rules=dict.fromkeys(self._pins, self._rules),
             pins=self._pins,
             base_pins=self._pins,
             records=self._records,
@@ -114,10 +127,18 @@ class Suite:
         return [f"family{family}/{ARCHS[n % 5]}/llvm{22 + n % 2}/n={n}" for n in range(self.shape.cases)]
 
     def _emit(self, case: str, edit: str) -> Digests:
+        text = self._module(case, edit) if self.shape.kind == "llvm" else self._document(case, edit)
+        return Digests(self._keep(text), sha256(self._kind.canonical(text).encode()))
+
+    def _module(self, case: str, edit: str) -> str:
         lines = self.shape.lines
         body = "".join(f"  %v{n + 1} = mul i32 %v{n}, {n + 3}\n" for n in range(lines))
-        text = f'define i32 @"{case}"(i32 %x) {{\n  %v0 = {edit} i32 %x, 1\n{body}  ret i32 %v{lines}\n}}\n'
-        return Digests(self._keep(text), sha256(BUILT_IN["llvm"].canonical(text).encode()))
+        return f'define i32 @"{case}"(i32 %x) {{\n  %v0 = {edit} i32 %x, 1\n{body}  ret i32 %v{lines}\n}}\n'
+
+    def _document(self, case: str, edit: str) -> str:
+        """Its own key has no digit, since keys that differ only in a number make one cause."""
+        own = sha256(case.encode())[:12].translate(str.maketrans("0123456789", "ghijklmnop"))
+        return json.dumps({"operation": edit, own: len(edit)})
 
     def _assembly(self, case: str, first: str) -> str:
         body = "".join(f"\tv_mul_lo_u32 v{n % 200}, v{(n + 1) % 200}, {n}\n" for n in range(self.shape.lines))

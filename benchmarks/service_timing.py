@@ -21,7 +21,7 @@ from harness.service.app import create
 from harness.service.settings import Settings
 
 GOLDEN = str(Path(sys.executable).with_name("golden"))
-_MOST_REQUESTS, _SECONDS_EACH = 40, 1.5
+_MOST_REQUESTS, _SECONDS_EACH = 40, 1.0
 
 
 def routes() -> dict[str, re.Pattern[str]]:
@@ -38,8 +38,8 @@ def routes() -> dict[str, re.Pattern[str]]:
 class Stopwatch:
     """Keeps each request's time under its route, and a note on what sets it apart."""
 
-    def __init__(self, client: httpx.Client) -> None:
-        self.client, self._routes = client, routes()
+    def __init__(self, client: httpx.Client, scale: float) -> None:
+        self.client, self._scale, self._routes = client, scale, routes()
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)
 
     def once(self, method: str, path: str, note: str = "", refused: int = 0, **sent: Any) -> httpx.Response:
@@ -55,7 +55,14 @@ class Stopwatch:
         return answer
 
     def often(self, method: str, path: str, note: str = "", **sent: Any) -> httpx.Response:
-        return [self.once(method, path, note, **sent) for _ in rounds()][-1]
+        return [self.once(method, path, note, **sent) for _ in self.rounds()][-1]
+
+    def rounds(self) -> Iterator[int]:
+        """Slow work gets fewer, so that the benchmark ends."""
+        deadline = time.monotonic() + _SECONDS_EACH
+        for number in range(_MOST_REQUESTS):
+            if number < 2 or (time.monotonic() < deadline and number < _MOST_REQUESTS * self._scale):
+                yield number
 
     def untimed(self) -> set[str]:
         return self._routes.keys() - {route for route, _ in self._times}
@@ -68,17 +75,9 @@ class Stopwatch:
             print(f"{figures} {len(later) + 1:5}  {route}{f'  [{note}]' * bool(note)}")
 
 
-def rounds() -> Iterator[int]:
-    """Slow work gets fewer, so that the benchmark ends."""
-    deadline = time.monotonic() + _SECONDS_EACH
-    for number in range(_MOST_REQUESTS):
-        if number < 2 or time.monotonic() < deadline:
-            yield number
-
-
 @contextmanager
 def serving(
-    *options: str, cwd: Path, env: Mapping[str, str] | None = None
+    *options: str, cwd: Path, env: Mapping[str, str] | None = None, scale: float = 1
 ) -> Iterator[tuple[Stopwatch, str]]:
     """Gives the link that `golden serve` printed, too."""
     argv, variables = [GOLDEN, "serve", "--port", "0", *options], {**os.environ, **(env or {})}
@@ -90,7 +89,7 @@ def serving(
             link = httpx.URL(server.stdout.readline().split()[-1])
             with httpx.Client(base_url=link.join("/"), timeout=1800, trust_env=False) as client:
                 client.get("/health")  # Start-up is no part of any request.
-                watch = Stopwatch(client)
+                watch = Stopwatch(client, scale)
                 try:
                     yield watch, link.path
                 finally:

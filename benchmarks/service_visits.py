@@ -9,12 +9,12 @@ from html import unescape
 from typing import Any
 
 from service_inputs import Suite
-from service_timing import Stopwatch, rounds
+from service_timing import Stopwatch
 
 from harness.db.connection import batches
-from harness.review.messages import MAX_CHANGES, MAX_REQUEST, RunUpload
+from harness.review.messages import MAX_CHANGES, MAX_REQUEST, ForkUpload, RunUpload
 
-PROJECT = "bench"
+PROJECT, ON_GITHUB = "bench", "on-github"
 API, PAGES = f"/api/v1/projects/{PROJECT}", f"/p/{PROJECT}"
 
 
@@ -23,27 +23,43 @@ class Drift:
     """The run under review."""
 
     path: str  # Within a project.
-    cause: str  # Its widest.
+    causes: list[str]  # The widest first.
     case: str
     keys: list[str]
+
+    @property
+    def cause(self) -> str:
+        return self.causes[0]
+
+
+def send_texts(watch: Stopwatch, api: str, packed: dict[str, bytes], ci: dict[str, str]) -> None:
+    for digests in batches(list(packed), 20_000):  # The sizes are the gate's.
+        answer = watch.once("POST", f"{api}/texts/missing", json={"digests": digests}, headers=ci)
+        for batch in batches(list[str](answer.json()["digests"]), 500):
+            texts = [base64.b64encode(packed[digest]).decode() for digest in batch]
+            watch.once("POST", f"{api}/texts", json={"texts": texts}, headers=ci)
+
+
+def upload_fork(watch: Stopwatch, suite: Suite, fork: ForkUpload) -> None:
+    """To a project of its own, so that the stand-in for GitHub hears of no other run."""
+    api, named = f"/api/v1/projects/{ON_GITHUB}", [*fork.run.pins.values(), *fork.run.records]
+    send_texts(watch, api, {digest: suite.unsent[digest] for digest in named}, {})
+    watch.often("POST", f"{api}/fork-runs", "passes; the first brings the pins", json=fork.model_dump())
 
 
 def upload(watch: Stopwatch, suite: Suite, ci: dict[str, str]) -> Drift:
     def send(run: RunUpload, note: str) -> Any:
-        for digests in batches(list(suite.unsent), 20_000):  # The sizes are the gate's.
-            answer = watch.once("POST", f"{API}/texts/missing", json={"digests": digests}, headers=ci)
-            for batch in batches(list[str](answer.json()["digests"]), 500):
-                texts = [base64.b64encode(suite.unsent[digest]).decode() for digest in batch]
-                watch.once("POST", f"{API}/texts", json={"texts": texts}, headers=ci)
+        send_texts(watch, API, suite.unsent, ci)
         suite.unsent.clear()
         return watch.once("POST", f"{API}/runs", note, json=run.model_dump(), headers=ci).json()
 
     for run in suite.earlier_runs():
         send(run, "passes; the first brings the pins" if run.passed else "an earlier drift")
     run, keys = suite.last_run()
-    stored = send(run, f"{len(keys):,} changes; the first is analysed")
+    stored = send(run, f"{len(keys):,} changes, analysed")
+    causes = [each["id"] for each in sorted(stored["causes"], key=lambda each: -len(each["cases"]))]
     watch.often("POST", f"{API}/runs", f"{len(keys):,} changes, repeated", json=run.model_dump(), headers=ci)
-    return Drift(f"/runs/{stored['id']}", stored["causes"][0]["id"], suite.changing[-1], keys)
+    return Drift(f"/runs/{stored['id']}", causes, suite.changing[-1], keys)
 
 
 def run_pages(watch: Stopwatch, root: str, drift: Drift, state: str) -> None:
@@ -68,7 +84,7 @@ def browse(watch: Stopwatch, suite: Suite, drift: Drift) -> None:
         (f"{PAGES}/drift", {"trunk": "true"}),
     ):
         watch.often("GET", path, " ".join(f"{name}={value}" for name, value in query.items()), params=query)
-    for number in rounds():  # As with the `n` key, no diff is asked for twice running.
+    for number in watch.rounds():  # As with the `n` key, no diff is asked for twice running.
         case = suite.changing[number % len(suite.changing)]
         watch.once("GET", cause, "the next case", params={"case": case})
     text = f"/texts/{suite.pinned[drift.case].raw}"
@@ -82,7 +98,7 @@ def browse(watch: Stopwatch, suite: Suite, drift: Drift) -> None:
 
 
 def review(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> None:
-    changes, csrf = f"{len(drift.keys):,} changes", _csrf(watch)
+    changes, csrf = f"{len(drift.keys):,} changes", csrf_field(watch)
 
     def ask(state: str) -> None:
         watch.often("POST", f"{API}/approvals", f"{changes}, {state}", json={"keys": drift.keys}, headers=ci)
@@ -93,22 +109,30 @@ def review(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> None:
         watch.once("POST", f"{PAGES}{drift.path}/decisions", f"{action} {note}", data=form)
 
     ask("pending")
-    for _ in rounds():
+    for _ in watch.rounds():
         for action in ("reject", "approve"):
             by_form(action, "one case", case=drift.case)
             watch.once("GET", f"{PAGES}{drift.path}/causes/{drift.cause}", "after a decision")
-    for _ in rounds():
+    for _ in watch.rounds():
         for action in ("approve", "revoke"):
-            decision = {"action": action, "causes": [drift.cause]}
-            watch.once("POST", f"{API}{drift.path}/decisions", f"{action} {changes}", json=decision)
+            decision = {"action": action, "causes": drift.causes}
+            watch.once(
+                "POST",
+                f"{API}{drift.path}/decisions",
+                f"{action} {changes}, {len(drift.causes):,} causes",
+                json=decision,
+            )
     by_form("approve", changes, cause=drift.cause)
+    watch.client.post(
+        f"{API}{drift.path}/decisions", json={"action": "approve", "causes": drift.causes[1:] or drift.causes}
+    )
     run_pages(watch, PAGES, drift, "approved")
     ask("approved")
 
 
 def administer(watch: Stopwatch, new_link: Callable[[], str]) -> None:
-    for _ in rounds():
-        csrf = _csrf(watch)
+    for _ in watch.rounds():
+        csrf = csrf_field(watch)
         watch.once("PUT", f"{API}/members/author", json={"role": "viewer"})
         watch.once("POST", f"{PAGES}/members", data=csrf | {"account": "author", "role": "reviewer"})
         token = watch.once("POST", f"{API}/tokens", json={"label": "new"}).json()
@@ -125,7 +149,7 @@ def administer(watch: Stopwatch, new_link: Callable[[], str]) -> None:
 
 def exceed_limits(watch: Stopwatch, drift: Drift) -> None:
     keys = {"keys": drift.keys[:1] * (MAX_CHANGES + 1)}
-    watch.once("POST", f"{API}/approvals", "refused: too many changes", refused=422, json=keys)
+    watch.once("POST", f"{API}/approvals", "refused: too many changes", refused=413, json=keys)
     watch.once("POST", f"{API}/runs", "refused: too large", refused=413, content=bytes(MAX_REQUEST + 1))
 
 
@@ -143,11 +167,11 @@ def crowd(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> str:
         return [answer.is_error for answer in answers]
 
     with ThreadPoolExecutor(20) as threads:
-        errors = [error for _ in rounds() for each in threads.map(visit, range(20)) for error in each]
+        errors = [error for _ in watch.rounds() for each in threads.map(visit, range(20)) for error in each]
     return f"{sum(errors):8} errors in {len(errors):,} requests from 20 clients at once"
 
 
-def _csrf(watch: Stopwatch) -> dict[str, str]:
+def csrf_field(watch: Stopwatch) -> dict[str, str]:
     return {
         "csrf": unescape(re.findall(r'name="csrf" value="([^"]*)"', watch.client.get("/account").text)[0])
     }
