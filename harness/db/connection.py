@@ -1,14 +1,30 @@
 """Opening a database, which creates or migrates it."""
 
+import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    ColumnElement,
+    Connection,
+    any_,
+    create_engine,
+    event,
+    func,
+    inspect,
+    literal,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.orm import QueryableAttribute
 
 from harness.db.models import LOCAL, REVISION, Base, ProjectRow
 from harness.errors import GoldenError
@@ -31,7 +47,12 @@ class Database:
             self._engine = create_engine(self.url, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_WRITER})
             event.listen(self._engine, "connect", _configure_sqlite)
         elif self.url.get_backend_name() in ("postgres", "postgresql"):
-            self._engine = create_engine(self.url.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+            # Nothing is prepared, since a plan that was made for three changes is ruinous for 100,000.
+            self._engine = create_engine(
+                self.url.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                connect_args={"prepare_threshold": None},
+            )
         else:
             raise GoldenError("a database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. Mend it.")
 
@@ -112,6 +133,15 @@ def transaction(state: Path) -> Iterator[Connection]:
 def insert(connection: Connection, table: type[Base]) -> sqlite.Insert | postgresql.Insert:
     """An insert that can say what to do on a conflict."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def among(
+    connection: Connection, column: QueryableAttribute[_T], values: Iterable[_T]
+) -> ColumnElement[bool]:
+    """IN, for any number of ids or digests. They go as one parameter, which is far cheaper than one each."""
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
+    return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def batches(values: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:

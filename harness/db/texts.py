@@ -1,12 +1,12 @@
 """Artifact text in the database."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import zstandard
 from sqlalchemy import Connection, bindparam, select
 
-from harness.db.connection import batches, insert
+from harness.db.connection import among, batches, insert
 from harness.db.models import LOCAL, ArtifactRow, TextRow
 from harness.outcomes import Artifact, Digests, Outcome, sha256
 
@@ -36,6 +36,19 @@ def put_packed(connection: Connection, project: str, packed: Mapping[str, bytes]
 def get(connection: Connection, project: str, digest: str | None) -> bytes | None:
     """None if it is not there, or no longer has its digest."""
     packed = connection.scalar(_TEXT, {"project": project, "digest": digest}) if digest else None
+    return _unpacked(packed, digest)
+
+
+def get_all(connection: Connection, project: str, digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    """Those that `get` would give, each with its digest."""
+    query = select(TextRow.digest, TextRow.data).where(TextRow.project == project)
+    for batch in batches(sorted(digests), _ROWS_AT_ONCE):
+        for digest, packed in connection.execute(query.where(among(connection, TextRow.digest, batch))):
+            if (data := _unpacked(packed, digest)) is not None:
+                yield digest, data
+
+
+def _unpacked(packed: bytes | None, digest: str | None) -> bytes | None:
     try:
         data = zstandard.decompress(packed) if packed else None
     except zstandard.ZstdError:
@@ -45,9 +58,7 @@ def get(connection: Connection, project: str, digest: str | None) -> bytes | Non
 
 def missing(connection: Connection, project: str, digests: Sequence[str]) -> list[str]:
     query = select(TextRow.digest).where(TextRow.project == project)
-    present = {
-        d for batch in batches(digests) for d in connection.scalars(query.where(TextRow.digest.in_(batch)))
-    }
+    present = set(connection.scalars(query.where(among(connection, TextRow.digest, digests))))
     return [digest for digest in digests if digest not in present]
 
 

@@ -1,7 +1,7 @@
 """What an upload means. The service takes only texts from a client, and works out the rest itself."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -64,7 +64,9 @@ class Analysis:
         self.shown: dict[str, Shown] = {}
         self._cases: list[Judged] = []
         self._old: dict[str, Artifact | str] = {}
-        for proposal in self._proposals():
+        proposed = list(self._proposals())  # All first, so that too many are refused before any work.
+        self._fetch(proposed)
+        for proposal in proposed:
             self._add(proposal.returning(upload.returns))
         self.causes, self.reach = self._explain()
         for case, digest in upload.blessed_texts.items():
@@ -154,6 +156,14 @@ class Analysis:
             return self._keep(f"refused: {content.reason}\n")
         return artifact.path.name if artifact else None
 
+    def _fetch(self, proposed: Iterable[Proposal]) -> None:
+        """Puts on disk, in few queries, the texts that `_text` is likely to be asked for."""
+        sides = (side for each in proposed for side in (content_of(each.old), each.new))
+        likely = {side.raw for side in sides if isinstance(side, Digests)}
+        for digest, data in texts.get_all(self._connection, self._project, likely):
+            if data:
+                self._texts[digest] = Artifact.write(self._folder / digest, data)
+
     def _text(self, digest: str | None) -> Artifact | None:
         """On disk, under its digest."""
         if (
@@ -188,8 +198,12 @@ class Analysis:
         """Only a text that has the old pin's deciding digest: any other would give a false diff."""
         if own or exact:
             return self._text(digests.raw if exact else digests.canonical)
-        stored = texts.raw_digest(self._connection, self._project, digests.canonical)
-        for digest in (digests.raw, self._upload.old_texts.get(case), stored):
+
+        def candidates() -> Iterator[str | None]:
+            yield from (digests.raw, self._upload.old_texts.get(case))
+            yield texts.raw_digest(self._connection, self._project, digests.canonical)
+
+        for digest in candidates():
             artifact = self._text(digest)
             if artifact and self._canonical_digest(artifact, kind) == digests.canonical:
                 self.verified.add(Digests(artifact.path.name, digests.canonical))

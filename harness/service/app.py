@@ -64,6 +64,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case GoldenError():
             status, message = status_of(error), str(error)
+        case RequestValidationError() if (first := error.errors()[0])["type"] == "too_long":
+            where, limit = ".".join(map(str, first["loc"]))[:300], first["ctx"]["max_length"]
+            status, message = 413, f"{where} is over the limit of {limit:,} entries. Send fewer at once."
         case RequestValidationError():
             first = error.errors()[0]
             status, message = (

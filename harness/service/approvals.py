@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlalchemy import Connection, case, func, select, update
 
 from harness.db.columns import AnyRow
-from harness.db.connection import batches
+from harness.db.connection import among, batches
 from harness.db.models import AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.review.messages import Review
 from harness.service import outbox
@@ -20,14 +20,12 @@ def own_states(connection: Connection, change_ids: Sequence[int]) -> dict[int, s
     approved: dict[tuple[int, str], set[str]] = defaultdict(set)
     states = dict.fromkeys(change_ids, PENDING)
     query = select(StanceRow.change_id, StanceRow.causes, StanceRow.cause, StanceRow.approves)
-    for batch in batches(change_ids):
-        for change, causes, cause, approves in connection.execute(
-            query.where(StanceRow.change_id.in_(batch))
-        ):
-            if approves:
-                approved[change, causes].add(cause)
-            else:
-                states[change] = REJECTED
+    stances = connection.execute(query.where(among(connection, StanceRow.change_id, change_ids)))
+    for change, causes, cause, approves in stances:
+        if approves:
+            approved[change, causes].add(cause)
+        else:
+            states[change] = REJECTED
     for (change, causes), found in approved.items():
         if found == set(causes.split()) and states[change] != REJECTED:
             states[change] = APPROVED
@@ -55,11 +53,9 @@ def chain(change: AnyRow, approved: Iterable[AnyRow]) -> list[int]:
 
 def chains(connection: Connection, project: str, change_ids: Sequence[int]) -> dict[int, list[int]]:
     """For each change with a way round that shares a subject with these, its approved chain, if any."""
-    subjects: set[str] = set()
+    mine = select(ChangeRow.subject).where(among(connection, ChangeRow.id, change_ids))
     detoured = select(ChangeRow.subject).where(ChangeRow.project == project, ChangeRow.via != "")
-    for batch in batches(change_ids):
-        mine = select(ChangeRow.subject).where(ChangeRow.id.in_(batch))
-        subjects.update(connection.scalars(detoured.where(ChangeRow.subject.in_(mine))))
+    subjects = set(connection.scalars(detoured.where(ChangeRow.subject.in_(mine))))
     found: dict[int, list[int]] = {}
     for names in batches(sorted(subjects)):
         rows = connection.execute(
@@ -83,13 +79,10 @@ def refresh(
         by_state[APPROVED if state == PENDING and found.get(change) else state].append(change)
     stale = set(runs)
     for state, changes in by_state.items():
-        for batch in batches(changes):
-            moving = (
-                update(ChangeRow).where(ChangeRow.id.in_(batch), ChangeRow.state != state).values(state=state)
-            )
-            if moved := connection.scalars(moving.returning(ChangeRow.id)).all():
-                holders = select(RunChangeRow.run_id).where(RunChangeRow.change_id.in_(moved)).distinct()
-                stale.update(connection.scalars(holders))
+        moving = update(ChangeRow).where(among(connection, ChangeRow.id, changes), ChangeRow.state != state)
+        if moved := connection.scalars(moving.values(state=state).returning(ChangeRow.id)).all():
+            holders = select(RunChangeRow.run_id).where(among(connection, RunChangeRow.change_id, moved))
+            stale.update(connection.scalars(holders.distinct()))
     for run in sorted(stale):
         _recount(connection, run)
     outbox.announce(connection, project, stale)
@@ -110,18 +103,11 @@ def reviews(
     connection: Connection, settings: Settings, project: str, change_ids: Sequence[int], approves: bool
 ) -> list[Review]:
     """The decisions that stand on these changes, oldest first."""
-    standing = select(StanceRow.audit_id).where(StanceRow.approves == approves).distinct()
-    entries = {
-        n
-        for batch in batches(change_ids)
-        for n in connection.scalars(standing.where(StanceRow.change_id.in_(batch)))
-    }
+    standing = select(StanceRow.audit_id).where(
+        StanceRow.approves == approves, among(connection, StanceRow.change_id, change_ids)
+    )
     query = select(AuditRow.actor, AuditRow.comment, AuditRow.run_id).order_by(AuditRow.id)
-    rows = [
-        row
-        for batch in batches(sorted(entries))
-        for row in connection.execute(query.where(AuditRow.id.in_(batch)))
-    ]
+    rows = connection.execute(query.where(AuditRow.id.in_(standing)))
     return [
         Review(account=actor, comment=comment, url=settings.run_url(project, run or 0))
         for actor, comment, run in dict.fromkeys(rows)
@@ -132,8 +118,4 @@ def approved(connection: Connection, project: str, keys: Sequence[str]) -> dict[
     query = select(ChangeRow.key, ChangeRow.id).where(
         ChangeRow.project == project, ChangeRow.state == APPROVED
     )
-    return {
-        key: n
-        for batch in batches(keys)
-        for key, n in connection.execute(query.where(ChangeRow.key.in_(batch)))
-    }
+    return dict(connection.execute(query.where(among(connection, ChangeRow.key, keys))).all())

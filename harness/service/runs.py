@@ -1,18 +1,20 @@
 """Reading a run back: its changes, and where each cause stands."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, and_, distinct, exists, func, select
 
 from harness.db.columns import AnyRow
+from harness.db.connection import among
 from harness.db.models import CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.review.messages import CauseStatus, RunDetail, RunStatus
-from harness.service import approvals
+from harness.service import approvals, rosters
 from harness.service.approvals import APPROVED, REJECTED
 from harness.service.errors import NotFound
+from harness.service.rosters import Member, Roster
 from harness.service.settings import Settings
 
 State = Literal["approved", "rejected", "pending"]
@@ -35,17 +37,22 @@ def find(connection: Connection, project: str, run_id: int) -> AnyRow:
     return run
 
 
-def members(connection: Connection, run_id: int) -> Sequence[AnyRow]:
-    """Each change of a run, with its id, subject, state, causes and status."""
-    columns = ChangeRow.id, ChangeRow.subject, ChangeRow.state, RunChangeRow.causes, RunChangeRow.status
-    return connection.execute(select(*columns).join(RunChangeRow).where(RunChangeRow.run_id == run_id)).all()
+def states(connection: Connection, members: Iterable[Member]) -> dict[int, str]:
+    """By change."""
+    wanted = among(connection, ChangeRow.id, (member.id for member in members))
+    return dict(connection.execute(select(ChangeRow.id, ChangeRow.state).where(wanted)).all())
+
+
+def in_state(connection: Connection, run: AnyRow, state: str) -> Sequence[int]:
+    query = select(ChangeRow.id).join(RunChangeRow).where(RunChangeRow.run_id == run.id)
+    return connection.scalars(query.where(ChangeRow.state == state)).all()
 
 
 @dataclass(frozen=True)
 class Standing:
     """Of one cause in one run."""
 
-    members: list[AnyRow]
+    members: list[Member]
     approved: int  # Members on which this cause is approved. They may still wait on another.
     rejected: int
 
@@ -56,23 +63,36 @@ class Standing:
         )
 
 
-def standings(connection: Connection, run_id: int, changes: Iterable[AnyRow]) -> Mapping[str, Standing]:
-    held = select(StanceRow.change_id, StanceRow.causes, StanceRow.cause, StanceRow.approves).join(
-        RunChangeRow, RunChangeRow.change_id == StanceRow.change_id
+def standings(connection: Connection, run: AnyRow, roster: Roster) -> Mapping[str, Standing]:
+    """The database counts, so that no row for each change crosses to us."""
+    if not (run.pending or run.rejected):
+        return {cause: Standing(members, len(members), 0) for cause, members in roster.by_cause.items()}
+    held = select().select_from(RunChangeRow).join(ChangeRow).where(RunChangeRow.run_id == run.id)
+    grouped_alike = and_(
+        StanceRow.change_id == RunChangeRow.change_id, StanceRow.causes == RunChangeRow.causes
     )
-    stances = set(map(tuple, connection.execute(held.where(RunChangeRow.run_id == run_id))))
-    by_cause: dict[str, list[AnyRow]] = defaultdict(list)
-    approved, rejected = defaultdict[str, int](int), defaultdict[str, int](int)
-    for row in changes:
-        change, _, state, causes, _ = row
-        named = causes.split()
-        # A rejection made where the change was grouped otherwise counts against all its causes here.
-        against = [cause for cause in named if (change, causes, cause, False) in stances] or named
-        for cause in named:
-            by_cause[cause].append(row)
-            approved[cause] += state == APPROVED or (change, causes, cause, True) in stances
-            rejected[cause] += state == REJECTED and cause in against
-    return {cause: Standing(rows, approved[cause], rejected[cause]) for cause, rows in by_cause.items()}
+    counts = {APPROVED: Counter[str](), REJECTED: Counter[str]()}
+
+    # A rejection made where the change was grouped otherwise counts against all its causes here.
+    otherwise = and_(ChangeRow.state == REJECTED, ~exists().where(grouped_alike, ~StanceRow.approves))
+    whole = held.where((ChangeRow.state == APPROVED) | otherwise).group_by(
+        RunChangeRow.causes, ChangeRow.state
+    )
+    for causes, state, count in connection.execute(
+        whole.add_columns(RunChangeRow.causes, ChangeRow.state, func.count())
+    ):
+        counts[state].update(dict.fromkeys(causes.split(), count))
+
+    columns = StanceRow.cause, StanceRow.approves
+    partly = held.join(StanceRow, grouped_alike).where(ChangeRow.state != APPROVED).group_by(*columns)
+    for cause, approves, count in connection.execute(
+        partly.add_columns(*columns, func.count(distinct(StanceRow.change_id)))
+    ):
+        counts[APPROVED if approves else REJECTED][cause] += count
+    return {
+        cause: Standing(members, counts[APPROVED][cause], counts[REJECTED][cause])
+        for cause, members in roster.by_cause.items()
+    }
 
 
 def status(settings: Settings, run: AnyRow) -> RunStatus:
@@ -81,19 +101,19 @@ def status(settings: Settings, run: AnyRow) -> RunStatus:
 
 
 def detail(connection: Connection, settings: Settings, project: str, run_id: int) -> RunDetail:
-    run, changes = find(connection, project, run_id), members(connection, run_id)
-    standing = standings(connection, run_id, changes)
+    run = find(connection, project, run_id)
+    standing = standings(connection, run, rosters.of(connection, run))
     query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run_id)
     causes = [
         CauseStatus(
             id=cause,
             summary=summary,
             reach=reach,
-            cases=sorted(row.subject for row in standing[cause].members),
+            cases=[member.subject for member in standing[cause].members],
             state=standing[cause].state,
         )
         for cause, summary, reach in connection.execute(query.order_by(CauseRow.rank))
     ]
-    rejected = [row.id for row in changes if row.state == REJECTED]
+    rejected = in_state(connection, run, REJECTED) if run.rejected else []
     rejections = approvals.reviews(connection, settings, project, rejected, approves=False)
     return RunDetail(**dict(status(settings, run)), causes=causes, rejections=rejections)

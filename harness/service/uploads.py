@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 from harness.causes.signatures import digest
 from harness.db import texts
 from harness.db.columns import now
-from harness.db.connection import Database, batches, insert
+from harness.db.connection import Database, among, insert
 from harness.db.models import CauseRow, ChangeRow, CheckedRow, ProjectRow, RunAuthorRow, RunChangeRow, RunRow
 from harness.emit.session import Session
 from harness.errors import GoldenError
@@ -61,12 +61,11 @@ def _refuse_replays(connection: Connection, changes: list[int]) -> None:
     """Made again after a revert, a change has a new key, unless the run lies about `returns`."""
     landed = select(ChangeRow.subject).join(RunChangeRow).join(RunRow)
     landed = landed.where(RunRow.trunk, RunRow.complete, RunChangeRow.pinned).limit(1)
-    for batch in batches(changes):
-        if subject := connection.scalar(landed.where(ChangeRow.id.in_(batch))):
-            raise GoldenError(
-                f"the trunk has had the run's change to {subject} before, which the run does not say. "
-                "Update the pull request, so that its job runs again."
-            )
+    if subject := connection.scalar(landed.where(among(connection, ChangeRow.id, changes))):
+        raise GoldenError(
+            f"the trunk has had the run's change to {subject} before, which the run does not say. "
+            "Update the pull request, so that its job runs again."
+        )
 
 
 def _store(
@@ -177,13 +176,13 @@ def _change_ids(
     )
     query = select(ChangeRow.key, ChangeRow.id, ChangeRow.via).where(ChangeRow.project == project)
     numbers = {}
-    for batch in batches([change.key for change in changes]):
-        for key, number, pins in connection.execute(query.where(ChangeRow.key.in_(batch))).all():
-            numbers[key] = number
-            known = set(pins.split("\n")) - {""}
-            if not known.issuperset(more := via[key]):
-                both = "\n".join(sorted(known.union(more)))
-                connection.execute(update(ChangeRow).where(ChangeRow.id == number).values(via=both))
+    keys = among(connection, ChangeRow.key, (change.key for change in changes))
+    for key, number, pins in connection.execute(query.where(keys)).all():
+        numbers[key] = number
+        known = set(pins.split("\n")) - {""}
+        if not known.issuperset(more := via[key]):
+            both = "\n".join(sorted(known.union(more)))
+            connection.execute(update(ChangeRow).where(ChangeRow.id == number).values(via=both))
     return numbers
 
 

@@ -1,24 +1,10 @@
 """The machine code that a run's uploader compiled."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, Text, cast, select
-
-from harness.db.columns import AnyRow
-from harness.db.models import RunChangeRow
-
-Compiled = Mapping[str, Any]
-
-
-def of_run(connection: Connection, run_id: int) -> dict[int, Compiled]:
-    """By change."""
-    query = select(RunChangeRow.change_id, RunChangeRow.evidence).where(
-        RunChangeRow.run_id == run_id, cast(RunChangeRow.evidence, Text) != "null"
-    )
-    return {change: found for change, found in connection.execute(query) if found}
+from harness.service.rosters import Compiled, Member
 
 
 @dataclass(frozen=True)
@@ -40,12 +26,11 @@ class Evidence:
         return [each for each in self.compared if not each[1]["identical"]]
 
 
-def gathered(members: Iterable[AnyRow], compiled: Mapping[int, Compiled]) -> Evidence:
-    subjects = {row[0]: row[1] for row in members}
-    found = sorted((subjects[change], compiled[change]) for change in subjects.keys() & compiled.keys())
+def gathered(members: Sequence[Member], compiled: Mapping[int, Compiled]) -> Evidence:
+    found = [(each.subject, compiled[each.id]) for each in members if each.id in compiled]
     compared = [each for each in found if "severity" in each[1]]
     return Evidence(
-        total=len(subjects),
+        total=len(members),
         rejected=[each for each in found if each[1].get("rejected")],
         compared=sorted(compared, key=lambda each: each[1]["severity"], reverse=True),
         not_verified=Counter(each["note"] for _, each in found if "note" in each and not each["rejected"]),

@@ -1,13 +1,15 @@
 """Narrowing what a run's pages list. A filter never changes what a decision covers."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from fastapi import Depends
+from sqlalchemy import Connection
 
 from harness import ids
 from harness.db.columns import AnyRow
+from harness.service import runs
+from harness.service.rosters import Roster
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,23 @@ class Filter:
     def active(self) -> dict[str, str]:
         return {name: value for name, value in vars(self).items() if value}
 
-    def of(self, members: Iterable[AnyRow]) -> list[AnyRow]:
-        return [row for row in members if self._admits(row)] if self.active else list(members)
+    def of(self, connection: Connection, run: AnyRow, roster: Roster) -> Roster:
+        if not self.active:
+            return roster
+        places, part = set(filter(self._admits, roster.places)), self.q.strip()
+        members = [each for each in roster.members if each.place in places and part in each.subject]
+        if self.state:
+            changes = set(runs.in_state(connection, run, self.state))
+            members = [each for each in members if each.id in changes]
+        return replace(roster, members=members)
 
-    def _admits(self, row: AnyRow) -> bool:
-        _, subject, state, *_ = row
-        if self.state not in ("", state) or self.family not in ("", ids.family_of(subject)):
-            return False
-        arch, flavor = ids.axes_of(subject)
-        return self.arch in ("", arch) and self.flavor in ("", flavor) and self.q.strip() in subject
+    def _admits(self, place: str) -> bool:
+        arch, flavor = ids.axes_of(place)
+        return (
+            self.family in ("", ids.family_of(place))
+            and self.arch in ("", arch)
+            and self.flavor in ("", flavor)
+        )
 
 
 Filtered = Annotated[Filter, Depends()]

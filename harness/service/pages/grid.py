@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -88,12 +88,12 @@ class HeatMap:
     unchanged: int
 
 
-def heat_map(connection: Connection, run: AnyRow, members: Sequence[AnyRow], chosen: str) -> HeatMap:
+def heat_map(connection: Connection, run: AnyRow, places: Mapping[str, int], chosen: str) -> HeatMap:
     """The `chosen` family has a row, however few changes it has."""
     changed: dict[str, Counter[Axes]] = defaultdict(Counter)
-    for head, count in Counter(row[1].rpartition("/")[0] for row in members).items():
-        if head:  # Rules have no arch.
-            changed[ids.family_of(head)][ids.axes_of(head)] += count
+    for place, count in places.items():
+        if "/" in place:  # Rules have no arch.
+            changed[ids.family_of(place)][ids.axes_of(place)] += count
     widest = sorted(changed, key=lambda family: (family != chosen, -changed[family].total(), family))
     families = sorted(widest[:_MOST_FAMILIES])
     digests = connection.scalar(select(RunRow.pin_files).where(RunRow.id == run.id)) or {}

@@ -2,30 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Response
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from harness.causes.diff import Row
 from harness.db.columns import AnyRow
 from harness.db.connection import batches
 from harness.db.models import CauseRow, RunChangeRow, RunRow
-from harness.service import decisions, runs
+from harness.service import decisions, rosters, runs
 from harness.service.access import Caller, Role
 from harness.service.context import Served, Viewer
 from harness.service.errors import NotFound
-from harness.service.pages import comparing, evidence, grid
+from harness.service.pages import comparing, evidence, grid, stances
 from harness.service.pages.comparing import Window, Windowed
 from harness.service.pages.filters import Filter, Filtered
 from harness.service.pages.page import Number, Page, ThisPage, paged
-from harness.service.pages.stances import Review, Reviews
+from harness.service.pages.stances import Review
+from harness.service.rosters import Member, position
 from harness.web import diffs, faults
 
 router = APIRouter(prefix="/p/{project}/runs/{run_id}")
 
 Tab = Literal["text", "asm"]
 _CAUSES, _CASES = 25, 50
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Card:
 
     cause: AnyRow
     standing: runs.Standing
-    matching: list[AnyRow]  # Its members that pass the filter.
+    matching: list[Member]  # Its members that pass the filter.
     excerpts: list[diffs.Excerpt]
     evidence: evidence.Evidence
     reviews: list[Review]
@@ -46,16 +48,12 @@ class _Run:
     def __init__(self, connection: Connection, project: str, run_id: int, narrowed: Filter) -> None:
         self._connection, self._narrowed = connection, narrowed
         self.row = runs.find(connection, project, run_id)
-        self.members = runs.members(connection, run_id)
-        self.standings = runs.standings(connection, run_id, self.members)
-        self.reviews = Reviews(connection, run_id)
-        self.compiled = evidence.of_run(connection, run_id)
-        self.matching = narrowed.of(self.members)
+        self.roster = rosters.of(connection, self.row)
+        self.matching = narrowed.of(connection, self.row, self.roster)
 
     def ranked(self, *also: str) -> list[str]:
         """The causes that have a member which passes the filter."""
-        wanted = {cause for named in {row[3] for row in self.matching} for cause in named.split()}
-        wanted.update(also)
+        wanted = {*self.matching.by_cause, *also}
         query = select(CauseRow.id).where(CauseRow.run_id == self.row.id).order_by(CauseRow.rank)
         return [cause for cause in self._connection.scalars(query) if cause in wanted]
 
@@ -68,23 +66,24 @@ class _Run:
         ]
 
     def cards(self, named: Sequence[str], *columns: Any) -> list[Card]:
-        found = []
+        standings = runs.standings(self._connection, self.row, self.roster)
+        reviews, found = stances.by_cause(self._connection, self.row.id), []
         for cause in self.causes(named, CauseRow.reach, CauseRow.places, CauseRow.samples, *columns):
-            members = self.standings[cause.id].members
+            standing = standings[cause.id]
             samples = ((case, [Row(*row) for row in rows], more) for case, rows, more in cause.samples)
             found.append(
                 Card(
                     cause,
-                    self.standings[cause.id],
-                    self._narrowed.of(members),
+                    standing,
+                    self.matching.by_cause.get(cause.id, []),
                     diffs.excerpts(samples),
-                    evidence.gathered(members, self.compiled),
-                    self.reviews.on(members, cause.id),
+                    evidence.gathered(standing.members, self.roster.compiled),
+                    reviews.get(cause.id, []),
                 )
             )
         return found
 
-    def heading(self, this: Page, caller: Caller, decided: Sequence[AnyRow]) -> dict[str, Any]:
+    def heading(self, this: Page, caller: Caller, decided: Sequence[Member]) -> dict[str, Any]:
         """What each of a run's pages shows. `decided` are the changes that its buttons cover."""
         run, may_review = self.row, caller.may(self.row.project, Role.REVIEWER)
         latest = select(RunRow.id).where(
@@ -93,7 +92,7 @@ class _Run:
         is_author = (
             may_review
             and not this.alone
-            and decisions.is_author(self._connection, caller.name, [row[0] for row in decided])
+            and decisions.is_author(self._connection, caller.name, [each.id for each in decided])
         )
         return {
             "run": run,
@@ -104,7 +103,7 @@ class _Run:
             "filter": self._narrowed,
         }
 
-    def comparison(self, member: AnyRow, tab: Tab, window: Window, own: str | None = None) -> dict[str, Any]:
+    def comparison(self, member: Member, tab: Tab, window: Window, own: str | None = None) -> dict[str, Any]:
         sides = self._connection.execute(
             select(RunChangeRow).where(
                 RunChangeRow.run_id == self.row.id, RunChangeRow.change_id == member.id
@@ -148,18 +147,17 @@ def run(
         found = _Run(connection, project, run_id, narrowed)
         listed = paged(found.ranked(), page, _CAUSES)
         cards = found.cards(listed.rows)
-        covered = list({row[0]: row for card in cards for row in card.standing.members}.values())
-        unpinned = select(func.count()).where(RunChangeRow.run_id == run_id, ~RunChangeRow.pinned)
+        covered = found.roster.of_causes(listed.rows)
         return this.render(
             "run.html",
             **found.heading(this, caller, covered),
             listed=listed,
             cards=cards,
             covered=len(covered),
-            matching=len(found.matching),
-            unpinned=connection.scalar(unpinned),
+            matching=len(found.matching.members),
+            unpinned=found.roster.unpinned,
             faults=faults.by_kind(connection.scalar(select(RunRow.faults).where(RunRow.id == run_id)) or ()),
-            heat=grid.heat_map(connection, found.row, found.members, narrowed.family),
+            heat=grid.heat_map(connection, found.row, found.roster.places, narrowed.family),
         )
 
 
@@ -179,22 +177,22 @@ def cause(
 ) -> Response:
     with service.database.read() as connection:
         found = _Run(connection, project, run_id, narrowed)
-        if cause_id not in found.standings:
+        if cause_id not in found.roster.by_cause:
             raise NotFound(f"run {run_id} has no cause {cause_id!r}. Open the run to see its causes.")
+        ranked = found.ranked(cause_id)
         [card] = found.cards([cause_id], CauseRow.variants)
-        members = sorted(card.matching, key=lambda row: row[1])
         member = _member(card.standing.members, case, run_id) if case else _telling(card, tab)
-        subjects = [row[1] for row in members]
-        page = page or (subjects.index(case) // _CASES + 1 if case in subjects else 1)
+        listed = paged(card.matching, page or (position(card.matching, case) or 0) // _CASES + 1, _CASES)
         return this.render(
             "cause.html",
             **found.heading(this, caller, card.standing.members),
             **found.comparison(member, tab, window, cause_id),
             card=card,
-            listed=paged(members, page, _CASES),
-            compiled=found.compiled,
-            near_causes=_neighbours(found.ranked(cause_id), cause_id),
-            near_cases=_neighbours(subjects, member.subject),
+            listed=listed,
+            states=runs.states(connection, listed.rows),
+            compiled=found.roster.compiled,
+            near_causes=_neighbours(ranked, ranked.index(cause_id)),
+            near_cases=_near_cases(card.matching, member),
         )
 
 
@@ -212,34 +210,40 @@ def case_of_run(
 ) -> Response:
     with service.database.read() as connection:
         found = _Run(connection, project, run_id, narrowed)
-        member = _member(found.members, case, run_id)
+        member = _member(found.roster.members, case, run_id)
         return this.render(
             "case.html",
             **found.heading(this, caller, [member]),
             **found.comparison(member, tab, window),
-            evidence=evidence.gathered([member], found.compiled),
-            reviews=found.reviews.on([member]),
-            near_cases=_neighbours(sorted(row[1] for row in found.matching), case),
+            state=runs.states(connection, [member])[member.id],
+            evidence=evidence.gathered([member], found.roster.compiled),
+            reviews=stances.on(connection, member),
+            near_cases=_near_cases(found.matching.members, member),
         )
 
 
-def _member(members: Sequence[AnyRow], case: str, run_id: int) -> AnyRow:
-    if not (found := next((row for row in members if row[1] == case), None)):
+def _member(members: Sequence[Member], case: str, run_id: int) -> Member:
+    if (at := position(members, case)) is None:
         raise NotFound(f"{case!r} is not among these changes. Open run {run_id} to see what changed.")
-    return found
+    return members[at]
 
 
-def _telling(card: Card, tab: Tab) -> AnyRow:
+def _telling(card: Card, tab: Tab) -> Member:
     """The case to show first: the cause's own example, or the one whose machine code fares worst."""
-    candidates = {row[1]: row for row in card.matching or card.standing.members}
+    candidates = card.matching or card.standing.members
     examples = [case for case, *_ in card.cause.samples]
     worst = [case for case, _ in card.evidence.compared]
     preferred = [*worst, *examples] if tab == "asm" else [*examples, *worst]
-    return candidates[next((case for case in preferred if case in candidates), min(candidates))]
+    return candidates[next((at for case in preferred if (at := position(candidates, case)) is not None), 0)]
 
 
-def _neighbours(names: list[str], name: str) -> tuple[str | None, str | None]:
-    if name not in names:
+def _near_cases(members: Sequence[Member], member: Member) -> list[str | None]:
+    return [
+        each.subject if each else None for each in _neighbours(members, position(members, member.subject))
+    ]
+
+
+def _neighbours(items: Sequence[_T], at: int | None) -> tuple[_T | None, _T | None]:
+    if at is None:
         return None, None
-    at = names.index(name)
-    return names[at - 1] if at else None, names[at + 1] if at + 1 < len(names) else None
+    return items[at - 1] if at else None, items[at + 1] if at + 1 < len(items) else None

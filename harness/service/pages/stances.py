@@ -1,13 +1,14 @@
 """The reviews that stand on a run's changes."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, distinct, func, select
 
 from harness.db.columns import AnyRow
+from harness.db.connection import among
 from harness.db.models import AuditRow, RunChangeRow, StanceRow
+from harness.service.rosters import Member
 
 DECISION = AuditRow.id, AuditRow.actor, AuditRow.action, AuditRow.comment, AuditRow.time, AuditRow.run_id
 
@@ -17,24 +18,28 @@ class Review(NamedTuple):
     changes: int
 
 
-class Reviews:
-    def __init__(self, connection: Connection, run_id: int) -> None:
-        held = (
-            select(StanceRow.change_id, StanceRow.causes, StanceRow.cause, StanceRow.audit_id)
-            .join(RunChangeRow, RunChangeRow.change_id == StanceRow.change_id)
-            .where(RunChangeRow.run_id == run_id)
-        )
-        self._stances: dict[int, list[tuple[str, str, int]]] = defaultdict(list)
-        for change, causes, cause, entry in connection.execute(held):
-            self._stances[change].append((causes, cause, entry))
-        entries = select(*DECISION).where(AuditRow.id.in_(held.with_only_columns(StanceRow.audit_id)))
-        self._decisions = {row.id: row for row in connection.execute(entries)}
+_HELD = select().select_from(RunChangeRow).join(StanceRow, StanceRow.change_id == RunChangeRow.change_id)
 
-    def on(self, members: Iterable[AnyRow], cause: str | None = None) -> list[Review]:
-        """Oldest first. One made where a change was grouped otherwise stands on all its causes here."""
-        covered: dict[int, set[int]] = defaultdict(set)
-        for change, _, _, here, _ in members:
-            for there, decided, entry in self._stances.get(change, ()):
-                if cause in (None, decided) or there != here:
-                    covered[entry].add(change)
-        return [Review(self._decisions[entry], len(covered[entry])) for entry in sorted(covered)]
+
+def by_cause(connection: Connection, run_id: int) -> dict[str, list[Review]]:
+    """Oldest first. One made where a change was grouped otherwise stands on all its causes here."""
+    causes = case((StanceRow.causes == RunChangeRow.causes, StanceRow.cause), else_=RunChangeRow.causes)
+    query = _HELD.add_columns(causes, StanceRow.audit_id, func.count(distinct(StanceRow.change_id)))
+    query = query.where(RunChangeRow.run_id == run_id).group_by(causes, StanceRow.audit_id)
+    covered: dict[str, Counter[int]] = defaultdict(Counter)
+    for named, entry, changes in connection.execute(query):
+        for cause in named.split():
+            covered[cause][entry] += changes
+    entries = among(connection, AuditRow.id, set[int]().union(*covered.values()))
+    decisions = {row.id: row for row in connection.execute(select(*DECISION).where(entries))}
+    return {
+        cause: [Review(decisions[entry], changes) for entry, changes in sorted(counts.items())]
+        for cause, counts in covered.items()
+    }
+
+
+def on(connection: Connection, member: Member) -> list[Review]:
+    """Oldest first."""
+    entries = select(StanceRow.audit_id).where(StanceRow.change_id == member.id)
+    query = select(*DECISION).where(AuditRow.id.in_(entries)).order_by(AuditRow.id)
+    return [Review(row, 1) for row in connection.execute(query)]
