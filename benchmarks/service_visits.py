@@ -13,6 +13,7 @@ from service_timing import Stopwatch
 
 from harness.db.connection import batches
 from harness.review.messages import MAX_CHANGES, MAX_REQUEST, ForkUpload, RunUpload
+from harness.wording import counted
 
 PROJECT, ON_GITHUB = "bench", "on-github"
 API, PAGES = f"/api/v1/projects/{PROJECT}", f"/p/{PROJECT}"
@@ -119,7 +120,7 @@ def review(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> None:
             watch.once(
                 "POST",
                 f"{API}{drift.path}/decisions",
-                f"{action} {changes}, {len(drift.causes):,} causes",
+                f"{action} {changes}, {counted(len(drift.causes), 'cause')}",
                 json=decision,
             )
     by_form("approve", changes, cause=drift.cause)

@@ -1,6 +1,5 @@
 """Opening a database, which creates or migrates it."""
 
-import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +8,12 @@ from typing import Any, TypeVar
 
 from sqlalchemy import (
     ARRAY,
+    JSON,
     URL,
     ColumnElement,
     Connection,
     any_,
+    column,
     create_engine,
     event,
     func,
@@ -136,12 +137,18 @@ def insert(connection: Connection, table: type[Base]) -> sqlite.Insert | postgre
 
 
 def among(
-    connection: Connection, column: QueryableAttribute[_T], values: Iterable[_T]
+    connection: Connection, attribute: QueryableAttribute[_T], values: Iterable[_T]
 ) -> ColumnElement[bool]:
     """IN, for any number of ids or digests. They go as one parameter, which is far cheaper than one each."""
     if connection.dialect.name == "sqlite":
-        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
-    return column == any_(literal(list(values), ARRAY(column.type)))
+        return attribute.in_(select(each_of(connection, values)))
+    return attribute == any_(literal(list(values), ARRAY(attribute.type)))
+
+
+def each_of(connection: Connection, values: Iterable[object]) -> ColumnElement[Any]:
+    """A JSON column that has a row for each value. They go as one parameter."""
+    rows = func.json_each if connection.dialect.name == "sqlite" else func.json_array_elements
+    return rows(literal(list(values), JSON)).table_valued(column("value", JSON)).c.value
 
 
 def batches(values: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:

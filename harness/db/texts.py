@@ -41,11 +41,12 @@ def get(connection: Connection, project: str, digest: str | None) -> bytes | Non
 
 def get_all(connection: Connection, project: str, digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Those that `get` would give, each with its digest."""
-    query = select(TextRow.digest, TextRow.data).where(TextRow.project == project)
-    for batch in batches(sorted(digests), _ROWS_AT_ONCE):
-        for digest, packed in connection.execute(query.where(among(connection, TextRow.digest, batch))):
-            if (data := _unpacked(packed, digest)) is not None:
-                yield digest, data
+    # One query: for a project that its statistics do not know yet, PostgreSQL scans all texts for each.
+    wanted = TextRow.project == project, among(connection, TextRow.digest, digests)
+    query = select(TextRow.digest, TextRow.data).where(*wanted).execution_options(yield_per=_ROWS_AT_ONCE)
+    for digest, packed in connection.execute(query):
+        if (data := _unpacked(packed, digest)) is not None:
+            yield digest, data
 
 
 def _unpacked(packed: bytes | None, digest: str | None) -> bytes | None:

@@ -157,7 +157,7 @@ class Analysis:
         return artifact.path.name if artifact else None
 
     def _fetch(self, proposed: Iterable[Proposal]) -> None:
-        """Puts on disk, in few queries, the texts that `_text` is likely to be asked for."""
+        """Puts on disk, in one query, the texts that `_text` is likely to be asked for."""
         sides = (side for each in proposed for side in (content_of(each.old), each.new))
         likely = {side.raw for side in sides if isinstance(side, Digests)}
         for digest, data in texts.get_all(self._connection, self._project, likely):

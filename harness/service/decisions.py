@@ -1,23 +1,29 @@
 """Approving, rejecting and revoking."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, literal, or_, select, true
 
-from harness.db.connection import Database, among
+from harness.db.connection import Database, among, each_of
 from harness.db.models import CauseRow, RunAuthorRow, RunChangeRow, StanceRow
 from harness.errors import GoldenError
 from harness.review.messages import Decision
 from harness.service import accounts, approvals, audit, rosters, runs
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotFound
-from harness.service.rosters import Roster
+from harness.service.rosters import Member, Roster
 from harness.service.settings import Settings
 from harness.wording import counted, listed
 
-Targets = dict[str, list[int]]
-"""By the cause decided on, the changes."""
+
+@dataclass(frozen=True)
+class Targets:
+    """These causes in every change that has them, and every cause of these cases."""
+
+    causes: set[str]
+    cases: set[int]
+    members: list[Member]  # The changes that either reaches.
 
 
 def decide(
@@ -31,7 +37,7 @@ def decide(
     with database.write(project) as connection:
         roster = rosters.of(connection, runs.find(connection, project, run_id))
         targets = _targets(roster, run_id, decision)
-        changes = sorted({change for members in targets.values() for change in members})
+        changes = sorted(member.id for member in targets.members)
         if (
             decision.action == "approve"
             and not settings.checkout
@@ -78,13 +84,9 @@ def _targets(roster: Roster, run_id: int, decision: Decision) -> Targets:
         raise GoldenError("nothing was chosen. Name a cause or a case.")
     if unknown := (causes - roster.by_cause.keys()) | {case for case, member in cases.items() if not member}:
         raise NotFound(f"run {run_id} has no cause or changed case {min(unknown)!r}. Reload it.")
-    targets: Targets = defaultdict(list)
-    for member in filter(None, cases.values()):
-        for cause in member.causes.split():
-            targets[cause].append(member.id)
-    for cause in sorted(causes):
-        targets[cause] = [member.id for member in roster.by_cause[cause]]
-    return targets
+    named = set(filter(None, cases.values()))
+    members = named.union(roster.of_causes(causes)) if causes else named
+    return Targets(causes, {member.id for member in named}, list(members))
 
 
 def _described(connection: Connection, run_id: int, decision: Decision, changes: int) -> str:
@@ -100,23 +102,33 @@ def _drop(connection: Connection, run_id: int, targets: Targets, whose: ColumnEl
     here = select(RunChangeRow.causes).where(
         RunChangeRow.run_id == run_id, RunChangeRow.change_id == StanceRow.change_id
     )
-    otherwise, dropped = StanceRow.causes != here.scalar_subquery(), 0
-    for cause, changes in targets.items():
-        chosen = among(connection, StanceRow.change_id, changes), or_(StanceRow.cause == cause, otherwise)
-        dropped += connection.execute(delete(StanceRow).where(*chosen, whose)).rowcount
-    return dropped
+    reached = among(connection, StanceRow.change_id, (member.id for member in targets.members))
+    replaced = or_(
+        among(connection, StanceRow.cause, targets.causes),
+        among(connection, StanceRow.change_id, targets.cases),
+        StanceRow.causes != here.scalar_subquery(),
+    )
+    return connection.execute(delete(StanceRow).where(reached, replaced, whose)).rowcount
 
 
 def _take_stance(
     connection: Connection, account: str, run_id: int, targets: Targets, approves: bool, entry: int
 ) -> None:
     _drop(connection, run_id, targets, StanceRow.account == account)
+    row = each_of(
+        connection,
+        (
+            (member.id, member.causes, cause)
+            for member in targets.members
+            for cause in member.causes.split()
+            if cause in targets.causes or member.id in targets.cases
+        ),
+    )
+    stances = select(
+        row[0].as_integer(), row[1].as_string(), row[2].as_string(), *map(literal, (account, approves, entry))
+    )
     columns = "change_id", "causes", "cause", "account", "approves", "audit_id"
-    shown = select(RunChangeRow.change_id, RunChangeRow.causes).where(RunChangeRow.run_id == run_id)
-    for cause, changes in targets.items():
-        rows = shown.add_columns(*map(literal, (cause, account, approves, entry)))
-        rows = rows.where(among(connection, RunChangeRow.change_id, changes))
-        connection.execute(insert(StanceRow).from_select(columns, rows))
+    connection.execute(insert(StanceRow).from_select(columns, stances))
 
 
 def _revoke(

@@ -85,13 +85,11 @@ def test_an_upload_and_a_decision_make_no_statement_for_each_change(heard, uploa
     run = heard.ask(f"{API}/runs", upload, "ci").json()
     assert run["changes"] == 60 and len(heard.statements) < 45 and not heard.count("FROM artifacts")
 
-    shared, own, *_ = sorted(run["causes"], key=lambda cause: -len(cause["cases"]))
-    assert len(shared["cases"]) == 60 > len(own["cases"])
-    counts = []
-    for cause in (shared, own):
-        heard.ask(f"{API}/runs/{run['id']}/decisions", {"action": "approve", "causes": [cause["id"]]})
-        counts.append(heard.count("INTO stances") + heard.count("DELETE FROM stances"))
-    assert counts == [2, 2]
+    causes = [cause["id"] for cause in run["causes"]]
+    assert len(causes) == 31
+    for chosen in ({"causes": causes[:1]}, {"causes": causes}, {"cases": list(upload["emitted"])}):
+        heard.ask(f"{API}/runs/{run['id']}/decisions", {"action": "approve", **chosen})
+        assert heard.count("INTO stances") == heard.count("DELETE FROM stances") == 1
 
 
 def test_a_large_run_is_listed_once_and_its_review_is_never_stale(team, heard, upload, monkeypatch):
