@@ -106,7 +106,7 @@ def new_tab(chromium):
     def opened(url, **options):
         contexts.append(chromium.new_context(**options))
         tab = contexts[-1].new_page()
-        tab.on("console", lambda message: complaints.append(message.text))
+        tab.on("console", lambda message: complaints.append(f"{message.text} at {message.location}"))
         tab.on("pageerror", lambda error: complaints.append(str(error)))
         tab.goto(url)
         return tab

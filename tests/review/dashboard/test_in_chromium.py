@@ -125,6 +125,7 @@ def test_accepting_on_a_laptop_writes_the_pins(blessed, serving, new_tab):
         tab.get_by_role("link", name="n=1").click()
         expect(tab.get_by_role("region", name="Blessings")).to_contain_text("Wrapping is intended")
         expect(tab.locator("#lines mark")).to_have_text("nsw")
+        tab.close()  # Before the server stops: Chromium asks for the icon after the page has loaded.
 
 
 def test_the_report_is_styled_and_asks_for_nothing(two_causes, new_tab, tmp_path):
