@@ -12,7 +12,8 @@ def comparing(empty, until):
     for side, flag in (("old", "nsw"), ("new", "nuw")):
         body = "".join(f"  %v{n + 1} = add {flag} i32 %v{n}, {n}\n" for n in range(3000))
         for number in range(100):
-            empty.write(f"{side}/{number}.ll", f"define i32 @f(i32 %v0) {{\n{body}  ret i32 %v3000\n}}\n")
+            module = f"define i32 @f{number}(i32 %v0) {{\n{body}  ret i32 %v3000\n}}\n"
+            empty.write(f"{side}/{number}.ll", module)
 
     with empty.start("golden", "compare", "old", "new", "--jobs", "2") as process:
         try:
