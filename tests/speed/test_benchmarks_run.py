@@ -24,3 +24,8 @@ def test_every_command_is_timed(empty):
     timed = set(re.findall(r" golden (\w+)", run(empty, "commands.py", "none", "three-cases")))
     listed = empty.run("golden", "--help", code=0).out.partition("Commands:")[2]
     assert timed == set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) - {"admin"}
+
+
+def test_every_route_is_timed(empty):
+    """It exits with an error if it has left out a route or an admin command."""
+    assert "small took" in run(empty, "service.py", "--input", "small", "--scale", "0.01")
