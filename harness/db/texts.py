@@ -14,9 +14,11 @@ _ROWS_AT_ONCE = 200
 _TEXT = select(TextRow.data).where(
     TextRow.project == bindparam("project"), TextRow.digest == bindparam("digest")
 )
-_ARTIFACT = select(ArtifactRow).where(ArtifactRow.project == bindparam("project")).limit(1)
-_BY_RAW = _ARTIFACT.where(ArtifactRow.raw == bindparam("digest"))
-_BY_CANONICAL = _ARTIFACT.where(ArtifactRow.canonical == bindparam("digest"))
+_BY_CANONICAL = (
+    select(ArtifactRow)
+    .where(ArtifactRow.project == bindparam("project"), ArtifactRow.canonical == bindparam("digest"))
+    .limit(1)
+)
 
 
 def put(connection: Connection, project: str, texts: Iterable[bytes]) -> None:
@@ -95,16 +97,24 @@ def fetch(
     connection: Connection, wanted: Iterable[Digests], exact: bool, folder: Path, project: str = LOCAL
 ) -> Mapping[Digests, Artifact]:
     """Writes each text that is there into `folder`."""
-    found = {}
+    wanted = list(wanted)
+    query = select(ArtifactRow).where(
+        ArtifactRow.project == project, among(connection, ArtifactRow.raw, (each.raw for each in wanted))
+    )
+    by_both = {Digests(row.raw, row.canonical): row for row in connection.execute(query)}
+    by_raw, rows = {row.raw: row for row in by_both.values()}, {}
     for digests in wanted:
-        row = connection.execute(_BY_RAW, {"project": project, "digest": digests.raw}).first()
+        row = by_both.get(digests) or by_raw.get(digests.raw)
         if not row and not exact:
             row = connection.execute(_BY_CANONICAL, {"project": project, "digest": digests.canonical}).first()
-        if row and (data := get(connection, project, row.raw)):
-            unscrubbed, canonical = (
-                get(connection, project, each) for each in (row.unscrubbed, row.canonical)
-            )
-            found[digests] = Artifact.write(
-                folder / f"{digests.raw}-{digests.canonical}", data, unscrubbed, canonical
-            )
-    return found
+        if row:
+            rows[digests] = row
+    named = {digest for row in rows.values() for digest in (row.raw, row.unscrubbed, row.canonical) if digest}
+    paths = {}
+    for digest, data in get_all(connection, project, named):
+        paths[digest] = Artifact.write(folder / digest, data).path
+    return {
+        digests: Artifact(paths[row.raw], paths.get(row.unscrubbed), paths.get(row.canonical))
+        for digests, row in rows.items()
+        if row.raw in paths
+    }

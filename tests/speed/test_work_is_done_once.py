@@ -1,12 +1,14 @@
-"""Counts of the costly steps: emitting, diffing, compiling and writing cache files."""
+"""Counts of the costly steps: emitting, diffing, querying, compiling and writing cache files."""
 
 import sys
 
 import pytest
+from sqlalchemy import event
 
+from harness.db import connection, texts
 from harness.emit.session import Session
 from harness.explain import pairs
-from harness.outcomes import Artifact
+from harness.outcomes import Artifact, Digests, Outcome, sha256
 
 
 def test_equal_texts_are_diffed_once(tmp_path, monkeypatch):
@@ -64,3 +66,23 @@ def test_verifying_many_modules_leaves_no_file_for_each(project):
     project.edit("families/alpha.py", "[1, 2]", "range(400)")
     project.bless()
     assert 256 <= len(list(project.root.glob(".golden/machine/*/*"))) < 270
+
+
+def test_blessed_texts_are_fetched_in_two_queries(tmp_path):
+    stored = {}
+    for number in range(50):
+        text, unscrubbed, canonical = (f"{form} {number}".encode() for form in ("raw", "emitted", "own"))
+        artifact = Artifact.write(tmp_path / str(number), text, unscrubbed, canonical)
+        stored[Digests(sha256(text), sha256(canonical))] = artifact
+    (tmp_path / "fetched").mkdir()
+    with connection.transaction(tmp_path) as database:
+        texts.store(database, [Outcome("case", *each) for each in stored.items()])
+        queries = []
+        event.listen(database, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
+        found = texts.fetch(database, stored, False, tmp_path / "fetched")
+    assert len(queries) == 2
+
+    def forms(artifact):
+        return artifact.text(), artifact.emitted(), artifact.canonical.read_text()
+
+    assert {d: forms(each) for d, each in found.items()} == {d: forms(each) for d, each in stored.items()}
