@@ -29,3 +29,11 @@ def test_every_command_is_timed(empty):
 def test_every_route_is_timed(empty):
     """It exits with an error if it has left out a route or an admin command."""
     assert "small took" in run(empty, "service.py", "--input", "small", "--scale", "0.01")
+
+
+def test_hashing_is_timed_beside_llvmlite(empty):
+    assert re.fullmatch(r"\d+ modules: .* as fast\n", run(empty, "hashing.py", "--scale", "0.005"))
+
+
+def test_a_checkouts_pages_are_timed(empty):
+    assert "runs rebless" in run(empty, "service_checkout.py", "--families", "1", "--points", "1")
