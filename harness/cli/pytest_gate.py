@@ -3,10 +3,11 @@
 import io
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -35,58 +36,68 @@ class Gate:
 
 class Families(pytest.File):
     def collect(self) -> Iterator["FamilyTest"]:
-        stack = ExitStack()
-        self.config.add_cleanup(stack.close)
         try:
-            self._project = project = config.load(self.path.parent)
-            self._scratch = stack.enter_context(Session.open(1 if self._in_xdist else None))
-            # It stays open, so that the compiler is imported once for all the tests.
-            self._emission = stack.enter_context(self._scratch.emitting(project))
-            self._pinned = Goldens(project.goldens).read_all()
-            # A pin file whose family is gone is a test too, and it fails.
-            cases = gate.select(project, self._emission.plan, self._pinned, Selection())
+            project = config.load(self.path.parent)
+            with Session.open(1) as session, session.emitting(project) as emission:
+                # A pin file whose family is gone is a test too, and it fails.
+                cases = gate.select(project, emission.plan, Goldens(project.goldens).read_all(), Selection())
         except (GoldenError, OSError) as error:
             raise self.CollectError(str(error)) from None
         for family in sorted(set(map(ids.family_of, cases))):
             yield FamilyTest.from_parent(self, name=family)
 
-    def failure(self, family: str) -> str | None:
-        """The gate's report on that family, unless it passes."""
+    def setup(self) -> None:
+        """Any other test may rebuild the compiler, so only golden tests in a row share its import."""
+        self._stack = ExitStack()
+        self._run: gate.Run | None = None
+        self._check: Callable[[Selection], gate.Run] | None = None
+
+    def teardown(self) -> None:
+        self._stack.close()
+
+    def failure(self, test: "FamilyTest") -> str | None:
+        """The gate's report on that test's family, unless it passes."""
         started = time.monotonic()
-        run = self._run([family]) if self._in_xdist else self._whole
-        if (verdict := run.verdict.of_family(family)).passed:
+        if not self._run or self._in_xdist:
+            self._check = self._check or self._open()
+            self._run = self._check(Selection(self._run_with(test)))
+        if (verdict := self._run.verdict.of_family(test.name)).passed:
             return None
         from harness.explain.runs import explain_with_evidence
 
-        text, explanation = io.StringIO(), explain_with_evidence(replace(run, verdict=verdict), Extent.SAMPLE)
+        text, explanation = (
+            io.StringIO(),
+            explain_with_evidence(replace(self._run, verdict=verdict), Extent.SAMPLE),
+        )
         print_verdict(Terminal(text), explanation, time.monotonic() - started)
-        return f'{text.getvalue()}Intended?  rebless {shlex.quote(family)} --reason "..."'
+        return f'{text.getvalue()}Intended?  rebless {shlex.quote(test.name)} --reason "..."'
 
     @property
     def _in_xdist(self) -> bool:
-        """There each worker has one core, and runs only what it is given."""
+        """There each worker has one core, and learns its tests as it goes."""
         return hasattr(self.config, "workerinput")
 
-    @cached_property
-    def _whole(self) -> gate.Run:
-        """One run serves every test, on all cores."""
-        return self._run([item.name for item in self.session.items if isinstance(item, FamilyTest)])
+    def _run_with(self, test: "FamilyTest") -> list[str]:
+        """One run, on all cores, serves this test and the golden ones right after it."""
+        items = [test] if self._in_xdist else self.session.items
+        return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]
 
-    def _run(self, families: list[str]) -> gate.Run:
-        return gate.run(
-            self._project,
-            self._scratch,
-            Selection(families),
-            pinned=self._pinned,
-            source=lambda *_: nullcontext(self._emission.executor),
-        )
+    def _open(self) -> Callable[[Selection], gate.Run]:
+        project = config.load(self.path.parent)
+        with ExitStack() as stack:
+            session = stack.enter_context(Session.open(1 if self._in_xdist else None))
+            pool = stack.enter_context(session.pool(project))
+            pinned = Goldens(project.goldens).read_all()
+            pool.catalogs()  # If the import fails, the next test tries again and says why.
+            self._stack = stack.pop_all()
+        return partial(gate.run, project, session, pinned=pinned, source=lambda *_: nullcontext(pool))
 
 
 class FamilyTest(pytest.Item):
     def runtest(self) -> None:
         assert isinstance(self.parent, Families)
         try:
-            report = self.parent.failure(self.name)
+            report = self.parent.failure(self)
         except (GoldenError, OSError) as error:
             report = f"the gate could not run: {error}"
         if report:

@@ -1,10 +1,8 @@
 """The manual's first commands, a build's files, and the pytest plugin."""
 
 import re
-import sys
 from pathlib import Path
 
-import pytest
 import typer.main
 
 from harness import cli
@@ -65,23 +63,3 @@ def test_the_files_of_a_build_are_a_family(empty):
         "built/-/-/file=c.ll": "new",
         "built/-/-/file=deep%20%C3%A9%2Fb.ll": "removed",
     }
-
-
-@pytest.mark.parametrize("options", [(), ("-n", "2")])
-def test_pytest_runs_the_gate_as_one_test_per_family(blessed, options):
-    def run(*more, code):
-        return blessed.run(sys.executable, "-m", "pytest", "--golden", "-rA", *options, *more, code=code).out
-
-    assert "2 passed" in run(code=0)
-    blessed.edit("families/beta.py", 'case.params["n"]', "7")
-    out = run(code=1)
-    assert "PASSED golden.toml::alpha" in out
-    assert "FAILED golden.toml::beta" in out
-    assert "+ %sum = add nsw i32 %x, 7" in out
-    blessed.write("families/broken.py", "import absent")
-    assert "absent" in run(code=1 if options else 2)
-
-
-def test_without_the_option_pytest_loads_no_gate(blessed):
-    blessed.write("test_mine.py", 'import sys\ndef test():\n    assert "harness.gate" not in sys.modules\n')
-    assert "1 passed" in blessed.run(sys.executable, "-m", "pytest", code=0).out

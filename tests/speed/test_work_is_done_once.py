@@ -34,8 +34,21 @@ def test_equal_texts_are_diffed_once(tmp_path, monkeypatch):
     assert len(diffed) == len(given) - 2
 
 
+def test_a_users_canonical_forms_tell_equal_texts_apart(tmp_path):
+    def pair(name, old, new):
+        old = Artifact.write(tmp_path / f"{name}-old", b"a", None, old)
+        return pairs.Pair(
+            name, "text", old, Artifact.write(tmp_path / f"{name}-new", b"b", None, new), own=True
+        )
+
+    given = [pair("first", b"1", b"2"), pair("other-old", b"3", b"2"), pair("other-new", b"1", b"3")]
+    with Session.open(1) as session:
+        alone = [found for each in given for found in pairs.examine([each], session)]
+        assert list(pairs.examine(given, session)) == alone
+
+
 @pytest.mark.parametrize("options", [(), ("-n", "1")])
-def test_pytest_imports_and_emits_once(blessed, tmp_path, options):
+def test_pytest_imports_once_to_collect_and_once_to_emit(blessed, tmp_path, options):
     log = tmp_path / "emitted"
     note = f"print(name, file=open({str(log)!r}, 'a'))\n"
     blessed.edit("compiler.py", "    return", f"    {note}    return")
@@ -43,7 +56,7 @@ def test_pytest_imports_and_emits_once(blessed, tmp_path, options):
     blessed.edit("compiler.py", "nsw", "nuw")
     out = blessed.run(sys.executable, "-m", "pytest", "--golden", *options, code=1).out
     assert out.count("4 of 4 cases drifted") >= 2 and "of 8 cases" not in out
-    assert sorted(log.read_text().split()) == ["alpha"] * 4 + ["beta"] * 4 + ["import"]
+    assert sorted(log.read_text().split()) == ["alpha"] * 4 + ["beta"] * 4 + ["import"] * 2
 
 
 @pytest.mark.parametrize(
