@@ -149,9 +149,8 @@ class _Cached:
             if self._pool.catalogs() != self._known:
                 self._file.unlink(missing_ok=True)
                 raise GoldenError("the families changed while the check was starting. Run it again.")
-        # A slow case that started last would leave the other cores idle.
-        slowest = self._stored.slowest
-        tasks.sort(key=lambda task: -slowest.get(task.family, 0))
+        if self._session.jobs > 1:  # A slow case that started last would leave the other cores idle.
+            tasks.sort(key=lambda task: -self._stored.slowest.get(task.family, 0))
         for outcomes in self._pool.run(tasks, mode):
             for outcome in outcomes:
                 cases = entries[ids.family_of(outcome.id)].cases

@@ -40,11 +40,13 @@ def test_the_family_that_was_slowest_starts_first(project, tmp_path):
     project.edit("compiler.py", "    return", f"    print(name, file=open({str(log)!r}, 'a'))\n    return")
     project.edit("families/beta.py", "    return", "    __import__('time').sleep(0.3)\n    return")
 
-    def order():
+    def order(jobs):
         log.unlink(missing_ok=True)
-        project.statuses("--jobs", "1", code=1)
+        project.statuses("--jobs", jobs, code=1)
         return log.read_text().split()
 
-    assert order() == ["alpha"] * 4 + ["beta"] * 4
+    assert order("2")[0] == "alpha"
     project.edit("compiler.py", "nsw", "nuw")
-    assert order() == ["beta"] * 4 + ["alpha"] * 4
+    assert order("2")[0] == "beta"
+    # One job has no idle core, and its order must not depend on an earlier run.
+    assert order("1") == ["alpha"] * 4 + ["beta"] * 4
