@@ -5,11 +5,11 @@ import gzip
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, Table, delete, func, insert, select
+from sqlalchemy import Connection, LargeBinary, Table, delete, func, insert, select, text
 
 from harness.db.columns import Moment, now
 from harness.db.connection import Database, batches
@@ -29,6 +29,7 @@ from harness.errors import GoldenError
 from harness.service import audit, trunk
 
 _BYTES_AT_ONCE = 8 << 20
+_EPOCH = datetime(2025, 1, 1, tzinfo=UTC)  # The seconds since then fit a 32-bit id for 68 years.
 
 
 def backup(database: Database, path: Path) -> int:
@@ -80,7 +81,21 @@ def restore(database: Database, path: Path) -> int:
             if table.autoincrement_column is not None and not database.is_sqlite:
                 sequence = func.pg_get_serial_sequence(table.name, "id")
                 connection.execute(select(func.setval(sequence, func.max(table.c.id))))
+        _skip_lost_runs(connection, database.is_sqlite)
     return rows
+
+
+def _skip_lost_runs(connection: Connection, is_sqlite: bool) -> None:
+    """A page left open on a run that the backup lacks must not decide on a new run with its id.
+
+    No backup knows the ids given out after it, but they grow more slowly than the seconds.
+    """
+    last = max(connection.scalar(select(func.max(RunRow.id))) or 0, int((now() - _EPOCH).total_seconds()))
+    if is_sqlite:
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = 'runs'"))
+        connection.execute(text("INSERT INTO sqlite_sequence VALUES ('runs', :last)"), {"last": last})
+    else:
+        connection.execute(select(func.setval(func.pg_get_serial_sequence("runs", "id"), last)))
 
 
 def _read(path: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:

@@ -122,6 +122,22 @@ def test_a_backup_restores_whole_into_the_other_kind_of_database(
         team.check(branch, code=0)
 
 
+def test_a_restore_never_gives_a_lost_runs_link_to_another(team, branch, new_database, serving, tmp_path):
+    file, seen = tmp_path / "backup", []
+    branch.run("golden", "admin", "backup", file, "--database", team.database_url, code=0)
+    seen.append(team.check(branch, code=1))
+    for _ in range(2):
+        target = new_database(team.database_url.partition(":")[0])
+        branch.run("golden", "admin", "restore", file, "--database", target, code=0)
+        with serving(branch, "--database", target) as restored:
+            team.url = restored.url
+            new = team.check(branch, code=1)
+            for lost in seen:
+                team.decide(lost, causes=[cause["id"] for cause in new["review"]["causes"]], status=404)
+            team.decide(new)
+            seen.append(new)
+
+
 def test_pruning_keeps_reviewed_runs_and_blessed_text(team, branch):
     def drift(constant):
         branch.git("checkout", "compiler.py")
