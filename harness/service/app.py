@@ -20,6 +20,8 @@ from harness.service.github import routes, sender
 from harness.service.guard import Guard
 from harness.service.settings import Settings
 
+_UNITS = {"too_long": "entries", "string_too_long": "characters"}
+
 
 def create(settings: Settings | None = None) -> FastAPI:
     """The database must be migrated already."""
@@ -64,9 +66,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case GoldenError():
             status, message = status_of(error), str(error)
-        case RequestValidationError() if (first := error.errors()[0])["type"] == "too_long":
+        case RequestValidationError() if unit := _UNITS.get((first := error.errors()[0])["type"]):
             where, limit = ".".join(map(str, first["loc"]))[:300], first["ctx"]["max_length"]
-            status, message = 413, f"{where} is over the limit of {limit:,} entries. Send fewer at once."
+            status, message = 413, f"{where} is over the limit of {limit:,} {unit}. Send fewer at once."
         case RequestValidationError():
             first = error.errors()[0]
             status, message = (

@@ -76,7 +76,8 @@ def of(connection: Connection, run: AnyRow) -> Roster:
     """`run` must have been read in this transaction, which shows that it is there and the caller's to see."""
     if run.changes < _FEWEST_KEPT:
         return _read(connection, run.id)
-    key = connection.engine.url, run.id, run.fingerprint, run.created  # A restore can give an id out again.
+    # A database that was put back from a copy gives ids out again.
+    key = connection.engine.url, run.id, run.fingerprint, run.created
     with _lock:  # Held while reading, or twenty visitors would make twenty copies.
         _kept[key] = found = _kept.pop(key, None) or _read(connection, run.id)
         while sum(len(each.members) for each in _kept.values()) > _MOST_KEPT:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import httpx
 import pytest
-from sqlalchemy import Engine, event, select
+from sqlalchemy import Engine, event, select, update
 
 from harness.db.connection import among
-from harness.db.models import AccountRow, CredentialRow
+from harness.db.models import AccountRow, ChangeRow, CredentialRow, RunRow
 from harness.review import bundle
 from harness.review.messages import MAX_CHANGES
 from harness.service import analysis, rosters
@@ -111,6 +111,18 @@ def test_a_large_run_is_listed_once_and_its_review_is_never_stale(team, heard, u
     assert heard.count(listing) == 1
 
 
+def test_another_run_with_a_kept_runs_id_shows_its_own_changes(heard, upload, monkeypatch):
+    monkeypatch.setattr(rosters, "_FEWEST_KEPT", 60)
+    run = heard.ask(f"{API}/runs", upload, "ci").json()
+    with heard.app.state.service.database.write() as connection:  # As when a copy is put back.
+        connection.execute(update(RunRow).values(fingerprint="another"))
+        connection.execute(update(ChangeRow).values(subject=ChangeRow.subject + "0"))
+    shown = heard.ask(f"{API}/runs/{run['id']}").json()
+    assert {case for cause in shown["causes"] for case in cause["cases"]} == {
+        f"{c}0" for c in upload["emitted"]
+    }
+
+
 def test_too_many_changes_are_refused_before_any_is_examined(heard, upload, monkeypatch):
     monkeypatch.setattr(analysis, "MAX_CHANGES", 59)
     assert "Bless it in parts" in heard.ask(f"{API}/runs", upload, "ci", 413).text
@@ -118,6 +130,8 @@ def test_too_many_changes_are_refused_before_any_is_examined(heard, upload, monk
 
     answer = heard.ask(f"{API}/approvals", {"keys": ["0" * 64] * (MAX_CHANGES + 1)}, status=413)
     assert answer.json()["detail"] == "body.keys is over the limit of 200,000 entries. Send fewer at once."
+    decision = {"action": "reject", "comment": "x" * 10_001}
+    assert "10,000 characters" in heard.ask(f"{API}/runs/1/decisions", decision, status=413).text
 
 
 def test_any_number_of_values_go_in_one_statement(heard):
