@@ -68,14 +68,15 @@ def is_author(connection: Connection, account: str, change_ids: Sequence[int]) -
     """Of any run that holds any of the changes."""
     if not change_ids:
         return False
-    # From the author's side, where the range leaves few rows, however many changes are asked about.
+    # From the author's side and by range, so that it is not one look-up for each change and run.
     authored = select(RunAuthorRow.run_id).where(
         RunAuthorRow.identity.in_(accounts.identities_of(connection, account))
     )
     near = select(RunChangeRow.change_id).where(
         RunChangeRow.run_id.in_(authored), RunChangeRow.change_id.between(min(change_ids), max(change_ids))
     )
-    return not set(connection.scalars(near)).isdisjoint(change_ids)
+    with connection.execute(near.distinct()) as rows:  # Each push repeats the changes.
+        return not set(change_ids).isdisjoint(rows.scalars())
 
 
 def _targets(roster: Roster, run_id: int, decision: Decision) -> Targets:
