@@ -8,7 +8,7 @@ from harness.kinds import text as plain_text
 from harness.kinds.kind import Kind
 from harness.kinds.outline import LABEL, SLOT, Outline, Role, Section
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
 # Code-object metadata is YAML, in which `;` and indentation mean something.
 _METADATA = re.compile(r"^[ \t]*(\.amdgpu_(?:pal_)?metadata)\b.*\n((?s:.*?))^[ \t]*\.end_amdgpu\w*.*", re.M)
 _COMMENT = re.compile(rf"({_STRING}|;;#ASM(?:START|END))|;.*|//.*|/\*(?s:.*?)\*/|(/\*(?s:.*))")

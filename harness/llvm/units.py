@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from harness.outcomes import encoded
 
 _QUOTED_OR_COMMENT = r'"[^"]*"|;[^\n\r]*|/\*.*?\*/'
-_GAP = r"(?:\s|;[^\n\r]*+)*+"
+_GAP = r"(?>(?:\s++|;[^\n\r]*+)*)"
 _HEADER = rf'(?P<key>source_filename|target\s+(?:triple|datalayout)){_GAP}={_GAP}"(?P<value>[^"]*)"'
 # Strings and comments are matched so that a header inside one is passed over.
 _TOKEN = re.compile(rf"{_QUOTED_OR_COMMENT}|{_HEADER}", re.DOTALL)
-_BLANK = re.compile(r"(?:\s|;[^\n\r]*+|/\*.*?\*/)*+", re.DOTALL)
+_BLANK = re.compile(r"(?>(?:\s++|;[^\n\r]*+|/\*.*?\*/)*)", re.DOTALL)
 _CPU = re.compile(rf'"target-cpu"\s*=\s*"([^"]+)"|{_QUOTED_OR_COMMENT}', re.DOTALL)
 _DEBUG_VERSION = re.compile(r'(!\s*)"Debug Info Version"')
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")

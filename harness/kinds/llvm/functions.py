@@ -18,7 +18,7 @@ _POSITIONAL_TOKEN = re.compile(rf"({POSITIONAL.pattern})(?![-\w$.])", re.ASCII)
 _LABEL = re.compile(r"^(b\d+)(?=:$)", re.MULTILINE)
 # Only for speed: the statement parser drops these too, but their numbers make every line unique.
 _LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
-_DEBUG_RECORD = re.compile(r"#dbg_\w+\((?:[^()]++|\([^()]*+\))*+\)")
+_DEBUG_RECORD = re.compile(r"#dbg_\w+\((?>(?:[^()]++|\([^()]*+\))*)\)")
 
 
 # Formatting a name costs more than defining it.

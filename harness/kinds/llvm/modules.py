@@ -28,7 +28,7 @@ _LINE = re.compile(
 # What may be dropped is matched exactly, so that unknown text after it is never dropped with it.
 _FIELDS = r'[-+a-zA-Z0-9_$.@!|:," \0]*+'
 _FLAT_NODES = re.compile(
-    rf"(?:\s++(?<=\n)!(?:[1-9][0-9]*+|0) = (?:distinct |)!(?:[a-zA-Z]++\({_FIELDS}\)|\{{{_FIELDS}\}}))++",
+    rf"(?:\s++(?<=\n)!(?:[1-9][0-9]*+|0) = (?:distinct |)!(?:[a-zA-Z]++\({_FIELDS}\)|\{{{_FIELDS}\}}))+",
     re.ASCII,
 )
 _NODE_NAME = re.compile(r"\n(![0-9]++) = ")
