@@ -20,7 +20,7 @@ from harness.llvm.results import Assembly
 from harness.outcomes import Artifact
 from harness.verdict import Verdict
 
-ARCH, FLAVOR, BAR = "gfx942", "llvm22", 1.2
+ARCH, FLAVOR, BAR, ROUNDS = "gfx942", "llvm22", 1.2, 3
 
 
 def module(seed: int, mix: str) -> str:
@@ -54,26 +54,34 @@ def cold_compilers(root: Path) -> Compilers:
     return Compilers(config.load(root).llvm)
 
 
+def time_both(session: Session, explanation: Explanation, texts: list[str]) -> tuple[float, float, int]:
+    """The seconds of compiling alone, those of evidence, and the compiles that evidence made."""
+    started = time.monotonic()
+    with cold_compilers(session.folder()) as compilers:
+        results = list(compilers.map(lambda t: compilers.compile(t, ARCH, FLAVOR), texts, session.jobs))
+    bare = time.monotonic() - started
+    if failures := [result for result in results if not isinstance(result, Assembly)]:
+        sys.exit(str(failures[0]))
+
+    started = time.monotonic()
+    with cold_compilers(session.folder()) as compilers:
+        with_evidence(explanation, compilers, session, Extent.ALL)
+        compiled = compilers.compiled
+    return bare, time.monotonic() - started, compiled
+
+
 def main(count: int) -> bool:
     with Session.open() as session:
         explanation = drift(session, count)
         texts = [side.text() for pair in explanation.pairs.values() for side in (pair.old, pair.new)]
-        started = time.monotonic()
-        with cold_compilers(session.folder()) as compilers:
-            results = list(compilers.map(lambda t: compilers.compile(t, ARCH, FLAVOR), texts, session.jobs))
-        bare = time.monotonic() - started
-        if failures := [result for result in results if not isinstance(result, Assembly)]:
-            sys.exit(str(failures[0]))
-
-        started = time.monotonic()
-        with cold_compilers(session.folder()) as compilers:
-            with_evidence(explanation, compilers, session, Extent.ALL)
-            compiled = compilers.compiled
-        ours = time.monotonic() - started
+        bares, ours, compiles = zip(
+            *(time_both(session, explanation, texts) for _ in range(ROUNDS)), strict=True
+        )
+    bare, best, compiled = min(bares), min(ours), max(compiles)
     print(
-        f"{ours / bare:.2f}x ({ours:.1f} s against {bare:.1f} s); {compiled} compiles of {len(texts)} modules"
+        f"{best / bare:.2f}x ({best:.1f} s against {bare:.1f} s); {compiled} compiles of {len(texts)} modules"
     )
-    return ours <= BAR * bare and compiled == len(texts)
+    return bool(best <= BAR * bare and compiled == len(texts))
 
 
 if __name__ == "__main__":
