@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -146,9 +147,7 @@ def empty(tmp_path):
     return Project(tmp_path / "project")
 
 
-@pytest.fixture
-def project(empty):
-    """The families `alpha` and `beta`, on two archs and a flavor with no LLVM: 8 cases, not yet blessed."""
+def with_families(empty):
     empty.write("golden.toml", 'archs = ["gfx942", "gfx1151"]\nflavors = ["plain"]\n')
     empty.write("compiler.py", COMPILER)
     for name in ("alpha", "beta"):
@@ -157,10 +156,25 @@ def project(empty):
 
 
 @pytest.fixture
-def blessed(project):
-    """`project`, blessed and committed."""
+def project(empty):
+    """The families `alpha` and `beta`, on two archs and a flavor with no LLVM: 8 cases, not yet blessed."""
+    return with_families(empty)
+
+
+@pytest.fixture(scope="session")
+def blessed_once(tmp_path_factory):
+    """Copying it saves each test a second."""
+    project = with_families(Project(tmp_path_factory.mktemp("blessed")))
     project.bless(reason="First pins")
     project.commit("Start")
+    return project.root
+
+
+@pytest.fixture
+def blessed(project, blessed_once):
+    """`project`, blessed and committed."""
+    shutil.copytree(blessed_once, project.root, dirs_exist_ok=True)
+    project.git("update-index", "--refresh")
     return project
 
 

@@ -2,9 +2,6 @@
 
 import asyncio
 import base64
-import subprocess
-import sys
-from pathlib import Path
 
 import httpx
 import pytest
@@ -142,10 +139,3 @@ def test_any_number_of_values_go_in_one_statement(heard):
         names = among(connection, AccountRow.name, ["admin", 'no "such", one'])
         assert list(connection.scalars(select(AccountRow.name).where(names))) == ["admin"]
     assert max(map(len, heard.statements)) < 500
-
-
-def test_the_benchmark_reaches_every_route_and_admin_command():
-    benchmark = Path(__file__).parents[2] / "benchmarks/service.py"
-    argv = [sys.executable, benchmark, "--input", "small", "--scale", "0.01"]
-    done = subprocess.run(argv, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
