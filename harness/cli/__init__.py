@@ -29,9 +29,13 @@ def _app(*functions: Callable[..., None], help: str | None = None) -> "typer.Typ
     return app
 
 
-def check_golden() -> None:
-    gc.set_threshold(100_000)  # Pins and outcomes live to the end, so collecting finds little.
+def _collect_seldom() -> None:
+    gc.set_threshold(100_000)  # Modules, pins and outcomes live to the end, so collecting finds little.
     atexit.register(gc.freeze)  # Nor need the last collection look at them.
+
+
+def check_golden() -> None:
+    _collect_seldom()
     if (options := plain.options(sys.argv[1:])) is not None:
         from harness.cli import checking
 
@@ -42,12 +46,14 @@ def check_golden() -> None:
 
 
 def rebless() -> None:
+    _collect_seldom()
     from harness.cli.bless import rebless
 
     run(_app(rebless))
 
 
 def golden() -> None:
+    _collect_seldom()
     if files := plain.files_to_hash(sys.argv[1:]):
         from harness.cli.hashing import print_digests
 

@@ -15,7 +15,6 @@ from harness.report.terminal import printable
 
 def print_digests(files: Sequence[str], kind: str | None = None) -> None:
     gc.freeze()  # What start-up imported lives to the end, and canonicalizing makes few cycles.
-    gc.set_threshold(100_000)
     for file in files:
         print(f"{sha256(encoded(canonical(file, kind)))}  {printable(file)}")
 

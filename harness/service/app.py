@@ -1,5 +1,6 @@
 """The application."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
@@ -49,6 +50,8 @@ def create(settings: Settings | None = None) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    gc.freeze()
+    gc.set_threshold(700)  # Commands collect seldom, but a server runs for months.
     settings, database = app.state.service.settings, app.state.service.database
     with sender.sending(settings, settings.github, database) if settings.github else nullcontext():
         yield
