@@ -77,7 +77,8 @@ def main(count: int) -> bool:
         bares, ours, compiles = zip(
             *(time_both(session, explanation, texts) for _ in range(ROUNDS)), strict=True
         )
-    bare, best, compiled = min(bares), min(ours), max(compiles)
+    bare, best = min(bares), min(ours)
+    compiled = next((n for n in compiles if n != len(texts)), len(texts))  # Any round can fail it.
     print(
         f"{best / bare:.2f}x ({best:.1f} s against {bare:.1f} s); {compiled} compiles of {len(texts)} modules"
     )
