@@ -65,10 +65,8 @@ class Families(pytest.File):
             return None
         from harness.explain.runs import explain_with_evidence
 
-        text, explanation = (
-            io.StringIO(),
-            explain_with_evidence(replace(self._run, verdict=verdict), Extent.SAMPLE),
-        )
+        explanation = explain_with_evidence(replace(self._run, verdict=verdict), Extent.SAMPLE)
+        text = io.StringIO()
         print_verdict(Terminal(text), explanation, time.monotonic() - started)
         return f'{text.getvalue()}Intended?  rebless {shlex.quote(test.name)} --reason "..."'
 

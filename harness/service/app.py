@@ -64,20 +64,21 @@ def health(service: Served) -> dict[str, str]:
     return {"status": "ok"}
 
 
+def _invalid(error: RequestValidationError) -> tuple[int, str]:
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"]))[:300]
+    if unit := _UNITS.get(first["type"]):
+        return 413, f"{where} is over the limit of {first['ctx']['max_length']:,} {unit}. Send fewer at once."
+    return 422, f"{where}: {first['msg']}. See /openapi.json."
+
+
 def _refuse(request: Request, error: Exception) -> Response:
     headers = None
     match error:
         case GoldenError():
             status, message = status_of(error), str(error)
-        case RequestValidationError() if unit := _UNITS.get((first := error.errors()[0])["type"]):
-            where, limit = ".".join(map(str, first["loc"]))[:300], first["ctx"]["max_length"]
-            status, message = 413, f"{where} is over the limit of {limit:,} {unit}. Send fewer at once."
         case RequestValidationError():
-            first = error.errors()[0]
-            status, message = (
-                422,
-                f"{'.'.join(map(str, first['loc']))[:300]}: {first['msg']}. See /openapi.json.",
-            )
+            status, message = _invalid(error)
         case HTTPException():
             status, message, headers = error.status_code, error.detail, error.headers
         case _:

@@ -1,4 +1,4 @@
-"""The manual's first commands, a build's files, and the pytest plugin."""
+"""The manual's first commands, and a build's files."""
 
 import re
 from pathlib import Path
