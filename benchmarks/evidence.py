@@ -10,7 +10,6 @@ from pathlib import Path
 from harness import config
 from harness.causes.cause import ranked
 from harness.causes.grouping import Grouping
-from harness.emit.session import Session
 from harness.explain.evidence import with_evidence
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent
@@ -18,6 +17,7 @@ from harness.explain.pairs import Pair, examine
 from harness.llvm.flavors import Compilers
 from harness.llvm.results import Assembly
 from harness.outcomes import Artifact
+from harness.session import Session
 from harness.verdict import Verdict
 
 ARCH, FLAVOR, BAR, ROUNDS = "gfx942", "llvm22", 1.2, 3

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import zstandard
 
 from harness.kinds import BUILT_IN
-from harness.outcomes import Digests, sha256
+from harness.outcomes import Digests, render_content, sha256
 from harness.pins import blessing, file
 from harness.pins.file import FamilyPins, Pin
 from harness.review.changes import Change
@@ -120,7 +120,7 @@ class Suite:
             pins=self._pins,
             base_pins=self._pins,
             records=self._records,
-            emitted={case: file.render_content(digests) for case, digests in emitted.items()},
+            emitted={case: render_content(digests) for case, digests in emitted.items()},
         )
 
     def _cases(self, family: int) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 
 from harness.emitter import Case, Refused
 from harness.errors import GoldenError, nearest
+from harness.subprocesses import ending
 
 _PLACEHOLDER = re.compile(r"\{\{([A-Za-z_][-\w]*)\}\}|(\$)?\{([A-Za-z_][-\w]*)\}")
 _BUILT_IN = ("arch", "flavor", "tmp", "python")
@@ -82,11 +82,3 @@ def filled(argv: Sequence[str], case: Case) -> list[str]:
         return f"{dollar}{values[name]}" if name in values else match[0]
 
     return [_PLACEHOLDER.sub(value, argument) for argument in argv]
-
-
-def ending(status: int) -> str:
-    """How a process ended, from its status as subprocess reports it."""
-    if status >= 0:
-        return f"exited with status {status}"
-    name = next((s.name for s in signal.Signals if s == -status), f"signal {-status}")
-    return f"was killed by {name} ({signal.strsignal(-status)})"

@@ -4,13 +4,14 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 
 from harness.config import Project
+from harness.emit.emission import Source, emitting
 from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
-from harness.emit.session import Session, Source
 from harness.errors import GoldenError, nearest
 from harness.ids import Selection
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
+from harness.session import Session
 from harness.shards.split import Shard
 from harness.verdict import Verdict, judge
 
@@ -45,7 +46,7 @@ def run(
     For a review, `reviewed` tells the cases whose text is needed even if it matches its pin.
     """
     goldens = Goldens(project.goldens)
-    with session.emitting(project, source=source) as emission:
+    with emitting(project, session, source=source) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
         plan = emission.plan
         selected = select(project, plan, pinned, selection)

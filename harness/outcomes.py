@@ -1,6 +1,7 @@
 """What emitting gives, and what a pin keeps of it."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -56,6 +57,12 @@ class Failure:
 
 
 Content = Digests | Refusal
+
+
+def render_content(content: Content) -> str:
+    if isinstance(content, Refusal):
+        return f"refused {json.dumps(content.reason)}"
+    return f"{content.raw} {content.canonical}"
 
 
 def deciding(content: Content | Failure, exact: bool) -> str | Refusal | Failure:

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
-_CARRIED = _PACKAGE / "shipped-files"  # A name that no module can have.
+PACKAGE = Path(__file__).parent
+"""The folder of the `harness` package."""
+
+_CARRIED = PACKAGE / "shipped-files"  # A name that no module can have.
 
 
 def shipped(name: str = "") -> Path:
-    return (_CARRIED if _CARRIED.is_dir() else _PACKAGE.parent) / name
+    return (_CARRIED if _CARRIED.is_dir() else PACKAGE.parent) / name

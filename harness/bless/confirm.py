@@ -9,6 +9,7 @@ from harness import ids
 from harness.bless.choice import Choice
 from harness.causes.diff import Row
 from harness.causes.findings import example
+from harness.emit.emission import emitting
 from harness.emit.executor import Keep, Mode, Task
 from harness.emit.plan import Plan
 from harness.explain.runs import pair
@@ -31,7 +32,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
     cases = {name: case for name, case in (choice.taken | choice.refreshed).items() if case.outcome}
     if not cases:
         return {}
-    with run.session.emitting(run.project, _OTHER_SEED) as emission:
+    with emitting(run.project, run.session, _OTHER_SEED) as emission:
         _refuse_unsteady_rules(run, choice, emission.plan)
         tasks = _reordered(emission.plan.select(cases, _digests(run, cases)), emission.plan)
         answers = list(

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from harness import gate
 from harness.config import Project
 from harness.emit.executor import Keep
-from harness.emit.session import Session
 from harness.gate import Run
 from harness.ids import Selection
 from harness.outcomes import Outcome
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.goldens import Goldens
+from harness.session import Session
 from harness.verdict import Rules, Status, judge, status
 
 Sides = Mapping[str, Sequence[FamilyPins]]

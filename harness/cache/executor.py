@@ -16,11 +16,11 @@ from harness.cache.store import Entry, Stored
 from harness.cache.usage import Usage
 from harness.config import Project
 from harness.emit import catalogs
+from harness.emit.emission import local_pool
 from harness.emit.executor import Catalog, Description, Executor, Mode, Task
-from harness.emit.session import Session
 from harness.errors import GoldenError
-from harness.outcomes import Failure, Outcome
-from harness.pins.file import render_content
+from harness.outcomes import Failure, Outcome, render_content
+from harness.session import Session
 
 if TYPE_CHECKING:
     from harness.emit.pool import Pool
@@ -36,7 +36,7 @@ def cached_executor(usage: Usage, project: Project, session: Session) -> Iterato
             since = clock(folder)
         except OSError as error:
             usage.off = f"{error.filename} cannot be written"
-            yield stack.enter_context(session.pool(project))
+            yield stack.enter_context(local_pool(project, session))
         else:
             yield _Cached(project, session, stack, usage, folder / "digests", since)
 
@@ -108,7 +108,7 @@ class _Cached:
         return next(iter(self.catalogs().values())).families
 
     def _start(self) -> "Pool":
-        return self._stack.enter_context(self._session.pool(self._project, watching=True))
+        return self._stack.enter_context(local_pool(self._project, self._session, watching=True))
 
     def _forget(self, why: str) -> None:
         self._stored = Stored(self._stored.setting, self._stored.hashes, slowest=self._stored.slowest)

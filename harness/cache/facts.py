@@ -8,8 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.shipped import PACKAGE
+
 # Paths are strings here: a cached run asks a thousand questions, and pathlib would double its time.
-# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH120, PTH123, PTH207, PTH208
+# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH123, PTH207, PTH208
 
 Facts = dict[str, str]
 """Answers by question. A question is a kind and a path, as in `file /src/tuning.h`."""
@@ -17,7 +19,7 @@ Facts = dict[str, str]
 ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
 UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + "/"
+_OURS = f"{PACKAGE}/"
 _NEVER_INPUTS = ("__pycache__", ".git", ".golden")
 
 

@@ -17,9 +17,7 @@ from harness.cache.effects import effects
 from harness.cache.facts import Facts, Imports, Trace
 from harness.cache.watch import WATCH, is_stdlib
 from harness.declare import Family
-
-_PACKAGE = Path(__file__).parent.parent
-_IN_WORKERS = ("", "cache", "emit", "invariants", "kinds", "kinds/llvm", "llvm")
+from harness.shipped import PACKAGE
 
 _signatures: Facts = {}  # Of each family module, from before it was read.
 _order: list[tuple[str, str]] = []  # Each source that ran, with its effects if it is a family module.
@@ -60,8 +58,7 @@ def _loaded_already() -> Iterator[str]:
     for module in list(sys.modules.values()):
         if (file := getattr(module, "__file__", None)) and not is_stdlib(file):
             yield file
-    for name in _IN_WORKERS:
-        yield from map(str, sorted((_PACKAGE / name).glob("*.py")))
+    yield from map(str, sorted(PACKAGE.rglob("*.py")))
 
 
 def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.cache.facts import digest, signature
 from harness.config import FILE, Project
 from harness.emit import environment
+from harness.shipped import PACKAGE
 
 _CPU_FIELDS = ("model name", "flags", "Features", "CPU part", "CPU implementer")
 
@@ -17,7 +18,7 @@ def setting(project: Project) -> dict[str, str]:
     """Digests by what to call them, so that no variable's value is written down."""
     inherited = environment.inherited(project)
     interpreters = [shutil.which(flavor.python) or "" for flavor in project.flavors.values()]
-    ours = sorted(Path(__file__).parent.glob("*.py"))
+    ours = sorted((PACKAGE / "emit").rglob("*.py"))
     return {
         "golden-harness": digest([signature(str(path)) for path in ours]),
         FILE: digest(replace(project, commands=())),

@@ -16,7 +16,6 @@ from harness.bless.mend import Sides, run_conflicted
 from harness.bless.verify import Verification, verify
 from harness.cli import frame, reviewing
 from harness.emit.executor import Keep
-from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
 from harness.explain import shown
 from harness.explain.explanation import Explanation
@@ -28,6 +27,7 @@ from harness.report.causes import print_cause, print_cause_in_full, print_causes
 from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
 from harness.report.terminal import Terminal
+from harness.session import Session
 from harness.verdict import Judged, Status
 from harness.wording import counted, listed
 

@@ -14,7 +14,7 @@ from harness.cache.usage import Usage
 from harness.cli import frame, reviewing
 from harness.cli.reports import Reports
 from harness.cli.reviewing import Answer
-from harness.emit.session import Source
+from harness.emit.emission import Source
 from harness.errors import GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from harness.cli.options import Server as Server
     from harness.cli.options import Trunk as Trunk
     from harness.cli.options import WithoutEngines as WithoutEngines
-    from harness.emit.session import Session
+    from harness.session import Session
 
 FAIL, COULD_NOT_RUN, AWAITS_REVIEW = 1, 2, 3
 
@@ -78,7 +78,7 @@ def describe(error: BaseException) -> str:
 
 @contextmanager
 def session(jobs: int | None) -> Iterator["Session"]:
-    from harness.emit.session import Session
+    from harness.session import Session
 
     with Session.open(jobs, _progress if sys.stderr.isatty() else None) as opened:
         yield opened

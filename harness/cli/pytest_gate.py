@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 
 from harness import config, gate, ids
-from harness.emit.session import Session
+from harness.emit.emission import emitting, local_pool
 from harness.errors import GoldenError
 from harness.explain.extent import Extent
 from harness.ids import Selection
 from harness.pins.goldens import Goldens
 from harness.report.summary import print_verdict
 from harness.report.terminal import Terminal
+from harness.session import Session
 
 
 class Gate:
@@ -38,7 +39,7 @@ class Families(pytest.File):
     def collect(self) -> Iterator["FamilyTest"]:
         try:
             project = config.load(self.path.parent)
-            with Session.open(1) as session, session.emitting(project) as emission:
+            with Session.open(1) as session, emitting(project, session) as emission:
                 # A pin file whose family is gone is a test too, and it fails.
                 cases = gate.select(project, emission.plan, Goldens(project.goldens).read_all(), Selection())
         except (GoldenError, OSError) as error:
@@ -84,7 +85,7 @@ class Families(pytest.File):
         project = config.load(self.path.parent)
         with ExitStack() as stack:
             session = stack.enter_context(Session.open(1 if self._in_xdist else None))
-            pool = stack.enter_context(session.pool(project))
+            pool = stack.enter_context(local_pool(project, session))
             pinned = Goldens(project.goldens).read_all()
             pool.catalogs()  # If the import fails, the next test tries again and says why.
             self._stack = stack.pop_all()

@@ -7,7 +7,6 @@ from harness import gate
 from harness.cli import frame
 from harness.config import Project
 from harness.emit.executor import Keep
-from harness.emit.session import Session
 from harness.errors import GoldenError, nearest
 from harness.explain import baselines, shown
 from harness.explain.evidence import assemblies, assembly_diff, with_evidence
@@ -26,6 +25,7 @@ from harness.report.causes import print_case_diff, print_cause_in_full
 from harness.report.faults import print_faults
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
+from harness.session import Session
 from harness.verdict import Judged, Status
 
 

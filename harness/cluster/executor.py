@@ -14,11 +14,12 @@ from harness.cache import facts
 from harness.cluster import sources
 from harness.config import Project
 from harness.emit import environment
+from harness.emit.emission import Source, local_pool
 from harness.emit.executor import Catalog, Executor, Mode, Task
-from harness.emit.session import Session, Source
 from harness.errors import GoldenError
 from harness.llvm.flavors import Delegated
 from harness.outcomes import Outcome
+from harness.session import Session
 
 try:
     from distributed import Client
@@ -65,7 +66,7 @@ class _Cluster:
     def opened(self, _: Project, session: Session) -> Iterator[Executor]:
         """The families are imported here too, to have something to hold each worker's against."""
         project, root = self._project, self._project.root
-        with session.pool(project, watching=True) as pool:
+        with local_pool(project, session, watching=True) as pool:
             self._catalogs, imports = pool.catalogs(), pool.imports()
         names = [*sources.named(project), *sources.read_in(root, [*imports.shared.facts, *imports.catalog])]
         files, imported = sources.of_files(root, names), sources.imported(root, imports)

@@ -10,11 +10,12 @@ from harness.command import Command
 from harness.config import FILE, STATE, Project
 from harness.errors import GoldenError
 from harness.history.git import Repository, git
+from harness.shipped import PACKAGE
 
 Sources = Mapping[str, str]
 """Digests by a name that is the same on every machine."""
 
-_PACKAGE = f"{Path(__file__).parent.parent}/"
+_PACKAGE = f"{PACKAGE}/"
 _ASKED_ABOUT = {"file": "", "type": "", "stat": "", "lstat": "", "module": ".py", "list": "/", "scan": "/"}
 
 

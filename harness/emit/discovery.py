@@ -1,7 +1,6 @@
 """Finding a project's families and working out their rules, in a worker."""
 
 import json
-import os
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
@@ -20,9 +19,10 @@ from harness.emit.probing import in_child
 from harness.errors import GoldenError
 from harness.functions import Function, fingerprint, name_of, resolved
 from harness.kinds.kind import Kind
+from harness.shipped import PACKAGE
 from harness.sources.search import Search
 
-_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"  # noqa: PTH120
+_OUR_FOLDER = f"{PACKAGE}/"
 
 
 @dataclass(frozen=True)

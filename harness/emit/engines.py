@@ -12,7 +12,6 @@ from harness import kinds
 from harness.cache.watch import WATCH
 from harness.command import Command, too_large
 from harness.config import Project
-from harness.emit import wire
 from harness.emit.discovery import Loaded
 from harness.emit.executor import Task
 from harness.emitter import Case, Emitter, Refused
@@ -20,6 +19,7 @@ from harness.errors import BadArtifact
 from harness.kinds.kind import Kind
 from harness.outcomes import decoded, encoded
 from harness.scrub import scrubbed
+from harness.subprocesses import tail
 
 # Our own calls for each case need no watching, which replaces only names in modules.
 _OS = SimpleNamespace(chdir=os.chdir, access=os.access)
@@ -47,7 +47,7 @@ def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log:
         if axis in family.unsupported:
             raise Refused(family.unsupported[axis])
     if isinstance(engine, Command):
-        value: object = engine.output(case, limit, lambda: wire.tail(log))
+        value: object = engine.output(case, limit, lambda: tail(log))
         if family.outputs:
             value = {name: _written(case.tmp / name, limit) for name in names}
     else:

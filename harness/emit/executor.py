@@ -1,6 +1,5 @@
 """The interface behind which emitters run, and the messages that cross it."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -78,10 +77,6 @@ class Mode:
     @property
     def smallest_batch(self) -> int:
         return 8 if self.confirming else 1
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Executor(Protocol):

@@ -10,8 +10,9 @@ from pathlib import Path
 from types import CodeType
 
 from harness.config import Project
+from harness.shipped import PACKAGE
 
-PACKAGE = "families"
+FAMILIES = "families"
 
 
 def prepare(project: Project) -> None:
@@ -23,7 +24,7 @@ def prepare(project: Project) -> None:
 
 def family_modules(folder: Path) -> list[tuple[Path, str]]:
     """Each file with its module's name. Whatever the folder is called, it is the package `families`."""
-    return [(folder / "__init__.py", PACKAGE), *_modules(folder, PACKAGE)] if folder.is_dir() else []
+    return [(folder / "__init__.py", FAMILIES), *_modules(folder, FAMILIES)] if folder.is_dir() else []
 
 
 def _modules(folder: Path, package: str) -> list[tuple[Path, str]]:
@@ -40,7 +41,7 @@ def _modules(folder: Path, package: str) -> list[tuple[Path, str]]:
 
 
 def load(path: Path, name: str) -> None:
-    if name != PACKAGE:
+    if name != FAMILIES:
         importlib.import_module(name)
         return
     spec = ModuleSpec(name, SourceFileLoader(name, str(path)) if path.exists() else None, origin=str(path))
@@ -57,7 +58,7 @@ def _distrust_bytecode() -> None:
     That would pass a quick edit of one digit, so all but installed code is compiled from source.
     """
     folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    installed = tuple(f"{folder}/" for folder in (*folders, Path(__file__).parent.parent))
+    installed = tuple(f"{folder}/" for folder in (*folders, PACKAGE))
     cached = SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:

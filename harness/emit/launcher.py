@@ -22,6 +22,7 @@ from harness.emit import wire
 from harness.emit.discovery import Loaded, discover, users_traceback
 from harness.emit.worker import Worker
 from harness.errors import GoldenError
+from harness.subprocesses import kill_group
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -107,8 +108,7 @@ class _Launcher:
         Worker(self._project, self._families, folder).serve(wire.Wire(descriptor))
 
     def _reap(self, pid: int) -> int:
-        with suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
+        kill_group(pid)
         with suppress(OSError):  # An emitter may have left the group.
             os.kill(pid, signal.SIGKILL)
         self._workers.discard(pid)

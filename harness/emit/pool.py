@@ -9,12 +9,13 @@ from pathlib import Path
 
 from harness import ids
 from harness.cache.facts import Imports, Trace, digest, is_installed
-from harness.command import ending
 from harness.config import Project
 from harness.emit import wire
-from harness.emit.executor import SLOW, Catalog, Description, Mode, Task, cores
+from harness.emit.executor import SLOW, Catalog, Description, Mode, Task
 from harness.emit.processes import LauncherHandle, WorkerHandle
 from harness.outcomes import Failure, Outcome
+from harness.session import cores
+from harness.subprocesses import ending, tail
 
 _LARGEST_BATCH = 32
 _SECONDS_BETWEEN_ROUNDS = 0.2
@@ -152,7 +153,7 @@ class Pool:
     def _abandon(self, worker: WorkerHandle, why: str = "") -> list[Outcome]:
         """Fails the case that the worker was emitting, and queues the rest of its batch again."""
         status = self._busy.pop(worker.connection).stop()
-        failure = Failure(why or f"the emitter {ending(status)}", wire.tail(worker.log))
+        failure = Failure(why or f"the emitter {ending(status)}", tail(worker.log))
         worker.log.unlink()
         task = worker.tasks.popleft()
         self._queue_again(worker)

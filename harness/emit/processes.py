@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.cache.facts import Imports, Trace
-from harness.command import ending
 from harness.config import Flavor, Project
 from harness.emit import environment, wire
 from harness.emit.executor import Catalog, Task
 from harness.errors import GoldenError
+from harness.subprocesses import ending, kill_group, tail
 
 
 class WorkerHandle:
@@ -112,10 +112,9 @@ class LauncherHandle:
         """After `hang_up`, the launcher ends its workers and exits. One still importing has none."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(10 if self._imported else 0)
-        with suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        kill_group(self._process.pid)
         self._process.wait()
 
     def _lost(self, how: str) -> GoldenError:
         who = "Python" if self._name == "-" else f"the Python of flavor {self._name}"
-        return GoldenError(f"{who} {how}, so nothing was compared.\n\n{wire.tail(self._log)}".strip())
+        return GoldenError(f"{who} {how}, so nothing was compared.\n\n{tail(self._log)}".strip())

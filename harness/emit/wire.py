@@ -12,7 +12,6 @@ else:
     Wire = Connection
 
 BOOT = Path(__file__).with_name("boot.py")
-LOG_TAIL = 8000
 
 
 def _path(text: str) -> Path:
@@ -31,11 +30,3 @@ def pair() -> tuple[Wire, socket.socket]:
     """Our end, and the end to hand to another process."""
     ours, theirs = socket.socketpair()
     return Wire(ours.detach()), theirs
-
-
-def tail(log: Path) -> str:
-    """The end of what a process printed."""
-    with log.open("rb") as file:
-        cut = max(0, file.seek(0, 2) - LOG_TAIL)
-        file.seek(cut)
-        return (f"[{cut:,} earlier bytes]\n" if cut else "") + file.read(LOG_TAIL).decode(errors="replace")

@@ -26,6 +26,7 @@ from harness.emitter import Emitter, Refused
 from harness.errors import GoldenError
 from harness.functions import name_of
 from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, Violation, decoded, encoded, sha256
+from harness.subprocesses import LOG_TAIL, tail
 
 if TYPE_CHECKING:
     from harness.llvm.flavors import Compilers
@@ -155,9 +156,9 @@ class Worker:
         return result.text
 
     def _failure(self, error: BaseException) -> Failure:
-        printed = wire.tail(self._log)
+        printed = tail(self._log)
         if isinstance(error, GoldenError):
             message, _, rest = str(error).partition("\n")
             return Failure(message, f"{rest}\n{printed}".strip("\n"))
         summary = f"{type(error).__name__}: {error}".partition("\n")[0][:300].removesuffix(": ")
-        return Failure(summary, printed + users_traceback(error)[-wire.LOG_TAIL :])
+        return Failure(summary, printed + users_traceback(error)[-LOG_TAIL:])

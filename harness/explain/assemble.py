@@ -11,10 +11,10 @@ from harness.causes.findings import EXAMPLE_ENTRIES, Example, diff_lines, exampl
 from harness.causes.grouping import Grouping
 from harness.causes.reach import Reach
 from harness.causes.statuses import axis_names, cause, status_causes
-from harness.emit.session import Session
 from harness.explain.explanation import Explanation
 from harness.explain.pairs import Pair, examine
 from harness.outcomes import Artifact, Digests
+from harness.session import Session
 from harness.verdict import Judged, Status, Verdict
 
 

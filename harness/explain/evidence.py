@@ -9,7 +9,6 @@ from harness import ids
 from harness.causes.cause import Cause
 from harness.causes.diff import Diff
 from harness.causes.findings import diff_texts
-from harness.emit.session import Session
 from harness.explain.explanation import Explanation
 from harness.explain.extent import Extent, spread
 from harness.explain.pairs import Pair
@@ -18,6 +17,7 @@ from harness.llvm import machine
 from harness.llvm.flavors import Compilers
 from harness.llvm.machine import Change
 from harness.llvm.results import Rejected, Unavailable
+from harness.session import Session
 
 SAMPLE = 8
 _SAMPLE_BYTES = 1 << 20  # LLVM takes seconds for each megabyte.

@@ -9,12 +9,12 @@ from harness.causes.cause import ranked
 from harness.causes.grouping import Grouping
 from harness.causes.reach import Reach
 from harness.causes.statuses import cause
-from harness.emit.session import Session
 from harness.errors import BadArtifact, GoldenError
 from harness.explain.explanation import Explanation
 from harness.explain.pairs import Pair, examine
 from harness.kinds.kind import Kind
 from harness.outcomes import Artifact, Failure, Outcome, encoded, read_text
+from harness.session import Session
 from harness.verdict import Judged, Status, Verdict
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from harness.causes.diff import Diff
 from harness.causes.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
-from harness.emit.session import Session
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
 from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
+from harness.session import Session
 
 _BYTES_FOR_A_PROCESS = 1 << 20
 
@@ -96,7 +96,7 @@ def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined
     if jobs < 2:
         yield from map(_examine, pairs)
         return
-    from harness.explain.processes import mapped
+    from harness.subprocesses import mapped
 
     # An interrupt waits for the chunks under way, so none holds much text.
     chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))

@@ -4,12 +4,13 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from harness.config import Project
+from harness.emit.emission import emitting
 from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
-from harness.emit.session import Session
 from harness.history.git import Repository
 from harness.history.projects import project_at
 from harness.outcomes import Outcome
+from harness.session import Session
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,6 @@ def emit_at(
     tree: str | None = None,
 ) -> Emitted:
     """Those of `cases` that the revision has. Raises DoesNotRun."""
-    with project_at(project, session, repository, commit, tree) as then, session.emitting(then) as emission:
+    with project_at(project, session, repository, commit, tree) as then, emitting(then, session) as emission:
         tasks, mode = emission.plan.select(cases), Mode(Keep.ALL, checking=False)
         return Emitted(emission.plan, emission.outcomes(tasks, mode, f"Emitting at {commit[:10]}"))

@@ -4,26 +4,26 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from harness import config
-from harness.command import Command, ending
+from harness.command import Command
 from harness.config import Flavor, Project
 from harness.declare import Family
-from harness.emit import environment, wire
-from harness.emit.session import Session
+from harness.emit import environment
 from harness.errors import GoldenError
 from harness.history import sitecustomize
 from harness.history.checkout import MissingObjects, checkout
 from harness.history.git import GitError, Repository
 from harness.history.homes import home_at, projects_at
 from harness.history.sitecustomize import Relocation
+from harness.session import Session
+from harness.subprocesses import ending, kill_group, tail
 from harness.wording import listed
 
 SETUP_SECONDS = 4 * 3600
@@ -141,8 +141,7 @@ def _set_up(project: Project, repository: Repository, scratch: Path) -> None:
     except subprocess.TimeoutExpired:
         how = f"did not finish in {SETUP_SECONDS // 3600} hours"
     finally:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_group(process.pid)
         process.wait()
     if how:
-        raise GoldenError(f"`{shlex.join(project.setup)}` {how}\n{wire.tail(scratch / 'log')}")
+        raise GoldenError(f"`{shlex.join(project.setup)}` {how}\n{tail(scratch / 'log')}")

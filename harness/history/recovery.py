@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 from harness import ids
 from harness.config import Project
-from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
@@ -16,6 +15,7 @@ from harness.history.projects import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.outcomes import Digests, Failure, Outcome
 from harness.pins.goldens import Goldens
+from harness.session import Session
 
 # By commit and case: its outcome, None if it is not there, or why the commit does not run.
 _Seen = dict[tuple[Path, str, str], Outcome | str | None]

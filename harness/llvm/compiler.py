@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from harness.command import ending
 from harness.llvm import archs, diagnostics, units
 from harness.llvm.cache import Answer, Cache
 from harness.llvm.process import CannotStart, Process
@@ -14,6 +13,7 @@ from harness.llvm.results import Accepted, Assembly, Rejected, Result, Unavailab
 from harness.llvm.toolchains import Toolchain
 from harness.llvm.units import Unit
 from harness.outcomes import sha256
+from harness.subprocesses import ending
 
 __all__ = ["Accepted", "Assembly", "Compiler", "Rejected", "Unavailable"]
 

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from harness.command import ending
+from harness.subprocesses import ending
 
 _UNKNOWN_TARGET = re.compile(
     r"unrecognized architecture|unable to get target for|unknown target triple|unable to create target"

@@ -3,15 +3,15 @@
 import json
 import os
 import select
-import signal
 import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from harness.subprocesses import kill_group
 
 SCRIPT = str(Path(__file__).with_name("server.py"))
 START_SECONDS = 60.0
@@ -90,8 +90,7 @@ class Process:
     def kill(self) -> int:
         with self._reaping:
             if self._process.returncode is None:  # Once reaped, its number may be another's.
-                with suppress(OSError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+                kill_group(self._process.pid)
             return self._process.wait()
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from harness.errors import GoldenError
-from harness.outcomes import Content, Digests, Refusal
+from harness.outcomes import Content, Digests, Refusal, render_content
 
 FORMAT = 1
 
@@ -47,12 +47,6 @@ def render(family: str, pins: FamilyPins) -> str:
         *(f"{case} {render_content(pin.content)} {pin.blessing}" for case, pin in sorted(pins.pins.items())),
     ]
     return "\n".join(lines) + "\n"
-
-
-def render_content(content: Content) -> str:
-    if isinstance(content, Refusal):
-        return f"refused {json.dumps(content.reason)}"
-    return f"{content.raw} {content.canonical}"
 
 
 def parse_pin(line: str) -> tuple[str, Pin] | None:

@@ -15,7 +15,7 @@ from harness.explain.runs import explain
 from harness.gate import Run
 from harness.llvm.flavors import Compilers
 from harness.llvm.results import Rejected, Unavailable
-from harness.outcomes import Artifact, encoded, sha256
+from harness.outcomes import Artifact, encoded, render_content, sha256
 from harness.pins import blessing, file
 from harness.pins.goldens import Goldens
 from harness.review import trail
@@ -98,8 +98,7 @@ def collect(
         base_pins=base_pins,
         records=records,
         emitted={
-            case: file.render_content(content) if content else None
-            for case, content in proposed.emitted.items()
+            case: render_content(content) if content else None for case, content in proposed.emitted.items()
         },
         faults=list(_faults(run.verdict)),
         old_texts={

@@ -10,7 +10,6 @@ from harness.causes.cause import ranked
 from harness.causes.reach import Reach
 from harness.causes.statuses import cause
 from harness.config import Project
-from harness.emit.session import Session
 from harness.explain.explanation import Explanation
 from harness.explain.runs import explain
 from harness.history.base import merged_tree
@@ -20,6 +19,7 @@ from harness.history.projects import project_at
 from harness.ids import Selection
 from harness.outcomes import Failure, Outcome, Refusal
 from harness.pins.file import FamilyPins, Pin
+from harness.session import Session
 from harness.verdict import Judged, Status
 from harness.wording import clipped
 

@@ -7,8 +7,8 @@ from harness import ids
 from harness.bless.choice import Choice
 from harness.bless.write import Intent, write
 from harness.config import Project
+from harness.emit.emission import emitting
 from harness.emit.executor import Keep, Mode
-from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.gate import Run
 from harness.ids import Selection
@@ -16,6 +16,7 @@ from harness.outcomes import UNKNOWN, Digests, Outcome, Refusal
 from harness.pins.goldens import Goldens
 from harness.rocke import remainder
 from harness.rocke.golden_file import GoldenFile, Hashes
+from harness.session import Session
 from harness.sources.indexed import OWN_IR, PROTOCOL
 from harness.verdict import Judged, Status, Verdict, status
 
@@ -30,7 +31,7 @@ class Imported:
 def import_file(project: Project, session: Session, file: GoldenFile, name: str) -> Imported:
     goldens = Goldens(project.goldens)
     pinned = goldens.read_all()
-    with session.emitting(project) as emission:
+    with emitting(project, session) as emission:
         plan = emission.plan
         flavors = {**{a: file.ll[target] for a, target in file.aliases.items()}, **file.ll}
         own_ir = {f: hashes for f, hashes in file.ir_canonical.items() if f + OWN_IR in plan.families}

@@ -13,7 +13,6 @@ from harness.causes.diff import Row
 from harness.causes.findings import Example
 from harness.causes.reach import Reach
 from harness.db import texts
-from harness.emit.session import Session
 from harness.errors import BadArtifact, GoldenError
 from harness.explain.assemble import assemble
 from harness.explain.pairs import Pair
@@ -26,6 +25,7 @@ from harness.review.bundle import TooLarge
 from harness.review.changes import Proposal, content_of, is_exact, proposals, rules_text
 from harness.review.messages import MAX_CHANGES, Compiled, RunUpload
 from harness.service import pinfiles
+from harness.session import Session
 from harness.verdict import Judged, Rules, Status, Verdict, status
 from harness.wording import listed
 

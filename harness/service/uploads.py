@@ -11,7 +11,6 @@ from harness.db import texts
 from harness.db.columns import now
 from harness.db.connection import Database, among, insert
 from harness.db.models import CauseRow, ChangeRow, CheckedRow, ProjectRow, RunAuthorRow, RunChangeRow, RunRow
-from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.outcomes import MAX_FILE, sha256
 from harness.review.bundle import unpacked
@@ -19,6 +18,7 @@ from harness.review.messages import MAX_TEXTS_UNPACKED, RunUpload
 from harness.service import accounts, approvals, pinfiles, trunk
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
+from harness.session import Session
 
 _LONGEST_ROW = 4000
 _MOST_FAULTS = 1000

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from harness import ids
 from harness.config import Project
 from harness.emit.catalogs import portable
+from harness.emit.emission import local_pool
 from harness.emit.executor import Catalog, Description, Executor, Mode, Task
-from harness.emit.session import Session
 from harness.errors import GoldenError
 from harness.ids import Selection
 from harness.outcomes import Content, Digests, Failure, Outcome, deciding
+from harness.session import Session
 from harness.shards.report import ShardReport
 from harness.wording import listed
 
@@ -77,7 +78,7 @@ class _Merged:
             else:
                 yield [reported[case] for case in outputs.values()]
         if again:
-            with self.session.pool(self.project) as pool:
+            with local_pool(self.project, self.session) as pool:
                 if portable(pool.catalogs()) != self.catalogs():
                     raise GoldenError(
                         "this checkout has other families than the shards. Merge where they ran."

@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from harness.command import ending
 from harness.declare import Family, declare
 from harness.emitter import Case, Refused
 from harness.errors import GoldenError
 from harness.sources.search import Search, matches
+from harness.subprocesses import ending
 
 PROTOCOL = "indexed"
 MAX_INDICES = 1 << 16

@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import event
 
 from harness.db import connection, texts
-from harness.emit.session import Session
 from harness.explain import pairs
 from harness.outcomes import Artifact, Digests, Outcome, sha256
+from harness.session import Session
 
 
 def test_equal_texts_are_diffed_once(tmp_path, monkeypatch):

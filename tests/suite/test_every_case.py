@@ -6,10 +6,10 @@ import pytest
 
 from harness import invariants
 from harness.demo.scratch import SUITE
-from harness.emit.pool import cores
 from harness.llvm.flavors import Compilers
 from harness.llvm.results import Assembly, Unavailable
 from harness.llvm.settings import Settings
+from harness.session import cores
 
 
 def test_the_suite_passes_with_the_embedded_llvm_alone(empty, suite):

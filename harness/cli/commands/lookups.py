@@ -25,9 +25,11 @@ def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> 
     from harness.report.blessings import brief
 
     with frame.reporting(json_file) as (terminal, write_json):
+        from harness.emit.emission import emitting
+
         project = config.find()
         pinned = Goldens(project.goldens).read_all()
-        with frame.session(1) as session, session.emitting(project) as emission:
+        with frame.session(1) as session, emitting(project, session) as emission:
             plan = emission.plan
         cases = gate.select(project, plan, pinned, Selection(patterns or ()))
         pins = {

@@ -1,0 +1,54 @@
+"""One emission of a project: its plan, and the outcomes of the cases that are asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from harness.config import Project
+from harness.emit.executor import Executor, Mode, Task
+from harness.emit.plan import Plan, plan
+from harness.outcomes import Outcome
+from harness.session import Progress, Session
+
+if TYPE_CHECKING:
+    from harness.emit.pool import Pool
+
+
+Source = Callable[[Project, Session], AbstractContextManager[Executor]]
+"""Opens an executor other than the local pool."""
+
+
+@dataclass
+class Emission:
+    executor: Executor
+    progress: Progress
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan(self.executor.catalogs())
+
+    def answers(self, tasks: Sequence[Task], mode: Mode, title: str) -> Iterator[Outcome]:
+        for answer in self.progress(self.executor.run(tasks, mode), title, len(tasks)):
+            yield from answer
+
+    def outcomes(self, tasks: Sequence[Task], mode: Mode, title: str) -> dict[str, Outcome]:
+        return {outcome.id: outcome for outcome in self.answers(tasks, mode, title)}
+
+
+def local_pool(
+    project: Project, session: Session, hash_seed: int = 0, watching: bool = False
+) -> AbstractContextManager["Pool"]:
+    from harness.emit.pool import local_executor  # A fully cached run starts no process.
+
+    return local_executor(project, session.scratch, session.jobs, hash_seed, watching)
+
+
+@contextmanager
+def emitting(
+    project: Project, session: Session, hash_seed: int = 0, source: Source | None = None
+) -> Iterator[Emission]:
+    """Without a `source`, the emitters run in fresh processes and with empty caches."""
+    with source(project, session) if source else local_pool(project, session, hash_seed) as executor:
+        yield Emission(executor, session.progress)

@@ -1,0 +1,71 @@
+"""Child processes: how one ended, what it printed, killing its group, and mapping over several cores."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from harness.errors import GoldenError
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+LOG_TAIL = 8000
+
+
+def ending(status: int) -> str:
+    """How a process ended, from its status as subprocess reports it."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((s.name for s in signal.Signals if s == -status), f"signal {-status}")
+    return f"was killed by {name} ({signal.strsignal(-status)})"
+
+
+def tail(log: Path) -> str:
+    """The end of what a process printed."""
+    with log.open("rb") as file:
+        cut = max(0, file.seek(0, 2) - LOG_TAIL)
+        file.seek(cut)
+        return (f"[{cut:,} earlier bytes]\n" if cut else "") + file.read(LOG_TAIL).decode(errors="replace")
+
+
+def kill_group(leader: int) -> None:
+    """Kills a process group. One that has already gone is no error."""
+    with suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+@contextmanager
+def mapped(
+    function: Callable[[_In], _Out], inputs: Sequence[_In], jobs: int, chunk: int
+) -> Iterator[Iterator[_Out]]:
+    """Gives the results in order. A `multiprocessing.Pool` would wait for ever for a killed worker."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor  # Slow to import.
+
+    pool = ProcessPoolExecutor(jobs, initializer=_start)
+    try:
+        yield pool.map(function, inputs, chunksize=chunk)
+    except BrokenProcessPool:
+        raise GoldenError(
+            "a process that was comparing texts was killed. See that memory is not short, or lower --jobs."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start() -> None:
+    import threading
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A handler in Python can miss it while waiting for a lock.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
