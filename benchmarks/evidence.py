@@ -7,18 +7,18 @@ import sys
 import time
 from pathlib import Path
 
-from harness import config
-from harness.causes.cause import ranked
-from harness.causes.grouping import Grouping
-from harness.explain.evidence import with_evidence
-from harness.explain.explanation import Explanation
-from harness.explain.extent import Extent
-from harness.explain.pairs import Pair, examine
-from harness.llvm.flavors import Compilers
-from harness.llvm.results import Assembly
+from harness.causes.evidence import with_evidence
+from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
+from harness.causes.grouping.cause import ranked
+from harness.causes.grouping.group import Grouping
+from harness.causes.pairs import Pair, examine
+from harness.llvm.toolchains.compilers import Compilers
+from harness.llvm.toolchains.results import Assembly
 from harness.outcomes import Artifact
+from harness.pins.verdict import Verdict
+from harness.project import config
 from harness.session import Session
-from harness.verdict import Verdict
 
 ARCH, FLAVOR, BAR, ROUNDS = "gfx942", "llvm22", 1.2, 3
 

@@ -19,7 +19,7 @@ from sqlalchemy import create_engine, make_url, text
 from workload import Folder
 
 from harness.cli.commands.admin import admin
-from harness.db.connection import Database
+from harness.pins.db.connection import Database
 from harness.service import access, accounts
 
 

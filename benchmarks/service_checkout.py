@@ -9,7 +9,7 @@ import workload
 from service_outside import commit
 from service_timing import serving
 
-from harness.review.messages import CHECKOUT
+from harness.gate.review.api_models import CHECKOUT
 
 
 def main() -> None:

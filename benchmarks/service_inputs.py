@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 import zstandard
 
+from harness.gate.review.api_models import Compiled, Origin, RunUpload
 from harness.kinds import BUILT_IN
 from harness.outcomes import Digests, render_content, sha256
 from harness.pins import blessing, file
+from harness.pins.changes import Change
 from harness.pins.file import FamilyPins, Pin
-from harness.review.changes import Change
-from harness.review.messages import Compiled, Origin, RunUpload
 
 ARCHS = ("gfx90a", "gfx942", "gfx950", "gfx1151", "gfx1201")
 BLESSING = "0" * 12

@@ -11,10 +11,10 @@ from pathlib import Path
 from service_inputs import Suite
 from workload import Folder
 
-from harness.review.messages import ForkUpload, Origin
+from harness.gate.review.api_models import ForkUpload, Origin
 
 REPOSITORY = "acme/compiler"
-_TESTS = Path(__file__).parents[1] / "tests/review"
+_TESTS = Path(__file__).parents[1] / "tests/service"
 
 
 @contextmanager

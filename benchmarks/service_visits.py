@@ -11,8 +11,8 @@ from typing import Any
 from service_inputs import Suite
 from service_timing import Stopwatch
 
-from harness.db.connection import batches
-from harness.review.messages import MAX_CHANGES, MAX_REQUEST, ForkUpload, RunUpload
+from harness.gate.review.api_models import MAX_CHANGES, MAX_REQUEST, ForkUpload, RunUpload
+from harness.pins.db.connection import batches
 from harness.wording import counted
 
 PROJECT, ON_GITHUB = "bench", "on-github"

@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import Connection, create_engine
 
-from harness.db.models import Base
+from harness.service.models import Base
 
 
 def migrate(connection: Connection) -> None:

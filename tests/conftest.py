@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from .small_projects import on_terminal, one, pair  # noqa: F401
+
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 

@@ -1,1 +1,1 @@
-"""Two texts give edits, and the edits of many cases give causes. Nothing here does I/O."""
+"""From a verdict, or two folders, to causes and their evidence."""

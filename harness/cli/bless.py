@@ -8,32 +8,33 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness import config, gate
-from harness.bless import choice as choosing
-from harness.bless.choice import Choice
-from harness.bless.confirm import confirm
-from harness.bless.mend import Sides, run_conflicted
-from harness.bless.verify import Verification, verify
+from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
 from harness.cli import frame, reviewing
-from harness.emit.executor import Keep
+from harness.emit.protocol import Keep
 from harness.errors import GoldenError, nearest
-from harness.explain import shown
-from harness.explain.explanation import Explanation
-from harness.explain.extent import Extent
-from harness.explain.runs import explain_with_evidence, without
+from harness.gate import shown
+from harness.gate.bless import choice as choosing
+from harness.gate.bless.choice import Choice
+from harness.gate.bless.conflicts import Sides, run_conflicted
+from harness.gate.bless.llvm_verify import Verification, verify
+from harness.gate.bless.second_emission import confirm
+from harness.gate.explain import explain_with_evidence, without
+from harness.gate.run import Run, run_gate
 from harness.ids import Selection
-from harness.llvm.flavors import Compilers
+from harness.llvm.toolchains.compilers import Compilers
+from harness.pins.verdict import Judged, Status
+from harness.project import config
 from harness.report.causes import print_cause, print_cause_in_full, print_causes
 from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
 from harness.report.terminal import Terminal
 from harness.session import Session
-from harness.verdict import Judged, Status
 from harness.wording import counted, listed
 
 if TYPE_CHECKING:
-    from harness.bless.write import Intent, Origin
-    from harness.review.client import Client
+    from harness.gate.bless.write import Intent, Origin
+    from harness.gate.review.client import Client
 
 MAX_REASON = 10_000
 
@@ -130,7 +131,7 @@ def rebless(
         if dry_run:
             terminal.say(f"Would bless {_tally(choice)}. Nothing was written.")
         else:
-            from harness.bless.write import Intent
+            from harness.gate.bless.write import Intent
 
             if not _write(
                 terminal, run, choice, Intent(decision.reason, link, tools, verified, origins), sides
@@ -164,14 +165,14 @@ def _run(
     request: _Request,
     selection: Selection,
     left_out: frozenset[str],
-) -> tuple[gate.Run, Sides]:
+) -> tuple[Run, Sides]:
     if request.conflicted:
         return run_conflicted(project, session, left_out)
-    return gate.run(project, session, selection, Keep.CHANGED, None, left_out), {}
+    return run_gate(project, session, selection, Keep.CHANGED, None, left_out), {}
 
 
 def _explained(
-    terminal: Terminal, run: gate.Run, request: _Request, evidence: Extent, base: str | None
+    terminal: Terminal, run: Run, request: _Request, evidence: Extent, base: str | None
 ) -> Explanation:
     """What there is to decide on, which with a base is only what the branch introduced."""
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
@@ -180,7 +181,7 @@ def _explained(
     explanation = explain_with_evidence(run, extent, is_shown=not request.causes)
     if base is None:
         return explanation
-    from harness.revisions.inherited import inheritance
+    from harness.gate.revisions.inherited import inheritance
 
     found = inheritance(run, base, [case for case in run.verdict.cases if case.status is not Status.MATCH])
     if found.trouble:
@@ -224,13 +225,13 @@ def _decide(
 
 def _approved(
     terminal: Terminal,
-    run: gate.Run,
+    run: Run,
     explanation: Explanation,
     request: _Request,
     client: "Client",
     base: str | None,
 ) -> tuple[_Decision, Choice]:
-    from harness.review.approved import approved
+    from harness.gate.review.approved import approved
 
     found = approved(run, client, base)
     choice = choosing.choose(explanation, {cause.id for cause in explanation.causes}, ())
@@ -243,11 +244,11 @@ def _approved(
     return _Decision(set(), [], reason, bool(found.open and not choice.taken), link), choice
 
 
-def _traced(terminal: Terminal, run: gate.Run, choice: Choice, reason: str) -> Origins:
+def _traced(terminal: Terminal, run: Run, choice: Choice, reason: str) -> Origins:
     """The commits behind each taken case. What no commit explains needs a reason of the user's."""
-    from harness.bless.write import Origin
+    from harness.gate.bless.write import Origin
+    from harness.gate.revisions.blame import blame
     from harness.report.blame import print_blame
-    from harness.revisions.blame import blame
 
     found = blame(run, list(choice.taken.values()))
     print_blame(terminal, found)
@@ -267,9 +268,9 @@ def _traced(terminal: Terminal, run: gate.Run, choice: Choice, reason: str) -> O
     return origins
 
 
-def _write(terminal: Terminal, run: gate.Run, choice: Choice, intent: "Intent", sides: Sides) -> bool:
+def _write(terminal: Terminal, run: Run, choice: Choice, intent: "Intent", sides: Sides) -> bool:
     """Whether anything was written."""
-    from harness.bless.write import write
+    from harness.gate.bless.write import write
 
     records = write(run, choice, intent, sides)
     if sides:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from harness.causes.extent import Extent
 from harness.cli import checking, frame
-from harness.explain.extent import Extent
 
 
 def check(

@@ -8,21 +8,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness import config, gate
-from harness.cache.executor import cached_executor
-from harness.cache.usage import Usage
+from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
 from harness.cli import frame, reviewing
 from harness.cli.reports import Reports
 from harness.cli.reviewing import Answer
+from harness.emit.cache.executor import cached_executor
+from harness.emit.cache.usage import Usage
 from harness.emit.emission import Source
+from harness.emit.shard import Shard
 from harness.errors import GoldenError
-from harness.explain.explanation import Explanation
-from harness.explain.extent import Extent
+from harness.gate.run import Run, run_gate
 from harness.ids import Selection
+from harness.project import config
 from harness.report import json
 from harness.report.summary import print_verdict
 from harness.report.terminal import Terminal
-from harness.shards.split import Shard
 from harness.wording import counted
 
 
@@ -64,10 +65,10 @@ def check(
         base = chosen_base(base, allow_inherited)
         source: Source | None = None if usage.off else partial(cached_executor, usage)
         if dask is not None:
-            from harness.cluster.executor import connected
+            from harness.gate.cluster.executor import connected
 
             project, source = stack.enter_context(connected(dask, project))
-        run = gate.run(
+        run = run_gate(
             project,
             session,
             Selection(patterns or ()),
@@ -114,10 +115,10 @@ def _why_no_cache(asked: bool | None, is_reviewed: bool, dask: str | None) -> st
     return "CI is set, and --cache is not" if in_ci and not asked else ""
 
 
-def report(run: gate.Run, explanation: Explanation, answer: Answer, for_review: bool = False) -> json.Json:
+def report(run: Run, explanation: Explanation, answer: Answer, for_review: bool = False) -> json.Json:
     found = json.report(explanation) | answer.json() | {"without_engines": sorted(run.without_engines)}
     if run.shard:
-        from harness.shards.report import section
+        from harness.gate.shards.report import section
 
         found["shard"] = section(run, for_review)
     return found
@@ -134,13 +135,13 @@ def chosen_base(base: str | None, allow_inherited: bool) -> str | None:
     raise GoldenError("--allow-inherited needs a base, and this is no pull request's job. Add --base REV.")
 
 
-def explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherited: bool) -> Explanation:
+def explained(run: Run, evidence: Extent, base: str | None, allow_inherited: bool) -> Explanation:
     """History is touched only once something has failed."""
     if run.verdict.passed:
         inherited = None if base is None else frozenset[str]()
         return Explanation(run.verdict, inherited=inherited, allows_inherited=allow_inherited)
-    from harness.explain.runs import explain_with_evidence
-    from harness.revisions.inherited import inheritance
+    from harness.gate.explain import explain_with_evidence
+    from harness.gate.revisions.inherited import inheritance
 
     if base is None:
         return explain_with_evidence(run, evidence)
@@ -156,7 +157,7 @@ def explained(run: gate.Run, evidence: Extent, base: str | None, allow_inherited
 
 def print_run(
     terminal: Terminal,
-    run: gate.Run,
+    run: Run,
     explanation: Explanation,
     answer: Answer,
     base: str | None,
@@ -179,7 +180,7 @@ def print_run(
         )
 
 
-def _print_next_step(terminal: Terminal, run: gate.Run, explanation: Explanation, base: str | None) -> None:
+def _print_next_step(terminal: Terminal, run: Run, explanation: Explanation, base: str | None) -> None:
     unsound = {case.id for case in explanation.verdict.cases if case.is_unsound}
     options = [word for name in sorted(run.without_engines) for word in ("--without-engine", name)]
     options += ["--base", base] if base else []

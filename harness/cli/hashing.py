@@ -46,7 +46,7 @@ def kind_of(file: Path, name: str | None) -> Kind | None:
 @cache
 def _own_kinds() -> Mapping[str, kinds.OwnKind]:
     """Those of the project that the working directory is in, if any."""
-    from harness import config
+    from harness.project import config
 
     root = config.locate(Path.cwd())
     if not root:

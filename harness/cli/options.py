@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.explain.extent import Extent
+from harness.causes.extent import Extent
 
 Patterns = Annotated[
     list[str] | None, typer.Argument(metavar="[PATTERN]...", help="A family name, or a glob over case ids.")

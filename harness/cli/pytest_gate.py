@@ -12,12 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import config, gate, ids
+from harness import ids
+from harness.causes.extent import Extent
 from harness.emit.emission import emitting, local_pool
 from harness.errors import GoldenError
-from harness.explain.extent import Extent
+from harness.gate.run import Run, run_gate, selected_cases
 from harness.ids import Selection
 from harness.pins.goldens import Goldens
+from harness.project import config
 from harness.report.summary import print_verdict
 from harness.report.terminal import Terminal
 from harness.session import Session
@@ -41,7 +43,9 @@ class Families(pytest.File):
             project = config.load(self.path.parent)
             with Session.open(1) as session, emitting(project, session) as emission:
                 # A pin file whose family is gone is a test too, and it fails.
-                cases = gate.select(project, emission.plan, Goldens(project.goldens).read_all(), Selection())
+                cases = selected_cases(
+                    project, emission.plan, Goldens(project.goldens).read_all(), Selection()
+                )
         except (GoldenError, OSError) as error:
             raise self.CollectError(str(error)) from None
         for family in sorted(set(map(ids.family_of, cases))):
@@ -50,8 +54,8 @@ class Families(pytest.File):
     def setup(self) -> None:
         """Any other test may rebuild the compiler, so only golden tests in a row share its import."""
         self._stack = ExitStack()
-        self._run: gate.Run | None = None
-        self._check: Callable[[Selection], gate.Run] | None = None
+        self._run: Run | None = None
+        self._check: Callable[[Selection], Run] | None = None
 
     def teardown(self) -> None:
         self._stack.close()
@@ -64,7 +68,7 @@ class Families(pytest.File):
             self._run = self._check(Selection(self._run_with(test)))
         if (verdict := self._run.verdict.of_family(test.name)).passed:
             return None
-        from harness.explain.runs import explain_with_evidence
+        from harness.gate.explain import explain_with_evidence
 
         explanation = explain_with_evidence(replace(self._run, verdict=verdict), Extent.SAMPLE)
         text = io.StringIO()
@@ -81,7 +85,7 @@ class Families(pytest.File):
         items = [test] if self._in_xdist else self.session.items
         return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]
 
-    def _open(self) -> Callable[[Selection], gate.Run]:
+    def _open(self) -> Callable[[Selection], Run]:
         project = config.load(self.path.parent)
         with ExitStack() as stack:
             session = stack.enter_context(Session.open(1 if self._in_xdist else None))
@@ -89,7 +93,7 @@ class Families(pytest.File):
             pinned = Goldens(project.goldens).read_all()
             pool.catalogs()  # If the import fails, the next test tries again and says why.
             self._stack = stack.pop_all()
-        return partial(gate.run, project, session, pinned=pinned, source=lambda *_: nullcontext(pool))
+        return partial(run_gate, project, session, pinned=pinned, source=lambda *_: nullcontext(pool))
 
 
 class FamilyTest(pytest.Item):

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.causes.explanation import Explanation
 from harness.cli import frame
 from harness.errors import GoldenError
-from harness.explain.explanation import Explanation
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Reports:
     def write(self, explanation: Explanation, link: str | None = None, objection: str | None = None) -> None:
         """`objection` is our own words for why output that matches its pins does not pass."""
         if self.html:
-            from harness.report.html import html
+            from harness.report.html.document import html
 
             frame.write_file(self.html, html(explanation, link, objection))
         if self.junit:

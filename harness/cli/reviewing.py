@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
 from harness.cli import frame
-from harness.config import Project
 from harness.errors import GoldenError
-from harness.explain.explanation import Explanation
-from harness.explain.extent import Extent
-from harness.gate import Run
+from harness.gate.review.saved import latest_run
+from harness.gate.run import Run
 from harness.pins.file import FamilyPins
+from harness.project.config import Project
 from harness.report.terminal import Terminal
-from harness.review.saved import latest_run
 from harness.wording import counted
 
 if TYPE_CHECKING:
-    from harness.review.asking import Question
-    from harness.review.client import Client
-    from harness.review.messages import RunDetail
+    from harness.gate.review.api_models import RunDetail
+    from harness.gate.review.asking import Question
+    from harness.gate.review.client import Client
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Review:
             return Answer(explanation.passed)
         from pydantic import ValidationError
 
-        from harness.review.asking import bundled
+        from harness.gate.review.asking import bundled
 
         try:
             bundle, unapproved = bundled(run, explanation, self.question, evidence)
@@ -129,7 +129,7 @@ class Review:
 
 
 def connect(server: str) -> "Client":
-    from harness.review.client import Client
+    from harness.gate.review.client import Client
 
     return Client(server)
 
@@ -140,7 +140,7 @@ def start(project: Project, server: str | None, file: Path | None, base: str | N
         if trunk:
             raise GoldenError("--trunk only matters to a review. Add --server URL.")
         return Review()
-    from harness.review.asking import question
+    from harness.gate.review.asking import question
 
     if file and file.is_file():
         file.unlink()  # An earlier run's must not be uploaded for this one.
@@ -153,7 +153,7 @@ def _keep_for_the_dashboard(run: Run, explanation: Explanation) -> None:
         if not (explanation.passed and run.selection.patterns):
             latest_run(run.project).unlink(missing_ok=True)
         if not explanation.passed:
-            from harness.review.asking import drift_alone
+            from harness.gate.review.asking import drift_alone
 
             run.project.state()
             drift_alone(run, explanation).save(latest_run(run.project))

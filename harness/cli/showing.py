@@ -3,40 +3,40 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from harness import gate
+from harness.causes.evidence import assemblies, assembly_diff, with_evidence
+from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
+from harness.causes.pairs import Pair
 from harness.cli import frame
-from harness.config import Project
-from harness.emit.executor import Keep
+from harness.emit.protocol import Keep
 from harness.errors import GoldenError, nearest
-from harness.explain import baselines, shown
-from harness.explain.evidence import assemblies, assembly_diff, with_evidence
-from harness.explain.explanation import Explanation
-from harness.explain.extent import Extent
-from harness.explain.pairs import Pair
-from harness.explain.runs import explain, pair
+from harness.gate import baselines, shown
+from harness.gate.explain import explain, pair
+from harness.gate.run import Run, run_gate
 from harness.ids import Selection
 from harness.llvm import machine
-from harness.llvm.flavors import Compilers
-from harness.llvm.results import Rejected, Unavailable
+from harness.llvm.toolchains.compilers import Compilers
+from harness.llvm.toolchains.results import Rejected, Unavailable
 from harness.outcomes import Artifact, Failure
 from harness.pins.goldens import Goldens
+from harness.pins.verdict import Judged, Status
+from harness.project.config import Project
 from harness.report.blessings import brief, print_blessing
 from harness.report.causes import print_case_diff, print_cause_in_full
 from harness.report.faults import print_faults
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
 from harness.session import Session
-from harness.verdict import Judged, Status
 
 
 def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm: bool) -> None:
     found = None
     with suppress(GoldenError):  # The cases of the last failure may be gone.
         if drifted := shown.cases(project):
-            explanation = explain(gate.run(project, session, Selection(drifted)))
+            explanation = explain(run_gate(project, session, Selection(drifted)))
             found = next((each for each in explanation.causes if each.id == cause_id), None)
     if not found:
-        explanation = explain(gate.run(project, session, Selection()))
+        explanation = explain(run_gate(project, session, Selection()))
         found = next((each for each in explanation.causes if each.id == cause_id), None)
     if not found:
         known = [each.id for each in explanation.causes]
@@ -55,7 +55,7 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
 
 
 def text(project: Project, session: Session, pattern: str, blessed: bool) -> None:
-    run = gate.run(project, session, Selection([pattern]), Keep.ALL)
+    run = run_gate(project, session, Selection([pattern]), Keep.ALL)
     case, *others = run.verdict.cases
     if others:
         raise GoldenError(f"{pattern!r} selects {len(others) + 1:,} cases. Name one, such as {case.id}")
@@ -68,7 +68,7 @@ def text(project: Project, session: Session, pattern: str, blessed: bool) -> Non
 
 
 def cases(project: Project, session: Session, pattern: str, extent: Extent, asm: bool) -> None:
-    run = gate.run(project, session, Selection([pattern]), Keep.ALL)
+    run = run_gate(project, session, Selection([pattern]), Keep.ALL)
     explanation, terminal, goldens = explain(run), Terminal(), Goldens(project.goldens)
     is_single = len({case.id.partition("#")[0] for case in explanation.verdict.cases}) == 1
     recorded = goldens.blessing_ids()
@@ -97,14 +97,14 @@ def cases(project: Project, session: Session, pattern: str, extent: Extent, asm:
             terminal.say()
 
 
-def _blessed(run: gate.Run, case: Judged) -> Artifact | str | None:
+def _blessed(run: Run, case: Judged) -> Artifact | str | None:
     if case.status is Status.MATCH and case.outcome and case.outcome.artifact:
         baselines.keep(run.project, [case.outcome])
         return case.outcome.artifact
     return baselines.blessed_texts(run, [case]).get(case.id)
 
 
-def _print_change(terminal: Terminal, run: gate.Run, explanation: Explanation, case: Judged) -> None:
+def _print_change(terminal: Terminal, run: Run, explanation: Explanation, case: Judged) -> None:
     """The diff where there is one, and otherwise whichever text there is."""
     now = case.outcome and case.outcome.artifact
     is_fetched = case.id in explanation.pairs or (case.status is Status.DRIFT and case.outcome and now)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from harness.emit.executor import Catalog, Description, Output
+from harness.emit.protocol import Catalog, Description, Output
 
 
 def portable(catalogs: Mapping[str, Catalog]) -> dict[str, Catalog]:

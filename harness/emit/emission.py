@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from harness.config import Project
-from harness.emit.executor import Executor, Mode, Task
 from harness.emit.plan import Plan, plan
+from harness.emit.protocol import Executor, Mode, Task
 from harness.outcomes import Outcome
+from harness.project.config import Project
 from harness.session import Progress, Session
 
 if TYPE_CHECKING:

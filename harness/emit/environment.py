@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness.config import Flavor, Project
+from harness.project.config import Flavor, Project
 
 _INHERITED = ("PATH", "HOME")
 _EMPTY_FOLDERS = ("TRITON_CACHE_DIR", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR")

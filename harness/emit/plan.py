@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from harness import ids
-from harness.declare import MAX_CASES
-from harness.emit.executor import Catalog, Description, Output, Task
+from harness.emit.protocol import Catalog, Description, Output, Task
 from harness.errors import GoldenError
 from harness.outcomes import Content
+from harness.project.declare import MAX_CASES
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness import ids
-from harness.cache.facts import Imports, Trace, digest, is_installed
-from harness.config import Project
 from harness.emit import wire
-from harness.emit.executor import SLOW, Catalog, Description, Mode, Task
-from harness.emit.processes import LauncherHandle, WorkerHandle
+from harness.emit.handles import LauncherHandle, WorkerHandle
+from harness.emit.protocol import SLOW, Catalog, Description, Mode, Task
+from harness.emit.worker.trace.facts import Imports, Trace, digest, is_installed
 from harness.outcomes import Failure, Outcome
+from harness.project.config import Project
 from harness.session import cores
 from harness.subprocesses import ending, tail
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
     Wire = Connection
 
-BOOT = Path(__file__).with_name("boot.py")
+BOOT = Path(__file__).parent / "worker" / "boot.py"
 
 
 def _path(text: str) -> Path:

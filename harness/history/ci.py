@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import GoldenError
-from harness.history.base import parents
 from harness.history.git import GitError
+from harness.history.revspec import parents
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
-from harness.config import Project
 from harness.emit.emission import emitting
-from harness.emit.executor import Keep, Mode
 from harness.emit.plan import Plan
+from harness.emit.protocol import Keep, Mode
 from harness.history.git import Repository
-from harness.history.projects import project_at
+from harness.history.project_at import project_at
 from harness.outcomes import Outcome
+from harness.project.config import Project
 from harness.session import Session
 
 

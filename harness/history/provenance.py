@@ -4,7 +4,7 @@ import getpass
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from harness.history import homes
+from harness.history import moves
 from harness.history.git import GitError, Repository, git
 from harness.outcomes import Content
 from harness.pins.file import parse_pin
@@ -24,7 +24,7 @@ def author(folder: Path) -> str:
 
 def blessing_commits(repository: Repository, goldens: Goldens) -> dict[str, str]:
     """The commit that first added each blessing's record."""
-    added = homes.log(repository, goldens.records, "--topo-order", "--diff-filter=A", "--name-only")
+    added = moves.log(repository, goldens.records, "--topo-order", "--diff-filter=A", "--name-only")
     return {PurePosixPath(name.strip('"')).stem: commit for commit, names in added for name in names if name}
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from harness import ids
-from harness.config import Project
 from harness.errors import GoldenError
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
-from harness.history.projects import DoesNotRun
+from harness.history.project_at import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.outcomes import Digests, Failure, Outcome
 from harness.pins.goldens import Goldens
+from harness.project.config import Project
 from harness.session import Session
 
 # By commit and case: its outcome, None if it is not there, or why the commit does not run.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from harness.kinds.amdgcn import canonicalize
-from harness.llvm import listing
+from harness.llvm.targets.amdgpu import listing
 
 INSTRUCTIONS = "instructions"
 

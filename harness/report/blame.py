@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import asdict
 
-from harness.explain.explanation import Explanation
+from harness.causes.explanation import Explanation
+from harness.gate.revisions.blame import SETUP_ADVICE, Blame, Culprit
 from harness.report import json
 from harness.report.causes import print_causes
 from harness.report.faults import INDENT, print_cases
 from harness.report.terminal import Terminal
-from harness.revisions.blame import SETUP_ADVICE, Blame, Culprit
 from harness.wording import counted, listed
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from harness.causes.cause import Cause
-from harness.causes.overview import edit_lines, overview
-from harness.explain.evidence import Evidence
-from harness.explain.explanation import Explanation
+from harness.causes.evidence import Evidence
+from harness.causes.explanation import Explanation
+from harness.causes.grouping.cause import Cause
+from harness.report.overview import edit_lines, overview
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
 from harness.wording import counted, listed

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from harness import ids
-from harness.causes.findings import diff_lines, example
+from harness.causes.diff.findings import diff_lines, example
 from harness.outcomes import Violation
+from harness.pins.verdict import Judged
 from harness.report.rows import print_rows
 from harness.report.terminal import Terminal
-from harness.verdict import Judged
 from harness.wording import counted
 
 INDENT = " " * 8

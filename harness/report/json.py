@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from harness.explain.explanation import Explanation
+from harness.causes.explanation import Explanation
 from harness.outcomes import Content, Failure, Refusal
+from harness.pins.verdict import Judged
 from harness.report.summary import headline
-from harness.verdict import Judged
 
 if TYPE_CHECKING:
-    from harness.causes.cause import Cause
-    from harness.explain.evidence import Evidence
+    from harness.causes.evidence import Evidence
+    from harness.causes.grouping.cause import Cause
 
 Json = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from harness import ids
-from harness.explain.explanation import Explanation
+from harness.causes.explanation import Explanation
+from harness.pins.verdict import Judged
 from harness.report.summary import headline
 from harness.report.terminal import printable
-from harness.verdict import Judged
 
 _GATE = "check-golden"
 _COUNTED_AS = {"failure": "failures", "error": "errors", "skipped": "skipped"}

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from harness.explain.explanation import Explanation
+from harness.causes.explanation import Explanation
 from harness.report.summary import headline, inheritance
 from harness.report.terminal import printable
 from harness.wording import clipped, counted
 
 if TYPE_CHECKING:
-    from harness.causes.cause import Cause
+    from harness.causes.grouping.cause import Cause
 
 JOB_SUMMARY_LIMIT = 1 << 20
 _MOST_SECTIONS, _MOST_ROWS, _WIDTH = 30, 12, 200

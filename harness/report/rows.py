@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from harness.causes.diff import Diff, Row, Signature
-from harness.causes.tokens import changed_spans
+from harness.causes.diff.model import Diff, Row, Signature
+from harness.causes.diff.tokens import changed_spans
 from harness.report.terminal import Span, Terminal, printable
 
 WIDTH = 150

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from harness.explain.explanation import Explanation
+from harness.causes.explanation import Explanation
+from harness.pins.verdict import Status
 from harness.report.terminal import Terminal
-from harness.verdict import Status
 from harness.wording import counted, listed
 
 _WORDS = {Status.DRIFT: "drifted", Status.NEW: "new", Status.REMOVED: "removed", Status.ERROR: "in error"}

@@ -10,10 +10,10 @@ from typing import Literal
 
 from sqlalchemy import Connection, delete, insert, or_, select
 
-from harness.db.columns import now
-from harness.db.models import CredentialRow, MemberRow
 from harness.outcomes import sha256
+from harness.pins.db.columns import now
 from harness.service.errors import Forbidden, NotFound
+from harness.service.models import CredentialRow, MemberRow
 
 Kind = Literal["token", "session", "link"]
 LIFETIMES = {"session": timedelta(days=14), "link": timedelta(days=1)}

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, delete, select
 
 from harness import ids
-from harness.db.columns import AnyRow
-from harness.db.connection import insert
-from harness.db.models import LOCAL, AccountRow, CredentialRow, IdentityRow, MemberRow, ProjectRow
 from harness.errors import GoldenError, nearest
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.connection import insert
+from harness.pins.db.models import LOCAL, ProjectRow
 from harness.service import access, audit
 from harness.service.access import Role
 from harness.service.errors import NotFound
+from harness.service.models import AccountRow, CredentialRow, IdentityRow, MemberRow
 
 _NO_REPLY = re.compile(r"email:(?:\d+\+)?(.+)@users\.noreply\.github\.com")
 

@@ -8,25 +8,25 @@ from typing import Any
 from sqlalchemy import Connection
 
 from harness import ids
-from harness.causes.cause import Cause, Sample
-from harness.causes.diff import Row
-from harness.causes.findings import Example
-from harness.causes.reach import Reach
-from harness.db import texts
+from harness.causes.assemble import assemble
+from harness.causes.diff.findings import Example
+from harness.causes.diff.model import Row
+from harness.causes.grouping.cause import Cause, Sample
+from harness.causes.grouping.reach import Reach
+from harness.causes.pairs import Pair
 from harness.errors import BadArtifact, GoldenError
-from harness.explain.assemble import assemble
-from harness.explain.pairs import Pair
+from harness.gate.review.api_models import MAX_CHANGES, Compiled, RunUpload
+from harness.gate.review.bundle import TooLarge
 from harness.ids import Selection
 from harness.kinds import BUILT_IN
 from harness.llvm import machine
 from harness.outcomes import Artifact, Content, Digests, Outcome, Refusal, encoded, sha256
+from harness.pins.changes import Proposal, content_of, is_exact, proposals, rules_text
+from harness.pins.db import texts
 from harness.pins.file import FamilyPins, parse_pin
-from harness.review.bundle import TooLarge
-from harness.review.changes import Proposal, content_of, is_exact, proposals, rules_text
-from harness.review.messages import MAX_CHANGES, Compiled, RunUpload
+from harness.pins.verdict import Judged, Rules, Status, Verdict, status
 from harness.service import pinfiles
 from harness.session import Session
-from harness.verdict import Judged, Rules, Status, Verdict, status
 from harness.wording import listed
 
 

@@ -7,14 +7,22 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
-from harness.db import texts
-from harness.db.models import RunRow
 from harness.errors import GoldenError
-from harness.review import messages
-from harness.review.messages import Approvals, AuditEntry, Decision, Message, RunDetail, RunStatus, RunUpload
+from harness.gate.review import api_models
+from harness.gate.review.api_models import (
+    Approvals,
+    AuditEntry,
+    Decision,
+    Message,
+    RunDetail,
+    RunStatus,
+    RunUpload,
+)
+from harness.pins.db import texts
 from harness.service import accounts, approvals, audit, decisions, runs, trunk, uploads
 from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
+from harness.service.models import RunRow
 
 Number = Annotated[int, Query(gt=0, lt=2**31)]
 
@@ -24,7 +32,7 @@ class Problem(BaseModel):
 
 
 class NewToken(Message):
-    label: messages.Short
+    label: api_models.Short
 
 
 class Token(NewToken):
@@ -51,20 +59,22 @@ def projects(caller: SignedIn) -> dict[str, Role]:
 
 
 @router.post("/projects/{project}/texts/missing")
-def missing_texts(project: str, asked: messages.Digests, _: Submitter, service: Served) -> messages.Digests:
+def missing_texts(
+    project: str, asked: api_models.Digests, _: Submitter, service: Served
+) -> api_models.Digests:
     """Which of these texts need uploading."""
     with service.database.read() as connection:
-        return messages.Digests(digests=texts.missing(connection, project, asked.digests))
+        return api_models.Digests(digests=texts.missing(connection, project, asked.digests))
 
 
 @router.post("/projects/{project}/texts")
-def upload_texts(project: str, sent: messages.Texts, _: Submitter, service: Served) -> messages.Digests:
+def upload_texts(project: str, sent: api_models.Texts, _: Submitter, service: Served) -> api_models.Digests:
     """Stores texts under the digests that they turn out to have."""
     try:
         frames = [base64.b64decode(text, validate=True) for text in sent.texts]
     except ValueError:
         raise GoldenError("a text is not Base64. Send each as one Zstandard frame, in Base64.") from None
-    return messages.Digests(digests=uploads.take_texts(service.database, project, frames))
+    return api_models.Digests(digests=uploads.take_texts(service.database, project, frames))
 
 
 @router.post("/projects/{project}/runs")
@@ -100,7 +110,7 @@ def decide(project: str, run_id: int, decision: Decision, caller: Reviewer, serv
 
 
 @router.post("/projects/{project}/approvals")
-def find_approvals(project: str, asked: messages.Keys, _: Viewer, service: Served) -> Approvals:
+def find_approvals(project: str, asked: api_models.Keys, _: Viewer, service: Served) -> Approvals:
     """Which of these changes are approved, and by which reviews."""
     with service.database.read() as connection:
         found = approvals.approved(connection, project, asked.keys)

@@ -12,8 +12,8 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from harness.db.connection import Database
 from harness.errors import GoldenError
+from harness.pins.db.connection import Database
 from harness.service import api, pages, signin
 from harness.service.context import Served, Service
 from harness.service.errors import status_of

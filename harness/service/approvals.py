@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, case, func, select, update
 
-from harness.db.columns import AnyRow
-from harness.db.connection import among, batches
-from harness.db.models import AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
-from harness.review.messages import Review
+from harness.gate.review.api_models import Review
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.connection import among, batches
 from harness.service import outbox
+from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.service.settings import Settings
 
 APPROVED, REJECTED, PENDING = "approved", "rejected", "pending"

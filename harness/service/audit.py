@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, insert, select
 
-from harness.db.columns import AnyRow
-from harness.db.models import AuditRow
+from harness.pins.db.columns import AnyRow
+from harness.service.models import AuditRow
 
 PAGE = 100
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Form, Request
 
-from harness.db.connection import Database
+from harness.pins.db.connection import Database
 from harness.service import access
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotSignedIn

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, literal, or_, select, true
 
-from harness.db.connection import Database, among, each_of
-from harness.db.models import CauseRow, RunAuthorRow, RunChangeRow, StanceRow
 from harness.errors import GoldenError
-from harness.review.messages import Decision
-from harness.service import accounts, approvals, audit, rosters, runs
+from harness.gate.review.api_models import Decision
+from harness.pins.db.connection import Database, among, each_of
+from harness.service import accounts, approvals, audit, run_changes, runs
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotFound
-from harness.service.rosters import Member, Roster
+from harness.service.models import CauseRow, RunAuthorRow, RunChangeRow, StanceRow
+from harness.service.run_changes import Member, Roster
 from harness.service.settings import Settings
 from harness.wording import counted, listed
 
@@ -35,7 +35,7 @@ def decide(
     if decision.action == "reject" and not decision.comment.strip():
         raise GoldenError("a rejection needs a comment. Tell the author what is wrong.")
     with database.write(project) as connection:
-        roster = rosters.of(connection, runs.find(connection, project, run_id))
+        roster = run_changes.of(connection, runs.find(connection, project, run_id))
         targets = _targets(roster, run_id, decision)
         changes = sorted(member.id for member in targets.members)
         if (

@@ -1,7 +1,7 @@
 """Refusals that have an HTTP status of their own. Any other GoldenError is a 422."""
 
 from harness.errors import GoldenError
-from harness.review.bundle import TooLarge
+from harness.gate.review.bundle import TooLarge
 
 
 class NotSignedIn(GoldenError):

@@ -9,9 +9,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from harness.db.connection import Database
-from harness.review.client import LOOPBACK
-from harness.review.messages import MAX_REQUEST
+from harness.gate.review.api_models import MAX_REQUEST
+from harness.gate.review.client import LOOPBACK
+from harness.pins.db.connection import Database
 from harness.service import access
 from harness.service.settings import Settings
 

@@ -11,22 +11,12 @@ from typing import Any
 
 from sqlalchemy import Connection, LargeBinary, Table, delete, func, insert, select, text
 
-from harness.db.columns import Moment, now
-from harness.db.connection import Database, batches
-from harness.db.models import (
-    REVISION,
-    ArtifactRow,
-    AuditRow,
-    Base,
-    CredentialRow,
-    PinRow,
-    ProjectRow,
-    RunChangeRow,
-    RunRow,
-    TextRow,
-)
 from harness.errors import GoldenError
+from harness.pins.db.columns import Moment, now
+from harness.pins.db.connection import Database, batches
+from harness.pins.db.models import REVISION, ArtifactRow, PinRow, ProjectRow, TextRow
 from harness.service import audit, trunk
+from harness.service.models import AuditRow, Base, CredentialRow, RunChangeRow, RunRow
 
 _BYTES_AT_ONCE = 8 << 20
 _EPOCH = datetime(2025, 1, 1, tzinfo=UTC)  # The seconds since then fit a 32-bit id for 68 years.

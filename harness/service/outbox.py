@@ -7,10 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection, case, literal, select, update
 
-from harness.db.columns import Moment, now
-from harness.db.connection import Database, batches, insert
-from harness.db.models import OutboxRow, ProjectRow, RunRow
+from harness.pins.db.columns import Moment, now
+from harness.pins.db.connection import Database, batches, insert
+from harness.pins.db.models import ProjectRow
 from harness.service import audit
+from harness.service.models import OutboxRow, RunRow
 
 IN_DOUBT = "?"
 """`last_sent` while a post may or may not have arrived."""

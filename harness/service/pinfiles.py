@@ -7,13 +7,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from harness import ids
-from harness.db import pins, texts
-from harness.db.connection import batches, insert
-from harness.db.models import PinFileRow
 from harness.errors import GoldenError
 from harness.outcomes import Refusal, decoded
 from harness.pins import blessing, file
+from harness.pins.db import pins, texts
+from harness.pins.db.connection import batches, insert
 from harness.pins.file import FamilyPins
+from harness.service.models import PinFileRow
 
 _LONGEST_ID = 2000  # PostgreSQL indexes no more.
 

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Select, and_, distinct, exists, func, select
 
-from harness.db.columns import AnyRow
-from harness.db.connection import among
-from harness.db.models import CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
-from harness.review.messages import CauseStatus, RunDetail, RunStatus
-from harness.service import approvals, rosters
+from harness.gate.review.api_models import CauseStatus, RunDetail, RunStatus
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.connection import among
+from harness.service import approvals, run_changes
 from harness.service.approvals import APPROVED, REJECTED
 from harness.service.errors import NotFound
-from harness.service.rosters import Member, Roster
+from harness.service.models import CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
+from harness.service.run_changes import Member, Roster
 from harness.service.settings import Settings
 
 State = Literal["approved", "rejected", "pending"]
@@ -102,7 +102,7 @@ def status(settings: Settings, run: AnyRow) -> RunStatus:
 
 def detail(connection: Connection, settings: Settings, project: str, run_id: int) -> RunDetail:
     run = find(connection, project, run_id)
-    standing = standings(connection, run, rosters.of(connection, run))
+    standing = standings(connection, run, run_changes.of(connection, run))
     query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run_id)
     causes = [
         CauseStatus(

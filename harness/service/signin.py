@@ -12,12 +12,12 @@ from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
-from harness.db.models import IdentityRow
 from harness.errors import GoldenError
 from harness.service import access, accounts
 from harness.service.context import FROM_OUR_PAGE, Served, Service
 from harness.service.errors import Forbidden, NotFound
 from harness.service.guard import session_cookie
+from harness.service.models import IdentityRow
 from harness.service.settings import Provider, Settings
 
 router = APIRouter(include_in_schema=False)

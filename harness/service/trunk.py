@@ -2,9 +2,10 @@
 
 from sqlalchemy import ColumnElement, Connection, and_, select, update
 
-from harness.db.models import ProjectRow, RunRow
 from harness.errors import GoldenError
+from harness.pins.db.models import ProjectRow
 from harness.service import accounts, audit
+from harness.service.models import RunRow
 
 PASSED: ColumnElement[bool] = and_(RunRow.trunk, RunRow.complete, RunRow.verdict == "pass")
 

@@ -6,18 +6,19 @@ from typing import Any
 import zstandard
 from sqlalchemy import Connection, select, update
 
-from harness.causes.signatures import digest
-from harness.db import texts
-from harness.db.columns import now
-from harness.db.connection import Database, among, insert
-from harness.db.models import CauseRow, ChangeRow, CheckedRow, ProjectRow, RunAuthorRow, RunChangeRow, RunRow
+from harness.causes.diff.signatures import digest
 from harness.errors import GoldenError
+from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
+from harness.gate.review.bundle import unpacked
 from harness.outcomes import MAX_FILE, sha256
-from harness.review.bundle import unpacked
-from harness.review.messages import MAX_TEXTS_UNPACKED, RunUpload
+from harness.pins.db import texts
+from harness.pins.db.columns import now
+from harness.pins.db.connection import Database, among, insert
+from harness.pins.db.models import ProjectRow
 from harness.service import accounts, approvals, pinfiles, trunk
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
+from harness.service.models import CauseRow, ChangeRow, CheckedRow, RunAuthorRow, RunChangeRow, RunRow
 from harness.session import Session
 
 _LONGEST_ROW = 4000

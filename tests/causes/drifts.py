@@ -3,9 +3,9 @@
 import random
 import re
 
-from harness.causes.cause import ranked
-from harness.causes.findings import diff_texts, findings
-from harness.causes.grouping import Grouping
+from harness.causes.diff.findings import diff_texts, findings
+from harness.causes.grouping.cause import ranked
+from harness.causes.grouping.group import Grouping
 from harness.kinds import BUILT_IN
 
 TEMPLATE = """\

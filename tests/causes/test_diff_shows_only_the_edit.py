@@ -1,6 +1,6 @@
 import pytest
 
-from harness.causes.tokens import changed_spans
+from harness.causes.diff.tokens import changed_spans
 
 from .drifts import EDITS, changed, diff, kernel, numbered, rows, summaries, swap
 

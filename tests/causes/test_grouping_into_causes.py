@@ -3,7 +3,7 @@ import random
 import llvmlite.binding as llvm
 import pytest
 
-from harness.causes.reach import Reach
+from harness.causes.grouping.reach import Reach
 
 from .drifts import BARRIER, DECLARED, EDITS, causes, drifted, editing, kernel, numbered, swap
 

@@ -7,9 +7,9 @@ from functools import cache
 
 import pytest
 
-from harness.causes.alignment import Alignment
-from harness.causes.findings import findings
-from harness.causes.grouping import Grouping
+from harness.causes.diff.alignment import Alignment
+from harness.causes.diff.findings import findings
+from harness.causes.grouping.group import Grouping
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
 

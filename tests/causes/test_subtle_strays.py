@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.causes.findings import diff_texts, findings
-from harness.causes.grouping import Grouping
+from harness.causes.diff.findings import diff_texts, findings
+from harness.causes.grouping.group import Grouping
 from harness.kinds import BUILT_IN
 
 from .drifts import kernel

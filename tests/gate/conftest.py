@@ -1,53 +1,62 @@
-import os
-import pty
-import select
-import textwrap
+import shutil
 
 import pytest
 
+# Each family's text has lines of its own, which commits change through `knobs/`.
+COMPILER = """
+import os
+from pathlib import Path
+
+def lower(name, n):
+    if log := os.environ.get("EMISSIONS"):
+        with open(log, "a") as file:
+            file.write(".")
+    lines = [f"kernel {name} {n}"]
+    for knob in sorted((Path(__file__).parent / "knobs").iterdir()):
+        word, *families = knob.read_text().split()
+        lines += [f"section {knob.name}", f"{knob.name}_{word if name in families else 'off'}", "end"]
+    return "\\n".join(lines) + "\\n"
+"""
+
+FAMILIES = """
+from harness import family
+import compiler
+
+for name in "abcdefgh":
+    @family(name=name, kind="text", params={"n": [1, 2]})
+    def emit(case, name=name):
+        return compiler.lower(name, case.params["n"])
+"""
+
+
+def start(empty):
+    empty.write("golden.toml", 'archs = ["gfx942"]\npass_env = ["EMISSIONS"]\n')
+    empty.write("compiler.py", COMPILER)
+    empty.write("families/all.py", FAMILIES)
+    for knob in ("pool", "decl", "size", "wrap", "mask", "sync", "undo"):
+        empty.write(f"knobs/{knob}", "off")
+    empty.bless()
+    empty.commit("Start")
+
 
 @pytest.fixture
-def one(empty):
-    """Writes a project whose one family, `f`, has `body` and emits text for the cases n=1 and n=2."""
+def knobs(empty, tmp_path_factory):
+    """The families `a` to `h`, with two cases each, blessed and committed."""
+    first = tmp_path_factory.getbasetemp() / "knobs"  # Made once, since blessing takes a second.
+    if first.exists():
+        shutil.copytree(first, empty.root, dirs_exist_ok=True)
+        empty.git("update-index", "--refresh")
+    else:
+        start(empty)
+        shutil.copytree(empty.root, first)
 
-    def write(body, options="", toml="", top="", kind="text", params="[1, 2]"):
-        empty.write("golden.toml", textwrap.dedent(toml))
-        kind = f'kind="{kind}", ' if kind else ""
-        empty.write(
-            "families/f.py",
-            "import os, signal, subprocess, sys, time\nfrom harness import *\n"
-            f"{textwrap.dedent(top)}\n"
-            f'@family({kind}params={{"n": {params}}}, {options})\n'
-            'def f(case):\n    n = case.params["n"]\n'
-            + textwrap.indent(textwrap.dedent(body), "    ")
-            + "\n",
-        )
-        return empty
+    def turn(knob, families, message=None, word="on"):
+        empty.write(f"knobs/{knob}", " ".join([word, *families]))
+        return empty.commit(message or f"Change {knob}")
 
-    return write
+    def blame(*arguments):
+        report = empty.run("golden", "blame", "--json", "-", *arguments, code=0).json
+        return {case["id"][0]: case for case in report["cases"] if "commits" in case}
 
-
-@pytest.fixture
-def on_terminal():
-    """Runs a command on a pty, typing each answer after its question. Gives the status and the screen."""
-
-    def run(project, *argv, answers=()):
-        ours, theirs = pty.openpty()
-        screen, seen, answers = b"", 0, list(answers)
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        with project.start(*argv, env={"TERM": "xterm", "NO_COLOR": "1"}, **streams) as process:
-            os.close(theirs)
-            try:
-                while select.select([ours], [], [], 60)[0] and (data := os.read(ours, 65536)):
-                    screen += data
-                    if answers and answers[0][0].encode() in screen[seen:]:
-                        seen = len(screen)
-                        os.write(ours, answers.pop(0)[1].encode() + b"\n")
-                process.kill()
-            except OSError:  # Linux's end of file on a pty.
-                pass
-        os.close(ours)
-        assert not answers, screen.decode()
-        return process.returncode, screen.decode()
-
-    return run
+    empty.turn, empty.blame = turn, blame
+    return empty

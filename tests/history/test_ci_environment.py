@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness.errors import GoldenError
-from harness.history.base import files_at
 from harness.history.ci import Context, context
 from harness.history.git import Repository
+from harness.history.revspec import files_at
 
 HOOK = Path(__file__).parents[2] / "ci/pre-commit"
 

@@ -10,8 +10,8 @@ from llvmlite import ir
 
 from harness.kinds import BUILT_IN
 from harness.llvm import machine
-from harness.llvm.compiler import Accepted, Assembly, Compiler
-from harness.llvm.toolchains import find
+from harness.llvm.toolchains.compiler import Accepted, Assembly, Compiler
+from harness.llvm.toolchains.finding import find
 
 canonical = BUILT_IN["llvm"].canonical
 SEEDS = range(20)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.llvm.compiler import Compiler
-from harness.llvm.toolchains import Toolchain, Unavailable, find
+from harness.llvm.toolchains.compiler import Compiler
+from harness.llvm.toolchains.finding import Toolchain, Unavailable, find
 
 ROOT = Path(__file__).parents[2]
 

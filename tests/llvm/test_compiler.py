@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.llvm.compiler import Accepted, Assembly, Compiler, Rejected, Unavailable
-from harness.llvm.toolchains import Toolchain
+from harness.llvm.toolchains.compiler import Accepted, Assembly, Compiler, Rejected, Unavailable
+from harness.llvm.toolchains.finding import Toolchain
 
 Find = Callable[[str], Toolchain]
 

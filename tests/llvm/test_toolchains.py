@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.llvm import toolchains
-from harness.llvm.toolchains import Toolchain, Unavailable
+from harness.llvm.toolchains import finding
+from harness.llvm.toolchains.finding import Toolchain, Unavailable
 
 INSTALL = Path(__file__).parents[2] / "ci" / "install-llvm.sh"
 
@@ -21,7 +21,7 @@ def _no_shared_folder(monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRe
 
 def find(flavor: str, setting: str | None, root: Path, **more: str) -> Toolchain | Unavailable:
     pythons = {"flavor_python": sys.executable, "harness_python": sys.executable}
-    return toolchains.find(flavor, setting, root, **pythons | more)
+    return finding.find(flavor, setting, root, **pythons | more)
 
 
 def reason(found: Toolchain | Unavailable) -> str:
@@ -50,7 +50,7 @@ def test_each_flavor_gets_its_own_llvm(toolchain_of: Callable[[str], Toolchain],
 
 
 def test_the_embedded_llvm_needs_no_set_up(tmp_path: Path) -> None:
-    found = usable(find(f"llvm-{toolchains.EMBEDDED_MAJOR}", None, tmp_path))
+    found = usable(find(f"llvm-{finding.EMBEDDED_MAJOR}", None, tmp_path))
     assert found.description.startswith("llvmlite ")
     assert find("nightly", "embedded", tmp_path) == find("nightly", sys.executable, tmp_path) == found
 

@@ -14,7 +14,7 @@ from harness.report.terminal import Terminal
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from harness.db.connection import Database
+    from harness.pins.db.connection import Database
 
 admin = typer.Typer(
     name="admin", help="Set up and look after a team server.", no_args_is_help=True, rich_markup_mode=None
@@ -24,7 +24,7 @@ OPERATOR = "(operator)"
 
 @contextmanager
 def _opened(url: str | None) -> Iterator["Database"]:
-    from harness.db.connection import Database
+    from harness.pins.db.connection import Database
 
     with Database(url or TEAM_DATABASE).opened() as database:
         yield database

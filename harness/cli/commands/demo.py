@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.causes.extent import Extent
 from harness.cli import frame
-from harness.explain.extent import Extent
 from harness.report.terminal import Terminal
 
 if TYPE_CHECKING:
-    from harness.demo.incidents import Incident
+    from harness.cli.demo.incidents import Incident
 
 
 def demo(
@@ -36,7 +36,7 @@ def demo(
     Example: golden demo nsw
     """
     from harness.cli.check import check
-    from harness.demo import incidents, scratch
+    from harness.cli.demo import incidents, scratch
 
     terminal = Terminal()
     if listing:
@@ -56,11 +56,11 @@ def demo(
         terminal.say("Other incidents, for ", ("golden demo NAME", "bold"), ":")
         _print_titles(terminal, [each for each in incidents.incidents().values() if each != chosen], "  ")
     if serve or (serve is None and sys.stdin.isatty() and sys.stdout.isatty()):
-        from harness import config
-        from harness.cli import serving
+        from harness.project import config
+        from harness.service import start
 
         terminal.say()
-        serving.for_checkout(config.load(folder), 0)
+        start.for_checkout(config.load(folder), 0)
 
 
 def _print_titles(terminal: Terminal, incidents: list["Incident"], indent: str = "") -> None:

@@ -45,14 +45,14 @@ def compare(
 
     Example: golden compare ir-before/ ir-after/
     """
-    from harness.explain import folders
+    from harness.causes import compare
     from harness.report import causes, json, summary
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         # A file of no known kind is compared as text, which lets the least pass.
         fallback = hashing.kind_of(a, kind) if a.is_file() else None
-        explanation = folders.compare(
+        explanation = compare.compare(
             a, b, lambda file: hashing.kind_of(file, kind) or fallback or kinds.BUILT_IN["text"], session
         )
         known = {cause.id: cause for cause in explanation.causes}

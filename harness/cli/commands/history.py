@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.errors import GoldenError, nearest
-from harness.explain.extent import Extent
 from harness.wording import counted
 
 
@@ -32,14 +32,14 @@ def diff(
 
     Example: golden diff origin/main --merge
     """
-    from harness import config
-    from harness.explain.evidence import with_evidence
-    from harness.history.base import ends
+    from harness.causes.evidence import with_evidence
+    from harness.gate.revisions.difference import difference
     from harness.history.git import Repository
+    from harness.history.revspec import ends
     from harness.ids import Selection
-    from harness.llvm.flavors import Compilers
+    from harness.llvm.toolchains.compilers import Compilers
+    from harness.project import config
     from harness.report import causes, json, summary
-    from harness.revisions.difference import difference
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
@@ -77,16 +77,17 @@ def blame(patterns: frame.Patterns = None, json_file: frame.JsonFile = None, job
 
     Example: golden blame attention
     """
-    from harness import config, gate
-    from harness.explain.runs import explain
+    from harness.gate.explain import explain
+    from harness.gate.revisions.blame import blame
+    from harness.gate.run import run_gate
     from harness.ids import Selection
+    from harness.project import config
     from harness.report.blame import print_blame, report
     from harness.report.faults import print_faults
     from harness.report.summary import headline
-    from harness.revisions.blame import blame
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        run = gate.run(config.find(), session, Selection(patterns or ()))
+        run = run_gate(config.find(), session, Selection(patterns or ()))
         found = blame(run, run.verdict.cases)
         explanation = explain(run, found.blessed)
         write_json(lambda: report(explanation, found))

@@ -19,19 +19,20 @@ def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> 
 
     Example: golden list 'wave_vote/gfx1151/*'
     """
-    from harness import config, gate, ids
+    from harness import ids
+    from harness.emit.emission import emitting
+    from harness.gate.run import selected_cases
     from harness.pins.goldens import Goldens
+    from harness.project import config
     from harness.report import json
     from harness.report.blessings import brief
 
     with frame.reporting(json_file) as (terminal, write_json):
-        from harness.emit.emission import emitting
-
         project = config.find()
         pinned = Goldens(project.goldens).read_all()
         with frame.session(1) as session, emitting(project, session) as emission:
             plan = emission.plan
-        cases = gate.select(project, plan, pinned, Selection(patterns or ()))
+        cases = selected_cases(project, plan, pinned, Selection(patterns or ()))
         pins = {
             case: file.pins.get(case) if (file := pinned.get(ids.family_of(case))) else None for case in cases
         }
@@ -59,10 +60,11 @@ def log(
 
     Example: golden log wave_vote/gfx1151/llvm22/block=32,op=all
     """
-    from harness import config, logbook
+    from harness.gate import log
+    from harness.project import config
     from harness.report.blessings import brief, print_blessing
 
-    terminal, found = Terminal(), logbook.log(config.find(), Selection(patterns))
+    terminal, found = Terminal(), log.log(config.find(), Selection(patterns))
     for entry in found.entries:
         print_blessing(terminal, entry.blessing, entry.committed_in)
         for case, content in list(entry.pinned.items())[:_MOST_CASES]:
@@ -84,10 +86,10 @@ def toolchains(
 
     Example: golden toolchains --require
     """
-    from harness import config
-    from harness.llvm.flavors import Compilers
-    from harness.llvm.results import Unavailable
-    from harness.llvm.settings import Settings
+    from harness.llvm.toolchains.compilers import Compilers
+    from harness.llvm.toolchains.results import Unavailable
+    from harness.llvm.toolchains.settings import Settings
+    from harness.project import config
 
     project = config.load(root) if (root := config.locate(Path.cwd())) else None
     if install:

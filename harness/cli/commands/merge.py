@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.errors import GoldenError
-from harness.explain.extent import Extent
 
 
 def merge(
@@ -32,12 +32,13 @@ def merge(
 
     Example: golden merge shard-*.json --junit golden.xml
     """
-    from harness import config, gate
     from harness.cli import checking, reviewing
     from harness.cli.reports import Reports
+    from harness.gate.run import run_gate
+    from harness.gate.shards import merging, report
     from harness.ids import Selection
     from harness.pins.goldens import Goldens
-    from harness.shards import merging, report
+    from harness.project import config
 
     started = time.monotonic()
     if json_file and Path(json_file).resolve() in [file.resolve() for file in files]:
@@ -57,7 +58,7 @@ def merge(
                 "Run each shard with --for-review."
             )
         base = checking.chosen_base(base, allow_inherited)
-        run = gate.run(
+        run = run_gate(
             project,
             session,
             Selection(shards[0].patterns),

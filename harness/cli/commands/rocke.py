@@ -21,10 +21,10 @@ def import_(
 
     Example: golden import llvm_gfx_all.json
     """
-    from harness import config
+    from harness.gate.rocke import golden_file, importing
     from harness.kinds.kind import plain
     from harness.outcomes import read_text
-    from harness.rocke import golden_file, importing
+    from harness.project import config
 
     try:
         parsed, stale = golden_file.parse(plain(read_text(file)), file.name, flavor)
@@ -55,9 +55,9 @@ def export(
 
     Example: golden export --generation 3 > llvm_gfx_all.json
     """
-    from harness import config
+    from harness.gate.rocke import exporting, golden_file
     from harness.pins.goldens import Goldens
-    from harness.rocke import exporting, golden_file
+    from harness.project import config
 
     sys.stdout.write(
         golden_file.render(exporting.export(Goldens(config.find().goldens), generation), generation)

@@ -29,16 +29,16 @@ def serve(
 
     Example: golden serve --database postgresql:///golden --url https://golden.example.com --workers 4
     """
-    from harness import config
-    from harness.cli import serving
     from harness.errors import GoldenError
+    from harness.project import config
+    from harness.service import start
 
     if team or database:
-        serving.for_team(database or TEAM_DATABASE, host, port, url, workers)
+        start.for_team(database or TEAM_DATABASE, host, port, url, workers)
     elif host != "127.0.0.1" or url or workers > 1:
         raise GoldenError("--host, --url and --workers are for a team server. Add --team.")
     else:
-        serving.for_checkout(config.find(), port)
+        start.for_checkout(config.find(), port)
 
 
 COMMANDS = (serve,)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.causes.extent import Extent
 from harness.cli import frame
-from harness.explain.extent import Extent
 
 
 def show(
@@ -21,8 +21,8 @@ def show(
 
     Example: golden show 3f9a1c --asm
     """
-    from harness import config
     from harness.cli import showing
+    from harness.project import config
 
     project = config.find()
     with frame.session(jobs) as session:

@@ -11,7 +11,7 @@ from harness.errors import GoldenError
 from harness.report.terminal import Terminal
 
 if TYPE_CHECKING:
-    from harness.review.messages import ForkJob, RunDetail
+    from harness.gate.review.api_models import ForkJob, RunDetail
 
 _MOST_FROM_A_FORK = 1 << 30
 
@@ -33,7 +33,7 @@ def upload(
     Example: golden upload golden.run --server https://golden.example.com/p/compiler
     """
     from harness.cli import reviewing
-    from harness.review import bundle
+    from harness.gate.review import bundle
 
     job = _fork_job(folder) if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run" else None
     client = reviewing.connect(server)
@@ -50,7 +50,7 @@ def upload(
 def _fork_job(folder: str) -> "ForkJob":
     import json
 
-    from harness.review.messages import ForkJob
+    from harness.gate.review.api_models import ForkJob
 
     path = os.environ.get("GITHUB_EVENT_PATH", "")
     try:

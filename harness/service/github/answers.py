@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from harness.review.messages import Commit as Sha
+from harness.gate.review.api_models import Commit as Sha
 
 
 class Named(BaseModel):

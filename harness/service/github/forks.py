@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-from harness import config
 from harness.errors import GoldenError
+from harness.gate.review.api_models import ForkUpload, Origin, RunUpload
+from harness.gate.review.trail import words
 from harness.outcomes import encoded, sha256
 from harness.pins import file
 from harness.pins.file import FamilyPins
-from harness.review.messages import ForkUpload, Origin, RunUpload
-from harness.review.trail import words
+from harness.pins.merge import differing, merged, picked
+from harness.project import config
 from harness.service.github.answers import Commit, Comparison, Entry, PullRequest, Reference
-from harness.service.github.merging import differing, merged, picked
 from harness.service.github.rest import GitHub
 from harness.service.github.snapshots import Snapshots
 

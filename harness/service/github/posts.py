@@ -2,11 +2,12 @@
 
 from sqlalchemy import Connection, func, or_, select
 
-from harness.db.columns import AnyRow
-from harness.db.models import CauseRow, ProjectRow, RunRow
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.models import ProjectRow
 from harness.report.markdown import code
-from harness.service import rosters, runs
+from harness.service import run_changes, runs
 from harness.service.github.answers import Status
+from harness.service.models import CauseRow, RunRow
 from harness.service.settings import Settings
 from harness.wording import counted
 
@@ -57,7 +58,7 @@ def marker(project: str) -> str:
 
 
 def comment(connection: Connection, settings: Settings, run: AnyRow) -> str:
-    standing = runs.standings(connection, run, rosters.of(connection, run))
+    standing = runs.standings(connection, run, run_changes.of(connection, run))
     query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run.id)
     causes = [
         f"- **{standing[cause].state}** {code(summary)} in {code(reach)}"

@@ -9,7 +9,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import GoldenError
-from harness.review.client import LOOPBACK
+from harness.gate.review.client import LOOPBACK
 from harness.service.settings import GitHubAccess
 
 _T = TypeVar("_T")

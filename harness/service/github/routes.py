@@ -6,9 +6,9 @@ from contextlib import closing
 from fastapi import APIRouter, HTTPException
 from sqlalchemy import select
 
-from harness.db.models import ProjectRow
 from harness.errors import GoldenError
-from harness.review.messages import ForkUpload, RunDetail
+from harness.gate.review.api_models import ForkUpload, RunDetail
+from harness.pins.db.models import ProjectRow
 from harness.service import api, pinfiles, uploads
 from harness.service.context import Served, Submitter
 from harness.service.github import forks

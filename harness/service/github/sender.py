@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy.exc import DBAPIError
 
-from harness.db.connection import Database
+from harness.pins.db.connection import Database
 from harness.report.terminal import printable
 from harness.service import outbox
 from harness.service.github.delivery import deliver

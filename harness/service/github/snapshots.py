@@ -8,8 +8,8 @@ import tomllib
 from collections.abc import Iterable
 from functools import cache
 
-from harness import config
 from harness.errors import GoldenError
+from harness.project import config
 from harness.service.github.answers import Blob, Entry, GitCommit, Tree
 from harness.service.github.rest import GitHub
 

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
-from harness.db.models import MemberRow
 from harness.service import accounts
 from harness.service.access import Role
 from harness.service.context import FROM_OUR_PAGE, Admin, Served, SignedIn
+from harness.service.models import MemberRow
 from harness.service.pages.page import ThisPage
 from harness.service.signin import own_path
 

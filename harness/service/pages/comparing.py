@@ -9,14 +9,14 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query
 from sqlalchemy import Connection
 
-from harness.causes.diff import Diff
-from harness.causes.findings import diff_lines, diff_texts
-from harness.db import texts
-from harness.explain.evidence import assembly_diff
+from harness.causes.diff.findings import diff_lines, diff_texts
+from harness.causes.diff.model import Diff
+from harness.causes.evidence import assembly_diff
 from harness.kinds import BUILT_IN
 from harness.outcomes import decoded
+from harness.pins.db import texts
+from harness.report.html import diffs
 from harness.service.uploads import signature_id
-from harness.web import diffs
 
 MACHINE_CODE = "machine code"
 REFUSED = "refused: "

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from harness import ids
-from harness.service import checkout
+from harness.service import local
 from harness.service.context import Served, Viewer
 from harness.service.pages import grid
 from harness.service.pages.page import Number, ThisPage, paged
@@ -18,7 +18,7 @@ def coverage(
     project: str, caller: Viewer, service: Served, this: ThisPage, page: Number = 1, reasons: Number = 1
 ) -> Response:
     if service.settings.checkout:
-        checkout.latest(service.database, service.settings.checkout, caller)
+        local.latest(service.database, service.settings.checkout, caller)
     with service.database.read() as connection:
         digests = grid.trunk_digests(connection, project)
         files = grid.files(connection, project, digests, sorted(digests))

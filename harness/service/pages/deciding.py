@@ -7,8 +7,8 @@ from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
 from harness.errors import GoldenError
-from harness.review.messages import Action, Decision
-from harness.service import checkout, decisions
+from harness.gate.review.api_models import Action, Decision
+from harness.service import decisions, local
 from harness.service.context import FROM_OUR_PAGE, Reviewer, Served
 from harness.service.pages.page import ThisPage
 from harness.service.signin import own_path
@@ -42,5 +42,5 @@ def decide(
     back = own_path(back or f"/p/{project}/runs/{run_id}")
     if not own:
         return RedirectResponse(back, 303)
-    worked, said = checkout.write_pins(service.settings, own)
+    worked, said = local.write_pins(service.settings, own)
     return this.render("written.html", worked=worked, said=said, back=back)

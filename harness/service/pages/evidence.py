@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.service.rosters import Compiled, Member
+from harness.service.run_changes import Compiled, Member
 
 
 @dataclass(frozen=True)

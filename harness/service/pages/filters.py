@@ -7,9 +7,9 @@ from fastapi import Depends
 from sqlalchemy import Connection
 
 from harness import ids
-from harness.db.columns import AnyRow
+from harness.pins.db.columns import AnyRow
 from harness.service import runs
-from harness.service.rosters import Roster
+from harness.service.run_changes import Roster
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from harness import ids
-from harness.db.columns import AnyRow
-from harness.db.models import ProjectRow, RunRow
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.models import ProjectRow
 from harness.service import pinfiles
+from harness.service.models import RunRow
 
 Axes = tuple[str, str]
 

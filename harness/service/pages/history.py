@@ -10,16 +10,17 @@ from fastapi.responses import PlainTextResponse
 from sqlalchemy import Connection, select
 
 from harness import ids
-from harness.db import pins, texts
-from harness.db.columns import AnyRow
-from harness.db.models import AuditRow, BlessingRow, ChangeRow, PinRow, RunChangeRow, RunRow, StanceRow
 from harness.kinds import BUILT_IN
 from harness.outcomes import Content, Refusal
-from harness.review.changes import is_exact, state
+from harness.pins.changes import is_exact, state
+from harness.pins.db import pins, texts
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.models import BlessingRow, PinRow
 from harness.service import runs
 from harness.service.approvals import APPROVED
 from harness.service.context import Served, Viewer
 from harness.service.errors import NotFound
+from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.service.pages import comparing, grid
 from harness.service.pages.comparing import Windowed
 from harness.service.pages.page import Number, ThisPage, paged

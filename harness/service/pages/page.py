@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
-from harness.db.columns import now
+from harness.pins.db.columns import now
+from harness.report.html import templates
 from harness.service.access import Caller
 from harness.service.context import Served, csrf_token
-from harness.web import templates
 from harness.wording import counted
 
 FILTERS = ("family", "arch", "flavor", "state", "q")

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import func, select
 
-from harness.db.models import RunRow
-from harness.service import checkout, runs
+from harness.service import local, runs
 from harness.service.context import Served, SignedIn, Viewer
+from harness.service.models import RunRow
 from harness.service.pages.page import Number, ThisPage, paged
 
 router = APIRouter()
@@ -35,7 +35,7 @@ def queue(
     before: Number = 2**31 - 1,
 ) -> Response:
     if own := service.settings.checkout:
-        if run := checkout.latest(service.database, own, caller):
+        if run := local.latest(service.database, own, caller):
             return RedirectResponse(f"/p/{project}/runs/{run}", 303)
         return this.render("no-drift.html")
     first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()

@@ -7,21 +7,21 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import Connection, select
 
-from harness.causes.diff import Row
-from harness.db.columns import AnyRow
-from harness.db.connection import batches
-from harness.db.models import CauseRow, RunChangeRow, RunRow
-from harness.service import decisions, rosters, runs
+from harness.causes.diff.model import Row
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.connection import batches
+from harness.report.html import diffs, faults
+from harness.service import decisions, run_changes, runs
 from harness.service.access import Caller, Role
 from harness.service.context import Served, Viewer
 from harness.service.errors import NotFound
+from harness.service.models import CauseRow, RunChangeRow, RunRow
 from harness.service.pages import comparing, evidence, grid, stances
 from harness.service.pages.comparing import Window, Windowed
 from harness.service.pages.filters import Filter, Filtered
 from harness.service.pages.page import Number, Page, ThisPage, paged
 from harness.service.pages.stances import Review
-from harness.service.rosters import Member, position
-from harness.web import diffs, faults
+from harness.service.run_changes import Member, position
 
 router = APIRouter(prefix="/p/{project}/runs/{run_id}")
 
@@ -48,7 +48,7 @@ class _Run:
     def __init__(self, connection: Connection, project: str, run_id: int, narrowed: Filter) -> None:
         self._connection, self._narrowed = connection, narrowed
         self.row = runs.find(connection, project, run_id)
-        self.roster = rosters.of(connection, self.row)
+        self.roster = run_changes.of(connection, self.row)
         self.matching = narrowed.of(connection, self.row, self.roster)
 
     def ranked(self, *also: str) -> list[str]:

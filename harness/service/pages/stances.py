@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, distinct, func, select
 
-from harness.db.columns import AnyRow
-from harness.db.connection import among
-from harness.db.models import AuditRow, RunChangeRow, StanceRow
-from harness.service.rosters import Member
+from harness.pins.db.columns import AnyRow
+from harness.pins.db.connection import among
+from harness.service.models import AuditRow, RunChangeRow, StanceRow
+from harness.service.run_changes import Member
 
 DECISION = AuditRow.id, AuditRow.actor, AuditRow.action, AuditRow.comment, AuditRow.time, AuditRow.run_id
 

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
-from harness.db.columns import now
-from harness.db.models import CheckedRow, RunRow
+from harness.pins.db.columns import now
 from harness.service import audit, runs
 from harness.service.context import Served, Viewer
+from harness.service.models import CheckedRow, RunRow
 from harness.service.pages import grid
 from harness.service.pages.page import Number, ThisPage, paged
 

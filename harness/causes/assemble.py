@@ -1,0 +1,110 @@
+"""From a verdict and the pinned texts to its causes. The gate and the service share this."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+
+from harness import ids
+from harness.causes.diff.findings import EXAMPLE_ENTRIES, Example, diff_lines, example
+from harness.causes.diff.model import Row
+from harness.causes.explanation import Explanation
+from harness.causes.grouping.cause import Cause, Sample, ranked
+from harness.causes.grouping.group import Grouping
+from harness.causes.grouping.reach import Reach
+from harness.causes.grouping.statuses import axis_names, cause, status_causes
+from harness.causes.pairs import Pair, examine
+from harness.outcomes import Artifact, Digests
+from harness.pins.verdict import Judged, Status, Verdict
+from harness.session import Session
+
+
+def changed_texts(verdict: Verdict) -> dict[str, tuple[Judged, Artifact]]:
+    """The cases that went from one text to another, each with its new one."""
+    return {
+        case.id: (case, case.outcome.artifact)
+        for case in verdict.cases
+        if case.differs and case.outcome and case.outcome.artifact
+        if case.pin and isinstance(case.pin.content, Digests)
+    }
+
+
+def assemble(
+    verdict: Verdict,
+    blessed: Mapping[str, Artifact | str],
+    pair: Callable[[str, Artifact, Artifact], Pair],
+    before: Collection[str],
+    after: Collection[str],
+    session: Session,
+) -> Explanation:
+    """Every case that a blessing would change gets at least one cause.
+
+    `blessed` has each old text, or why it cannot be had. `before` and `after` are the ids on either side.
+    """
+    changed = changed_texts(verdict)
+    cosmetic = {name for name, (case, _) in changed.items() if case.status is Status.COSMETIC}
+    pairs, unexplained = {}, {}
+    for name, (_, new) in changed.items():
+        if isinstance(old := blessed[name], Artifact):
+            pairs[name] = pair(name, old, new)
+        elif name not in cosmetic:
+            unexplained[name] = old
+
+    grouping = Grouping()
+    for name, findings, failure in examine([p for p in pairs.values() if p.id not in cosmetic], session):
+        grouping.add(name, findings)
+        if failure:
+            unexplained[name] = f"it cannot be read as today's kind: {failure.message}"
+        elif not findings and pairs[name].judged:
+            unexplained[name] = "it is what is emitted now, so the pin's digests were edited"
+        elif not findings:
+            cosmetic.add(name)
+    cases = [replace(c, status=Status.COSMETIC) if c.id in cosmetic else c for c in verdict.cases]
+    verdict = replace(verdict, cases=cases)
+
+    established = {
+        status: {name for case in universe for name in axis_names(case)}
+        for status, universe in ((Status.NEW, before), (Status.REMOVED, after))
+    }
+    causes = ranked(
+        [
+            *grouping.causes(),
+            *status_causes(verdict, established),
+            *_cosmetic_causes(verdict, pairs),
+            *_without_baseline(unexplained, changed),
+        ]
+    )
+    reach = Reach([*before, *after])
+    return Explanation(verdict, causes, pairs, {each.id: reach.describe(each.cases) for each in causes})
+
+
+def _cosmetic_causes(verdict: Verdict, pairs: Mapping[str, Pair]) -> Iterator[Cause]:
+    by_family: dict[str, list[str]] = defaultdict(list)
+    for case in verdict.cases:
+        if case.status is Status.COSMETIC and case.differs:
+            by_family[ids.family_of(case.id)].append(case.id)
+    for family, cases in by_family.items():
+        samples = []
+        if shown := next((pairs[case] for case in cases if case in pairs), None):
+            diff = diff_lines(shown.old.text(), shown.new.text())
+            samples = [Sample(shown.id, example(diff, edit)) for edit in diff.edits[:3]]
+        yield cause(f"cosmetic change in {family}, which compares exactly", cases, *samples)
+
+
+def _without_baseline(
+    reasons: Mapping[str, str], changed: Mapping[str, tuple[Judged, Artifact]]
+) -> Iterator[Cause]:
+    by_family: dict[str, list[str]] = defaultdict(list)
+    for case in reasons:
+        by_family[ids.family_of(case)].append(case)
+    for family, cases in by_family.items():
+        lines = changed[cases[0]][1].text().splitlines()
+        rows = [
+            Row("!", f"the blessed text cannot be had: {why}")
+            for why in sorted({reasons[c] for c in cases})[:2]
+        ]
+        rows += [Row("+", line) for line in lines[: 4 * EXAMPLE_ENTRIES]]
+        sample = Sample(cases[0], Example(tuple(rows), max(0, len(lines) - 4 * EXAMPLE_ENTRIES)))
+        # Nothing else tells one such drift from the next, and an id must not outlive its review.
+        emitted = [outcome.content for case in cases if (outcome := changed[case][0].outcome)]
+        identity = [digests.canonical for digests in emitted if isinstance(digests, Digests)]
+        yield cause(f"no baseline for {family}", cases, sample, identity=identity)

@@ -1,0 +1,88 @@
+"""Two files or folders compared, with no project and no pins."""
+
+import filecmp
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.causes.explanation import Explanation
+from harness.causes.grouping.cause import ranked
+from harness.causes.grouping.group import Grouping
+from harness.causes.grouping.reach import Reach
+from harness.causes.grouping.statuses import cause
+from harness.causes.pairs import Pair, examine
+from harness.errors import BadArtifact, GoldenError
+from harness.kinds.kind import Kind
+from harness.outcomes import Artifact, Failure, Outcome, encoded, read_text
+from harness.pins.verdict import Judged, Status, Verdict
+from harness.session import Session
+
+
+def compare(old: Path, new: Path, kind_of: Callable[[Path], Kind], session: Session) -> Explanation:
+    before, after = _sides(old, new)
+    cases, pairs = {}, {}
+    for name in sorted({*before, *after}):
+        status = Status.NEW if name not in before else Status.REMOVED if name not in after else Status.MATCH
+        cases[name] = Judged(name, status)
+        if status is Status.MATCH and not filecmp.cmp(before[name], after[name], shallow=False):
+            kind = kind_of(after[name])
+            try:
+                ours, theirs = (_artifact(side[name], kind, session) for side in (before, after))
+            except BadArtifact as error:
+                cases[name] = _failed(name, Failure(str(error)))
+            else:
+                pairs[name] = Pair(name, kind.name, ours, theirs, not kind.built_in, judged=False)
+
+    grouping = Grouping()
+    for name, findings, failure in examine(list(pairs.values()), session):
+        grouping.add(name, findings)
+        judged = Judged(name, Status.DRIFT if findings else Status.COSMETIC)
+        cases[name] = _failed(name, failure) if failure else judged
+    one_sided = {s: [c.id for c in cases.values() if c.status is s] for s in (Status.NEW, Status.REMOVED)}
+    causes = ranked(
+        [*grouping.causes(), *(cause(f"{s} files", names) for s, names in one_sided.items() if names)]
+    )
+    reach = Reach(cases, paths=True)
+    return Explanation(
+        Verdict(list(cases.values())), causes, pairs, {c.id: reach.describe(c.cases) for c in causes}
+    )
+
+
+def _failed(name: str, failure: Failure) -> Judged:
+    return Judged(name, Status.ERROR, outcome=Outcome(name, failure))
+
+
+def _artifact(path: Path, kind: Kind, session: Session) -> Artifact:
+    if kind.built_in:
+        return Artifact(path)
+    canonical = session.folder() / "canonical"
+    canonical.write_bytes(encoded(kind.canonical(read_text(path))))
+    return Artifact(path, canonical=canonical)
+
+
+def _sides(old: Path, new: Path) -> tuple[dict[str, Path], dict[str, Path]]:
+    for path in (old, new):
+        if not (path.is_file() or path.is_dir()):
+            raise GoldenError(f"{path} is no file or folder. Check the path.")
+    if old.is_dir() != new.is_dir():
+        raise GoldenError(f"one of {old} and {new} is a folder. Give two files or two folders.")
+    if not old.is_dir():
+        return {new.name: old}, {new.name: new}
+    before, after = _files(old), _files(new)
+    if not (before or after):
+        raise GoldenError(f"{old} and {new} hold no files, so nothing was compared. Check the paths.")
+    return before, after
+
+
+def _files(top: Path) -> dict[str, Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = {}
+    for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(folder, name) for name in names):
+            if not path.is_file():
+                raise GoldenError(f"{path} is no regular file, so it cannot be compared. Remove it.")
+            found[path.relative_to(top).as_posix()] = path
+    return found

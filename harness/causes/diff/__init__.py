@@ -1,0 +1,1 @@
+"""Two texts give a list of edits. Nothing here does I/O."""

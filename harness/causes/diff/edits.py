@@ -1,0 +1,173 @@
+"""Sorts every differing entry of an alignment into edits."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.causes.diff import signatures, traits
+from harness.causes.diff.alignment import Alignment, Part
+from harness.causes.diff.bulk import with_rewrite, with_tables
+from harness.causes.diff.clusters import Clusters
+from harness.causes.diff.declarations import Declarations
+from harness.causes.diff.line_changes import Changed, Changes
+from harness.causes.diff.matching import NONE, Side
+from harness.causes.diff.model import Diff, Edit, Signature
+from harness.causes.diff.signatures import Line
+from harness.kinds.outline import ATTRIBUTE, Outline, Role
+
+_MOST_SEARCHES = 16
+_NEARBY = 2  # Entries. What is inserted on both sides of a line stands in one place.
+
+
+def diff_outlines(old: Outline, new: Outline) -> Diff:
+    alignment = Alignment(old, new)
+    declarations = Declarations(alignment)
+    edits: list[Edit] = []
+    for part in alignment.parts:
+        if part.moved:
+            edits.append(Edit(Signature("definitions reordered"), [part.entries.start], part.entries.start))
+        if not (part.old and part.new):
+            if part.section.role is not Role.DECLARATION and part.entries:
+                edits.append(_whole(alignment, part, declarations))
+        elif changes := Changes(alignment, part):
+            edits += with_rewrite(with_tables(_within(changes, declarations)), alignment, part)
+    edits += [_whole(alignment, part, declarations) for part in declarations.unclaimed()]
+    return Diff(len(alignment.entries), alignment.rows, _noting_extinct(edits, new))
+
+
+def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit:
+    """A section that came or went."""
+    removed = _lines(alignment.old, part.old.lines if part.old else ())
+    inserted = _lines(alignment.new, part.new.lines if part.new else ())
+    if part.section.role is Role.CODE:
+        signature = signatures.of_function(removed or inserted, part.section.name, bool(inserted))
+    else:
+        signature = signatures.of_replacement(removed, inserted)
+    edit = Edit(signature, part.entries, part.entries.start)
+    return declarations.attached(edit, _shapes(removed), _shapes(inserted))
+
+
+def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
+    clusters = Clusters(changes)
+    places = _places(changes)
+    return [
+        *(_rewiring(changes, line, slots) for line, slots in clusters.unexplained.items()),
+        *_replacements(changes, clusters, places, declarations),
+        *_moves(changes),
+        *_rewordings(changes, clusters, places, declarations),
+    ]
+
+
+def _places(changes: Changes) -> dict[int, int]:
+    """For each entry that came or went, the first of its run."""
+    places: dict[int, int] = {}
+    last = -_NEARBY - 1
+    for entry in sorted([*changes.removed.values(), *changes.inserted.values()]):
+        places[entry] = places[last] if entry - last <= _NEARBY else entry
+        last = entry
+    return places
+
+
+def _place(changes: Changes, operation: str, entry: int) -> int:
+    """A function's attributes have no order, so they are all in one place."""
+    return changes.part.entries.start if operation.startswith(ATTRIBUTE) else entry
+
+
+def _rewiring(changes: Changes, line: Changed, slots: list[int]) -> Edit:
+    old, new = changes.old, changes.new
+    was, now = [old.partner[use] for use in old.uses[line.old]], list(new.uses[line.new])
+    subject = Line(new.operations[line.new], new.shapes[line.new])
+    # Of two operands, one may have crossed over while a cluster took the other.
+    crossed = len(was) == len(now) == 2 and len(slots) == 1 and was[1 - slots[0]] != now[1 - slots[0]]
+    if sorted(was) == sorted(now) or (crossed and (was[0] == now[1] or was[1] == now[0])):
+        signature = signatures.of_swap(subject, slots)
+    else:
+        sources = [
+            (slot, old.operations[before], new.operations[after])
+            for slot, before, after in changes.differing_uses(line)
+            if slot in slots
+        ]
+        signature = signatures.of_rewiring(subject, sources)
+        signature = signature._replace(traits=traits.of_operands(new, (now[slot] for slot in slots)))
+    return Edit(signature, changes.entries(line), line.entry)
+
+
+def _replacements(
+    changes: Changes, clusters: Clusters, places: dict[int, int], declarations: Declarations
+) -> Iterator[Edit]:
+    for root, cluster in clusters.by_root().items():
+        removed, inserted = _lines(changes.old, cluster.removed), _lines(changes.new, cluster.inserted)
+        if cluster.originals and not (removed and inserted):
+            copies = removed or inserted
+            signature = signatures.of_repetition(copies, cluster.originals, bool(inserted), cluster.miswired)
+        else:
+            signature = signatures.of_replacement(removed, inserted, cluster.redirects)
+            sides = (changes.old, cluster.removed), (changes.new, cluster.inserted)
+            signature = signature._replace(traits=traits.of_lines(sides))
+        entries = [
+            *(changes.removed[line] for line in cluster.removed),
+            *(changes.inserted[line] for line in cluster.inserted),
+            *dict.fromkeys(entry for user in cluster.users for entry in changes.entries(user)),
+        ]
+        edit = Edit(signature, entries, _place(changes, (removed or inserted)[0].operation, places[root]))
+        yield declarations.attached(edit, _shapes(removed), _shapes(inserted))
+
+
+def _moves(changes: Changes) -> Iterator[Edit]:
+    runs: list[list[int]] = []
+    origin = changes.new.partner
+    for line in changes.arrived:
+        if not (runs and runs[-1][-1] == line - 1 and origin[line - 1] == origin[line] - 1):
+            runs.append([])
+        runs[-1].append(line)
+    for run in runs:
+        left, arrived = [changes.left[origin[line]] for line in run], [changes.arrived[line] for line in run]
+        signature = signatures.of_move(_lines(changes.new, run), up=arrived[0] < left[0])
+        # An entry's new line, where it has one, is what the move went past.
+        passed = [line for _, line in changes.between(left[0], arrived[0]) if line != NONE]
+        signature = signature._replace(traits=traits.of_move(changes.new, passed))
+        yield Edit(signature, sorted(left + arrived), arrived[0])
+
+
+def _rewordings(
+    changes: Changes, clusters: Clusters, places: dict[int, int], declarations: Declarations
+) -> Iterator[Edit]:
+    old, new, name = changes.old, changes.new, changes.part.section.name
+    for line in changes.reworded:
+        entry, a, b = line
+        operation, before, after = old.operations[a], old.shapes[a], new.shapes[b]
+        operands: tuple[str, ...] = ()
+        if len(old.uses[a]) != len(new.uses[b]):
+            had = {old.partner[use] for use in old.uses[a]}
+            operands = traits.of_operands(new, (use for use in new.uses[b] if use not in had))
+            # An operand that became a constant, or the reverse, goes with the line that computed it.
+            feeders = [*map(changes.inserted.get, new.uses[b]), *map(changes.removed.get, old.uses[a])]
+            entry = next((places[clusters.root(each)] for each in feeders if each is not None), entry)
+        entries, place = changes.entries(line), _place(changes, operation, entry)
+        inputs = " ".join([old.operations[use] for use in old.uses[a]]) or name
+        for signature in signatures.of_change(operation, before, after, inputs):
+            edit = Edit(signature._replace(traits=operands) if operands else signature, entries, place)
+            yield declarations.attached(edit, [before], [after]) if "@" in before or "@" in after else edit
+
+
+def _noting_extinct(edits: list[Edit], new: Outline) -> list[Edit]:
+    """Marks the edits whose lost words are nowhere in the new text."""
+    lost = list(dict.fromkeys(edit.signature.lost for edit in edits if edit.signature.lost))
+    text = "\n".join(new.shapes) if lost else ""
+    extinct = {words for words in lost[:_MOST_SEARCHES] if words not in text}
+    return [
+        edit._replace(signature=edit.signature._replace(everywhere=True))
+        if edit.signature.lost in extinct
+        else edit
+        for edit in edits
+    ]
+
+
+def _lines(side: Side, lines: Sequence[int]) -> list[Line]:
+    index = {line: at for at, line in enumerate(lines)}
+    return [
+        Line(side.operations[line], side.shapes[line], tuple([index.get(use) for use in side.uses[line]]))
+        for line in lines
+    ]
+
+
+def _shapes(lines: list[Line]) -> list[str]:
+    return [line.shape for line in lines]

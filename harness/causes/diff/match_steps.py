@@ -1,0 +1,242 @@
+"""Decides which old line became which new one.
+
+It follows the data flow where it can, since that survives renumbering and reordering, and falls
+back on position. Any matching gives a complete diff; a better one gives a shorter diff.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from harness.causes.diff.matching import NONE, Matching, Side
+from harness.causes.diff.sequences import common, grouped, in_order
+from harness.causes.diff.tokens import INTEGER, similarity, wording
+from harness.causes.diff.votes import by_votes
+from harness.kinds.outline import ARGUMENT, ATTRIBUTE, SLOT
+
+_SIMILAR = 0.5
+_LIKENESS_WINDOW = 8
+
+Key = Callable[[Side, int], Hashable]
+Gap = tuple[list[int], list[int]]
+
+
+def align(matching: Matching) -> None:
+    if _is_parallel(matching):
+        matching.match_all(matching.a, matching.b)
+        return
+    # From sure to loose. Each new match lets the data flow reach further.
+    for step in (
+        _arguments_by_position,
+        _by_unique_context,
+        _by_flow,
+        _sources_by_shape,
+        _by_flow,
+        _parallel_gaps,
+        _by_shape_and_operands,
+        _by_flow,
+        _by_shape,
+        by_votes,
+        _by_flow,
+        _arguments_by_shape,
+        _by_operation,
+        _by_operands,
+        _text_by_wording,
+        _text_by_likeness,
+    ):
+        if not all(matching.free()):
+            break
+        step(matching)
+    by_votes(matching)
+
+
+def _is_parallel(matching: Matching) -> bool:
+    """The usual case: the same data flow, in the same order."""
+    old, new, shift = matching.old, matching.new, matching.b.start - matching.a.start
+    a, b = (slice(span.start, span.stop) for span in (matching.a, matching.b))
+    if old.operations[a] != new.operations[b] and not _only_opcodes_differ(matching):
+        return False
+    if old.shapes[a] != new.shapes[b] and not _changed_in_place(matching, matching.a, matching.b):
+        return False
+    shifted = [tuple([use + shift for use in uses]) for uses in old.uses[a]] if shift else old.uses[a]
+    return shifted == new.uses[b]
+
+
+def _only_opcodes_differ(matching: Matching) -> bool:
+    """Whether each line with another operation has operands and kept its constants, and none moved."""
+    old, new = matching.old, matching.new
+    if len(matching.a) != len(matching.b):
+        return False
+    pairs = [
+        (x, y) for x, y in zip(matching.a, matching.b, strict=True) if old.operations[x] != new.operations[y]
+    ]
+    return {old.shapes[x] for x, _ in pairs}.isdisjoint(new.shapes[y] for _, y in pairs) and all(
+        old.uses[x] and INTEGER.findall(old.shapes[x]) == INTEGER.findall(new.shapes[y]) for x, y in pairs
+    )
+
+
+def _changed_in_place(matching: Matching, a: Sequence[int], b: Sequence[int]) -> bool:
+    """False if a changed line without operands turns up elsewhere, which suggests a shift."""
+    old, new = matching.old, matching.new
+    changed = [(x, y) for x, y in zip(a, b, strict=True) if old.shapes[x] != new.shapes[y]]
+    if changed and not old.operations[changed[0][0]]:  # Plain text has no operations to agree on.
+        return False
+    return {old.shapes[x] for x, _ in changed if not old.uses[x]}.isdisjoint(
+        new.shapes[y] for _, y in changed
+    )
+
+
+def _arguments_by_position(matching: Matching) -> None:
+    a = [line for line in matching.a if matching.old.operations[line] == ARGUMENT]
+    b = [line for line in matching.b if matching.new.operations[line] == ARGUMENT]
+    if len(a) == len(b):
+        matching.match_all(a, b)
+
+
+def _by_unique_context(matching: Matching) -> None:
+    a, b = matching.free()
+    theirs = grouped(b, matching.new.contexts.__getitem__)
+    for context, lines in grouped(a, matching.old.contexts.__getitem__).items():
+        if len(lines) == 1 == len(theirs.get(context, ())):
+            matching.match(lines[0], theirs[context][0])
+
+
+def _by_flow(matching: Matching) -> None:
+    """Matches lines that do the same to matched operands, wherever they stand."""
+    old, new = matching.old, matching.new
+    a, b = matching.free()
+    theirs = grouped(b, new.uses.__getitem__)
+    # In the order of first lines, so operands come before their users.
+    for uses, lines in grouped(a, old.uses.__getitem__).items():
+        others = theirs.get(tuple([old.partner[use] for use in uses])) if uses else None
+        if others and len(lines) == 1 == len(others):
+            if old.operations[lines[0]] == new.operations[others[0]]:
+                matching.match(lines[0], others[0])
+        elif others:
+            for old_keys, new_keys in ((old.shapes, new.shapes), (old.operations, new.operations)):
+                twins = grouped(new.free(others), new_keys.__getitem__)
+                for key, same in grouped(old.free(lines), old_keys.__getitem__).items():
+                    if len(same) == len(twins.get(key, ())):
+                        matching.match_all(same, twins[key])
+
+
+def _sources_by_shape(matching: Matching) -> None:
+    """Lines that the flow cannot reach, having no operand or one that comes later, as a phi does."""
+
+    def key(side: Side, line: int) -> Hashable:
+        return side.shapes[line] if max(side.uses[line], default=line) >= line else None
+
+    _in_gaps(matching, _gaps_without_arguments(matching), key)
+
+
+def _parallel_gaps(matching: Matching) -> None:
+    for a, b in _gaps_without_arguments(matching):
+        same = [matching.old.operations[line] for line in a] == [matching.new.operations[line] for line in b]
+        if same and _changed_in_place(matching, a, b):
+            matching.match_all(a, b)
+
+
+def _by_shape_and_operands(matching: Matching) -> None:
+    def key(side: Side, line: int) -> Hashable:
+        return side.shapes[line], _operands(matching, side, line)
+
+    _in_gaps(matching, _gaps_without_arguments(matching), key)
+
+
+def _by_shape(matching: Matching) -> None:
+    _in_gaps(matching, _gaps_without_arguments(matching), lambda side, line: side.shapes[line])
+
+
+def _arguments_by_shape(matching: Matching) -> None:
+    _in_gaps(matching, matching.gaps(), lambda side, line: side.shapes[line])
+
+
+def _by_operation(matching: Matching) -> None:
+    old, new = matching.old, matching.new
+
+    def share_an_operand(one: int, other: int) -> bool:
+        if not (old.uses[one] and new.uses[other]) or matching.agreement(one, other):
+            return True
+        # Or they would, but for a line that came or went in between.
+        pairs = zip(old.uses[one], new.uses[other], strict=False)
+        return any(
+            (new.partner[y] == NONE and old.partner[x] in new.uses[y])
+            or (old.partner[x] == NONE and new.partner[y] in old.uses[x])
+            for x, y in pairs
+        )
+
+    _in_gaps(matching, matching.gaps(), lambda side, line: side.operations[line] or None, share_an_operand)
+
+
+def _by_operands(matching: Matching) -> None:
+    """One operation in place of another. A call has too little in common with any other."""
+
+    def key(side: Side, line: int) -> Hashable:
+        return (side.operations[line] == "call", _operands(matching, side, line)) if side.uses[line] else None
+
+    _in_gaps(matching, matching.gaps(), key)
+
+
+def _text_by_wording(matching: Matching) -> None:
+    """Lines of text that differ only in their constants."""
+
+    def key(side: Side, line: int) -> Hashable:
+        return wording(side.shapes[line]) if _is_text(side, line) else None
+
+    _in_gaps(matching, matching.gaps(), key)
+
+
+def _text_by_likeness(matching: Matching) -> None:
+    """Each line of text takes the most similar one near its place, the best pairs first."""
+    old, new = matching.old, matching.new
+    for ours, theirs in matching.gaps():
+        a, b = [n for n in ours if _is_text(old, n)], [n for n in theirs if _is_text(new, n)]
+        candidates = []
+        for at, one in enumerate(a):
+            place = at * len(b) // len(a)
+            for other in b[max(0, place - _LIKENESS_WINDOW) : place + _LIKENESS_WINDOW]:
+                if (likeness := similarity(old.shapes[one], new.shapes[other])) >= _SIMILAR:
+                    candidates.append((-likeness, one, other))
+        pairs, taken = {}, set()
+        for _, one, other in sorted(candidates):
+            if one not in pairs and other not in taken:
+                pairs[one] = other
+                taken.add(other)
+        for pair in in_order(sorted(pairs.items())):
+            matching.match(*pair)
+
+
+def _is_text(side: Side, line: int) -> bool:
+    """Whether there is no data flow to go by, as in plain text and assembly."""
+    return SLOT not in side.shapes[line] and not side.operations[line].startswith(ATTRIBUTE)
+
+
+def _operands(matching: Matching, side: Side, line: int) -> tuple[Hashable, ...]:
+    """Each operand as the new line that it is, or failing that, as its operation."""
+
+    def operand(use: int) -> Hashable:
+        if side.partner[use] == NONE:
+            return side.operations[use]
+        return use if side is matching.new else side.partner[use]
+
+    return tuple(map(operand, side.uses[line]))
+
+
+def _gaps_without_arguments(matching: Matching) -> Iterator[Gap]:
+    """Arguments look alike, so when their number changed they wait until their users have voted."""
+    for a, b in matching.gaps():
+        yield (
+            [line for line in a if matching.old.operations[line] != ARGUMENT],
+            [line for line in b if matching.new.operations[line] != ARGUMENT],
+        )
+
+
+def _in_gaps(
+    matching: Matching, gaps: Iterator[Gap], key: Key, accept: Callable[[int, int], bool] | None = None
+) -> None:
+    """Matches equal keys by position. A line whose key is None sits out."""
+    for a, b in gaps:
+        ours = {line: found for line in a if (found := key(matching.old, line)) is not None}
+        theirs = {line: found for line in b if (found := key(matching.new, line)) is not None}
+        a, b = list(ours), list(theirs)
+        for x, y in common(list(ours.values()), list(theirs.values())):
+            if not accept or accept(a[x], b[y]):
+                matching.match(a[x], b[y])

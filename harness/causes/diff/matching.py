@@ -1,0 +1,73 @@
+"""Which old line is which new one, as far as that is known."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.causes.diff.sequences import gaps, in_order
+from harness.kinds.outline import LABEL, Outline
+
+NONE = -1
+_CONTEXT_DEPTH = 3
+
+
+class Side:
+    def __init__(self, outline: Outline) -> None:
+        self.outline, self.shapes, self.uses = outline, outline.shapes, outline.uses
+        self.operations = list(map(outline.operation, outline.shapes))
+        self.partner = [NONE] * len(outline.shapes)
+
+    @cached_property
+    def contexts(self) -> list[int]:
+        """A hash of each line with what it is computed from. A label takes after its first instruction."""
+        keys = list(map(hash, self.shapes))
+        for line, operation in enumerate(self.operations[:-1]):
+            if operation == LABEL:
+                keys[line] += keys[line + 1]
+        for _ in range(_CONTEXT_DEPTH):
+            at = keys.__getitem__
+            keys = [hash((key, *map(at, uses))) for key, uses in zip(keys, self.uses, strict=True)]
+        return keys
+
+    def free(self, lines: Sequence[int]) -> list[int]:
+        partner = self.partner
+        return [line for line in lines if partner[line] == NONE]
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Within one pair of sections, whose lines are `a` and `b`. The matches are kept in the sides."""
+
+    old: Side
+    new: Side
+    a: range
+    b: range
+
+    def match(self, one: int, other: int) -> None:
+        self.old.partner[one], self.new.partner[other] = other, one
+
+    def match_all(self, a: Sequence[int], b: Sequence[int]) -> None:
+        for one, other in zip(a, b, strict=True):
+            self.match(one, other)
+
+    def part(self, one: int, other: int) -> None:
+        self.old.partner[one] = self.new.partner[other] = NONE
+
+    def free(self) -> tuple[list[int], list[int]]:
+        return self.old.free(self.a), self.new.free(self.b)
+
+    def skeleton(self) -> list[tuple[int, int]]:
+        """The matched lines that did not move."""
+        partner = self.old.partner
+        return in_order([(line, partner[line]) for line in self.a if partner[line] != NONE])
+
+    def gaps(self) -> Iterator[tuple[list[int], list[int]]]:
+        """The free lines between two of the skeleton, where both sides have some."""
+        for ours, theirs in gaps(self.skeleton(), self.a, self.b):
+            if (a := self.old.free(ours)) and (b := self.new.free(theirs)):
+                yield a, b
+
+    def agreement(self, one: int, other: int) -> int:
+        """How many operands of the two lines are the same value."""
+        partner = self.old.partner
+        return sum(partner[x] == y for x, y in zip(self.old.uses[one], self.new.uses[other], strict=False))

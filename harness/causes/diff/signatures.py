@@ -1,0 +1,220 @@
+"""Names each edit so that the same edit has the same signature in every case."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from harness.causes.diff.model import CONSTANT, Signature
+from harness.causes.diff.token_changes import Hunk, hunks
+from harness.causes.diff.tokens import INTEGER, Sort, abstracted, wording
+from harness.kinds.outline import ATTRIBUTE
+from harness.wording import clipped, listed
+
+_MOST_HUNKS = 16
+_LONGEST_SEQUENCE = 8
+_INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
+_ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
+_PURE = re.compile(
+    r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
+    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext"
+    r"|(fp|[us]i|ptr|int)to\w+|\w+cast|metadata"
+)
+_BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
+
+
+class Line(NamedTuple):
+    operation: str
+    shape: str
+    wiring: tuple[int | None, ...] = ()  # For each operand, which of the edit's own lines it is, if any.
+
+    @property
+    def name(self) -> str:
+        """A call goes by its intrinsic, and a fence by its ordering."""
+        if "@llvm." in self.shape and (intrinsic := _INTRINSIC.search(wording(self.shape))):
+            return intrinsic[1]
+        if self.operation == "fence" and (ordering := _ORDERING.search(self.shape)):
+            return f"fence {ordering[1]}"
+        return "inline assembly" if self.operation == "call" and " asm " in self.shape else self.operation
+
+
+def digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256("\n".join(map(ascii, parts)).encode()).hexdigest()
+
+
+def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature]:
+    """`inputs` names the operations that feed the line, or else its section."""
+    if quick := _of_one_integer(operation, old, new, inputs):
+        return [quick]
+    found = _word_hunks(old, new) or hunks(old, new)
+    if len(found) > _MOST_HUNKS:
+        value = f"{len(found):,} tokens, {digest(found)[:12]}"
+        return [Signature(_titled(operation, "many tokens changed"), "", value, wording(old)[:200])]
+    return [
+        _of_constant(operation, old, hunk, inputs)
+        if hunk.sort is Sort.CONSTANT
+        else _of_words(operation, hunk)
+        for hunk in found
+    ]
+
+
+def _word_hunks(old: str, new: str) -> tuple[Hunk, ...]:
+    """Where the integers stayed, lines that differ only in them share the work."""
+    ours, theirs = INTEGER.split(old), INTEGER.split(new)
+    if ours[1::2] != theirs[1::2] or '"' in old or '"' in new:
+        return ()
+    found = hunks("0".join(ours[::2]), "0".join(theirs[::2]))
+    return () if any(hunk.sort is Sort.CONSTANT or "0" in hunk.change for hunk in found) else found
+
+
+def _of_one_integer(operation: str, old: str, new: str, inputs: str) -> Signature | None:
+    """The commonest change, and one that may differ on every line. This spares it the tokenizer."""
+    ours, theirs = INTEGER.split(old), INTEGER.split(new)
+    if len(ours) != len(theirs) or '"' in old:
+        return None
+    changed = [at for at, part in enumerate(ours) if part != theirs[at]]
+    if len(changed) != 1 or changed[0] % 2 == 0:
+        return None
+    title, site = _integer_site(operation, tuple(ours[::2]), changed[0] // 2)
+    value = f"{ours[changed[0]]} → {theirs[changed[0]]}"
+    return Signature(title, CONSTANT, value, site, inputs, kin=value)
+
+
+@lru_cache(maxsize=4096)
+def _integer_site(operation: str, around: tuple[str, ...], index: int) -> tuple[str, str]:
+    head, tail = "0".join(around[: index + 1]), "0".join(around[index + 1 :])
+    signature = _of_constant(operation, f"{head}0{tail}", hunks(f"{head}0{tail}", f"{head}1{tail}")[0], "")
+    return signature.title, signature.site
+
+
+def _of_constant(operation: str, shape: str, hunk: Hunk, inputs: str) -> Signature:
+    subject = Line(operation, shape).name.removeprefix(ATTRIBUTE + " ")
+    title = subject if hunk.keyword in subject else f"{subject} {hunk.keyword}".strip()
+    return Signature(title or "value", CONSTANT, hunk.change, wording(shape), inputs, kin=hunk.change)
+
+
+@lru_cache(maxsize=4096)
+def _of_words(operation: str, hunk: Hunk) -> Signature:
+    change = clipped(hunk.change, 120)
+    if hunk.sort is Sort.AFFIX:
+        return Signature(_titled(operation.partition(" ")[0], change), digest([hunk.change]), kin=change)
+    if operation == "getelementptr" and hunk.new == f"[{_BYTES.get(hunk.old)} x i8]":
+        title = "getelementptr: element type → byte array of the same size"
+        return Signature(title, variant=change, kin=title)
+    if hunk.sort is Sort.TYPE:
+        return Signature(f"type {change}", digest([hunk.change]), variant=f"in {operation}", kin=change)
+    subject = "" if hunk.old == operation else operation.removeprefix(ATTRIBUTE + " ")
+    return Signature(_titled(subject, change), digest([hunk.change]), kin=change, lost=hunk.old)
+
+
+def _titled(subject: str, text: str) -> str:
+    return f"{subject}: {text}" if subject else text
+
+
+def of_table(first: Signature, pairs: Sequence[str]) -> Signature:
+    value = f"{pairs[0]} and {len(pairs) - 1:,} more in one function ({digest(pairs)[:12]})"
+    return Signature(first.title, first.detail, value, first.site)
+
+
+def of_swap(line: Line, slots: Sequence[int]) -> Signature:
+    what = "targets" if "label " in line.shape else "operands"
+    which = "operands " + listed([str(slot + 1) for slot in slots], len(slots)) if len(slots) > 1 else ""
+    return Signature(f"{line.name}: {what} swapped", context=which)
+
+
+def of_rewiring(line: Line, sources: Sequence[tuple[int, str, str]]) -> Signature:
+    """`sources` has each operand's place, and the operations that gave it before and give it now."""
+    how = ", ".join(f"operand {slot + 1}: {before} → {after}" for slot, before, after in sources)
+    return Signature(f"{line.name}: uses another value", context=how, variant=clipped(how, 100))
+
+
+@lru_cache(maxsize=4096)
+def has_effect(operation: str) -> bool:
+    return not _PURE.fullmatch(operation)
+
+
+def of_move(lines: Sequence[Line], up: bool) -> Signature:
+    """Moving arithmetic is scheduling, but each other operation that moves is an edit of its own."""
+    names = list(dict.fromkeys(line.name or "line" for line in lines))
+    effects = sorted(name for name in names if has_effect(name))
+    how = f"{listed(names)} {'up' if up else 'down'}"
+    return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
+
+
+def of_replacement(removed: Sequence[Line], inserted: Sequence[Line], redirects: bool = False) -> Signature:
+    """Lines that came, went, or both."""
+    if removed and inserted:
+        title = f"{_described(removed)} replaced by {_described(inserted)}"
+    elif removed:
+        title = f"{_described(removed)} removed"
+    else:
+        is_property = inserted[0].operation.startswith((ATTRIBUTE, "!", ".", "global", "type"))
+        title = f"{_described(inserted)} {'added' if is_property else 'inserted'}"
+    title += ", with uses redirected" if redirects else ""
+    constants = [_constants(lines) for lines in (removed, inserted) if lines]
+    size = len(removed) + len(inserted)
+    length = f"{size:,} lines" if size > _LONGEST_SEQUENCE else ""
+    detail = digest([_pattern(removed), _pattern(inserted)])
+    return Signature(title, detail, " → ".join(constants) if any(constants) else "", "", length, length)
+
+
+def of_repetition(copies: Sequence[Line], originals: Sequence[str], added: bool, miswired: bool) -> Signature:
+    """A block's own code again, as unrolling leaves it. Only what the block lacks tells copies apart."""
+    known, wordings = set(originals), {wording(shape) for shape in originals}
+    fresh = [line for line in copies if line.shape not in known]
+    foreign = sorted({line.name for line in fresh if wording(line.shape) not in wordings})
+    title = (
+        "a block's code is repeated (unrolled)" if added else "a block's repeated code is gone (rolled up)"
+    )
+    constants = _constants(fresh)
+    how = f"new constants: {constants}" if constants else "exact copies"
+    how += ", some on other operands" if miswired else ""
+    return Signature(
+        title + (f", with {listed(foreign)}" if foreign else ""), digest(foreign), "", "", how, how
+    )
+
+
+def of_function(lines: Sequence[Line], name: str, added: bool) -> Signature:
+    title = f"function {'added' if added else 'removed'}"
+    return Signature(title, digest(_pattern(lines)), f"{name}, {digest(lines[1:])[:12]}")
+
+
+def of_rewrite(name: str, parts: Sequence[Signature]) -> Signature:
+    detail = digest(parts)
+    declared = tuple(symbol for part in parts for symbol in part.declared)
+    return Signature(f"{name} rewritten, with no pattern".lstrip(), detail, declared=declared, rewrite=detail)
+
+
+def _described(lines: Sequence[Line]) -> str:
+    operation, shape, _ = lines[0]
+    if not operation:
+        return clipped(repr(shape.strip()), 40) if len(lines) == 1 and not _constants(lines) else "text"
+    if len(lines) == 1 and operation.startswith(ATTRIBUTE) and '"' not in operation:
+        return clipped(shape)
+    return listed(list(dict.fromkeys(line.name for line in lines)), 4)
+
+
+def _pattern(lines: Sequence[Line]) -> Sequence[object]:
+    """How often a long edit repeats its shapes depends on the case, as on a tile's size."""
+    if len(lines) <= _LONGEST_SEQUENCE:
+        return [(operation, wording(shape), wiring) for operation, shape, wiring in lines]
+    return sorted(
+        {
+            (operation, wording(shape), *("" if at is None else lines[at].operation for at in wiring))
+            for operation, shape, wiring in lines
+        }
+    )
+
+
+def _constants(lines: Sequence[Line]) -> str:
+    """Those that the title does not name already, as it does an attribute's key."""
+    found = [
+        constant
+        for operation, shape, _ in lines
+        for constant in abstracted(shape)[1]
+        if not (constant[0] == '"' and constant in operation)
+        if not (operation.startswith(".set ") and constant.endswith(operation[5:]))
+    ]
+    text = ", ".join(found if len(lines) <= _LONGEST_SEQUENCE else dict.fromkeys(found))
+    return text if len(text) <= 60 else f"{text[:44]}… {digest([text])[:12]}"

@@ -1,0 +1,53 @@
+"""Lets users choose between lines that look alike, as when an inserted line equals its neighbour."""
+
+from collections import Counter
+
+from harness.causes.diff.matching import NONE, Matching
+from harness.kinds.outline import LABEL
+
+_MOST_ROUNDS = 32
+
+Votes = Counter[tuple[int, int]]
+
+
+def by_votes(matching: Matching) -> None:
+    votes, partner = _votes(matching), matching.old.partner
+    unmet = [
+        (one, other)
+        for (one, other), _ in votes.most_common()
+        if partner[one] != other and one in matching.a and other in matching.b
+    ]
+    for _ in range(_MOST_ROUNDS):
+        if not [pair for pair in unmet if _rebind(matching, *pair, votes)]:
+            break
+        unmet.reverse()  # A shift frees one line after another, in either direction.
+
+
+def _votes(matching: Matching) -> Votes:
+    """Each pair of matched lines votes for pairing its operands, and the labels that it follows."""
+    old, new, votes = matching.old, matching.new, Votes()
+    for line in matching.a:
+        uses, other = old.uses[line], old.partner[line]
+        if uses and other != NONE and len(uses) == len(new.uses[other]):
+            votes.update(zip(uses, new.uses[other], strict=True))
+        if other > 0 and old.operations[line - 1] == LABEL == new.operations[other - 1]:
+            votes[line - 1, other - 1] += 1
+    return votes
+
+
+def _rebind(matching: Matching, one: int, other: int, votes: Votes) -> bool:
+    """Matches two free lines that are alike, or takes a line from a partner that fits it less."""
+    old, new = matching.old, matching.new
+    rivals = [pair for pair in ((one, old.partner[one]), (new.partner[other], other)) if NONE not in pair]
+    agreement = matching.agreement(one, other)
+    if old.shapes[one] != new.shapes[other]:
+        if rivals or old.operations[one] != new.operations[other] or (old.uses[one] and not agreement):
+            return False
+    elif len(rivals) == 2:
+        return False
+    for rival in rivals:
+        if votes[rival] >= votes[one, other] or matching.agreement(*rival) > agreement:
+            return False
+        matching.part(*rival)
+    matching.match(one, other)
+    return True

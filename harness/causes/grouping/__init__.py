@@ -1,0 +1,1 @@
+"""The edits of many cases give causes. Nothing here does I/O."""

@@ -1,0 +1,69 @@
+"""Causes for what is no edit of a text: cases that came or went, refusals, and changed rules."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from harness import ids
+from harness.causes.diff.findings import Example
+from harness.causes.diff.model import Row
+from harness.causes.diff.signatures import digest
+from harness.causes.grouping.cause import Cause, Sample
+from harness.outcomes import Refusal
+from harness.pins.verdict import Judged, Status, Verdict
+from harness.wording import clipped
+
+
+def cause(summary: str, cases: list[str], *samples: Sample, identity: object = "") -> Cause:
+    return Cause(digest([summary, identity]), summary, tuple(sorted(cases)), samples)
+
+
+def status_causes(verdict: Verdict, established: Mapping[Status, set[str]]) -> Iterator[Cause]:
+    """`established` has the families, archs and flavors that were there before, or are there still."""
+    groups: dict[tuple[str, object], list[str]] = defaultdict(list)
+    for case in verdict.cases:
+        if case.status in established:
+            groups[f"{case.status} {_what(case.id, established[case.status])}", ""].append(case.id)
+        elif case.status is Status.DRIFT and (change := _refusal(case)):
+            groups[change].append(case.id)
+    for (summary, identity), cases in groups.items():
+        yield cause(summary, cases, identity=identity)
+    for blessing, cases in verdict.unrecorded.items():
+        yield cause(f"the record of blessing {blessing} is missing: commit it, or bless again", cases)
+    yield from _rule_causes(verdict)
+
+
+def axis_names(case: str) -> list[str]:
+    arch, flavor = ids.axes_of(case)
+    return [f"family {ids.family_of(case)}", f"arch {arch}", f"flavor {flavor}"]
+
+
+def _what(case: str, established: set[str]) -> str:
+    lone = (name for name in axis_names(case) if name not in established and not name.endswith(" -"))
+    return next(lone, f"cases of {ids.family_of(case)}")
+
+
+def _refusal(case: Judged) -> tuple[str, object] | None:
+    sides = case.pin and case.pin.content, case.outcome and case.outcome.content
+    old, new = (side.reason if isinstance(side, Refusal) else "" for side in sides)
+    if old and new:
+        return f"refused for another reason: {clipped(old)!r} → {clipped(new)!r}", (old, new)
+    if old or new:
+        return f"{'now' if new else 'no longer'} refused: {clipped(old or new, 100)!r}", old or new
+    return None
+
+
+def _rule_causes(verdict: Verdict) -> Iterator[Cause]:
+    members: dict[str, list[str]] = defaultdict(list)
+    for case in verdict.cases if verdict.changed_rules else ():
+        members[ids.family_of(case.id)].append(case.id)
+    changes: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
+    for family, (old, new) in verdict.changed_rules.items():
+        for name in sorted({*old, *new}):
+            if old.get(name) != new.get(name):
+                changes[name, old.get(name), new.get(name)] += members[family]
+    for (name, before, after), cases in changes.items():
+        rows = tuple(
+            Row(sign, f"rule {name} {value}") for sign, value in (("-", before), ("+", after)) if value
+        )
+        summary = f"rule `{name}` changed: {clipped(before or 'none')} → {clipped(after or 'none')}"
+        yield cause(summary, cases, Sample(cases[0], Example(rows)), identity=(before, after))

@@ -1,0 +1,104 @@
+"""Diffing many pairs of artifacts."""
+
+import gc
+import hashlib
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
+from harness.causes.diff.model import Diff
+from harness.errors import BadArtifact
+from harness.kinds import BUILT_IN
+from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
+from harness.session import Session
+
+_BYTES_FOR_A_PROCESS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Pair:
+    id: str
+    kind: str
+    old: Artifact
+    new: Artifact
+    own: bool = False  # Whether the canonicalizer is the user's, which runs only in workers.
+    judged: bool = True  # Whether the canonical digests are known to differ.
+
+    def diff(self) -> Diff:
+        if not self.own:
+            return diff_texts(self.old.text(), self.new.text(), BUILT_IN[self.kind])
+        if self.old.canonical and self.new.canonical and not self.is_cosmetic():
+            old, new = self._canonical_texts()
+            return diff_own_forms(old, new, BUILT_IN.get(self.kind))
+        return diff_lines(self.old.text(), self.new.text())
+
+    def is_cosmetic(self) -> bool:
+        old, new = self._canonical_texts()
+        return old == new
+
+    def content(self) -> bytes:
+        """A digest of all that its diff depends on."""
+        found = hashlib.sha256(repr((self.kind, self.own, self.judged)).encode())
+        for path in (self.old.path, self.old.canonical, self.new.path, self.new.canonical):
+            found.update(_digest(path) if path else bytes(32))
+        return found.digest()
+
+    def _canonical_texts(self) -> list[str]:
+        sides = self.old, self.new
+        if not self.own:
+            return [BUILT_IN[self.kind].canonical(side.text()) for side in sides]
+        return [decoded((side.canonical or side.path).read_bytes()) for side in sides]
+
+
+def _digest(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE:  # It will be refused, by name and unread.
+        return bytes(path)
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+class Examined(NamedTuple):
+    id: str
+    findings: list[Finding]  # None at all if the difference is cosmetic.
+    failure: Failure | None = None
+
+
+def _examine(pair: Pair) -> Examined:
+    gc.disable()  # A diff allocates millions of small objects, and few cycles.
+    try:
+        return Examined(pair.id, [] if not pair.judged and pair.is_cosmetic() else findings(pair.diff()))
+    except BadArtifact as error:
+        return Examined(pair.id, [], Failure(str(error)))
+    finally:
+        gc.enable()
+
+
+def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
+    """In the order of `pairs`. Flavors and archs often share their texts, which are then diffed once."""
+    contents = [pair.content() for pair in pairs]
+    waiting, known = Counter(contents), dict[bytes, Examined]()
+    with closing(_examine_each(list(dict(zip(contents, pairs, strict=True)).values()), session)) as results:
+        for content, pair in zip(contents, pairs, strict=True):
+            examined = known.pop(content, None) or next(results)
+            waiting[content] -= 1
+            if waiting[content]:
+                known[content] = examined
+            yield examined._replace(id=pair.id)
+
+
+def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined, None, None]:
+    size = sum(pair.new.path.stat().st_size for pair in pairs)
+    jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
+    if jobs < 2:
+        yield from map(_examine, pairs)
+        return
+    from harness.subprocesses import mapped
+
+    # An interrupt waits for the chunks under way, so none holds much text.
+    chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
+    with mapped(_examine, pairs, jobs, chunk) as results:
+        yield from session.progress(results, "Diffing", len(pairs))

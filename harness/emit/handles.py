@@ -1,0 +1,120 @@
+"""The coordinator's handles on a launcher and on its workers."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from collections import deque
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from harness.emit import environment, wire
+from harness.emit.protocol import Catalog, Task
+from harness.emit.worker.trace.facts import Imports, Trace
+from harness.errors import GoldenError
+from harness.project.config import Flavor, Project
+from harness.subprocesses import ending, kill_group, tail
+
+
+class WorkerHandle:
+    def __init__(self, launcher: "LauncherHandle", pid: int, connection: wire.Wire, log: Path) -> None:
+        self.launcher, self.pid, self.connection, self.log = launcher, pid, connection, log
+        self.tasks: deque[Task] = deque()  # Sent and unanswered; the first is being emitted.
+        self.deadline = 0.0
+        self.trace = Trace()  # All that it has used, since a module may remember any of it.
+        self.family = ""  # Of its last case.
+
+    def dump_stack(self) -> None:
+        with suppress(OSError):
+            os.kill(self.pid, signal.SIGUSR1)
+            self.connection.poll(0.5)
+
+    def stop(self) -> int:
+        """Kills the worker and what it started, and gives its exit status."""
+        status = self.launcher.ask(self.pid)
+        self.connection.close()
+        return status
+
+
+class LauncherHandle:
+    """Flavors with the same interpreter and environment share one."""
+
+    def __init__(
+        self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int, watching: bool
+    ) -> None:
+        self.flavor = flavor
+        self._project, self._name = project, name
+        self._folder = Path(tempfile.mkdtemp(prefix="", dir=scratch))
+        self._log = self._folder / "log"
+        self._imported = False
+        self.imports: Imports | None = None  # Once there is a catalog, if it was watching.
+        project_file = self._folder / "project"
+        project_file.write_bytes(wire.dumps((project, scratch if watching else None)))
+        self._connection, theirs = wire.pair()
+        argv = [flavor.python, str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
+        with theirs, self._log.open("ab") as log:
+            try:
+                self._process = subprocess.Popen(
+                    argv,
+                    cwd=project.root,
+                    env=environment.prepare(project, flavor, self._folder, hash_seed),
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # Ctrl-C is the coordinator's to handle.
+                )
+            except OSError as error:
+                raise GoldenError(
+                    f"cannot run {flavor.python}, the interpreter of flavor {name}: {error.strerror}. "
+                    "Create it, or mend `python` in golden.toml."
+                ) from None
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        limit = self._project.import_timeout
+        try:
+            if not self._connection.poll(limit):
+                raise self._lost(f"did not finish importing the families in {limit:g} s")
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise self._lost(f"{ending(self._process.wait())} while it imported the families") from None
+        if isinstance(answer, str):
+            raise GoldenError(answer.replace(f"{self._project.root}/", ""))
+        self._imported = True
+        catalog: Catalog = answer[0]
+        self.imports = answer[1]
+        return catalog
+
+    def start_worker(self) -> WorkerHandle:
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+        (folder / "log").touch()
+        connection, theirs = wire.pair()
+        with theirs:
+            return WorkerHandle(self, self.ask(folder, theirs), connection, folder / "log")
+
+    def ask(self, request: Path | int, handed_over: socket.socket | None = None) -> int:
+        try:
+            self._connection.send(request)
+            if handed_over:
+                with socket.socket(fileno=os.dup(self._connection.fileno())) as channel:
+                    socket.send_fds(channel, [b"."], [handed_over.fileno()])
+            return int(self._connection.recv())
+        except (EOFError, OSError):
+            raise self._lost(f"{ending(self._process.wait())} during the run") from None
+
+    def hang_up(self) -> None:
+        self._connection.close()
+
+    def wait(self) -> None:
+        """After `hang_up`, the launcher ends its workers and exits. One still importing has none."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10 if self._imported else 0)
+        kill_group(self._process.pid)
+        self._process.wait()
+
+    def _lost(self, how: str) -> GoldenError:
+        who = "Python" if self._name == "-" else f"the Python of flavor {self._name}"
+        return GoldenError(f"{who} {how}, so nothing was compared.\n\n{tail(self._log)}".strip())

@@ -1,0 +1,165 @@
+"""A worker: emits the cases that it is sent, and answers with their digests."""
+
+import faulthandler
+import itertools
+import os
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from harness import ids
+from harness.emit import wire
+from harness.emit.protocol import SLOW, Keep, Mode, Task
+from harness.emit.worker import engines, parity
+from harness.emit.worker.discovery import Loaded, users_traceback
+from harness.emit.worker.parity import Given
+from harness.emit.worker.tools import tool_versions
+from harness.emit.worker.trace.facts import UNSTEADY
+from harness.emit.worker.trace.watch import WATCH
+from harness.emitter import Emitter, Refused
+from harness.errors import GoldenError
+from harness.functions import name_of
+from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, Violation, decoded, encoded, sha256
+from harness.project.command import Command
+from harness.project.config import Project
+from harness.subprocesses import LOG_TAIL, tail
+
+if TYPE_CHECKING:
+    from harness.llvm.toolchains.compilers import Compilers
+
+
+class Worker:
+    def __init__(self, project: Project, families: Mapping[str, Loaded], folder: Path) -> None:
+        self._project, self._families, self._log = project, families, folder / "log"
+        self._paths = (folder / str(number) for number in itertools.count())
+        self._scratch = folder / "tmp"
+        self._tools: dict[str, str] = {}
+
+    def serve(self, coordinator: wire.Wire) -> None:
+        # The coordinator's signal before it kills a worker, so that the log says where it hung.
+        faulthandler.register(signal.SIGUSR1, chain=True)
+        # Otherwise an emitter's children would keep the connection open, and hide a crash.
+        os.register_at_fork(after_in_child=coordinator.close)
+        with suppress(EOFError, OSError):
+            coordinator.send(None)
+            WATCH.restart()
+            family = ""
+            while True:
+                tasks, mode = coordinator.recv()
+                spent = 0.0
+                for done, task in enumerate(tasks, 1):
+                    if task.family != family:
+                        family = task.family
+                        WATCH.forget_writes()
+                    started = monotonic()
+                    outcomes = self._outcomes(self._families[family], task, mode)
+                    spent += (seconds := monotonic() - started)
+                    hands_back = spent > SLOW and done >= mode.smallest_batch
+                    coordinator.send((outcomes, WATCH.news(), seconds, hands_back))
+                    if hands_back:
+                        break
+
+    def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
+        self._tools = {}
+        given = self._emit(loaded, loaded.family.emit, task, mode)
+        others = {
+            name: self._emit(loaded, engine, task, mode)
+            for name, engine in loaded.family.engines.items()
+            if mode.checking and name not in mode.without_engines and not isinstance(given, Failure)
+        }
+        outcomes: dict[str, Outcome] = {}
+        for name in loaded.kinds:
+            try:
+                outcome = self._outcome(loaded, task, mode, name, given)
+                if source := loaded.family.compiled_from.get(name):  # It may be selected without its IR.
+                    outcome = replace(outcome, violations=outcomes[source].violations)
+                elif (others or loaded.invariants) and mode.checking:
+                    found = [*parity.violations(loaded, name, given, others, self._paths)]
+                    found += self._broken_invariants(loaded, task, name, given)
+                    outcome = replace(outcome, violations=tuple(found))
+            except BaseException as error:
+                outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
+            outcomes[name] = replace(outcome, tools=self._tools) if self._tools else outcome
+        return list(outcomes.values())
+
+    def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
+        with suppress(OSError):  # An emitter may have closed it.
+            if os.lseek(2, 0, os.SEEK_END):
+                os.truncate(self._log, 0)
+        try:
+            with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
+                outputs = engines.emit(loaded, engine, case, self._project.max_output, self._log)
+                if mode.confirming:
+                    self._tools |= tool_versions(engine, case)
+                return outputs
+        except Refused as refusal:
+            return Refusal(str(refusal))
+        except BaseException as error:
+            return self._failure(error)
+
+    def _outcome(self, loaded: Loaded, task: Task, mode: Mode, name: str, given: Given) -> Outcome:
+        output, kind, pinned = ids.output_id(task.id, name), loaded.kinds[name], task.pinned.get(name)
+        if not isinstance(given, dict):
+            return Outcome(output, given)
+        pinned = pinned if isinstance(pinned, Digests) else None
+        emitted = given.get(name)
+        if emitted is None:
+            emitted = encoded(self._compile(decoded(given[loaded.family.compiled_from[name]]), task))
+            if kind.name == "amdgcn" and b".amdgcn_target" not in emitted and b".AMDGPU." not in emitted:
+                raise GoldenError('the machine code is not AMDGPU assembly. Set machine_code="text".')
+        data = engines.scrub(loaded, emitted)
+        raw = sha256(data)
+        if pinned and pinned.raw == raw and not mode.afresh:
+            return Outcome(output, pinned)
+        canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
+        digests = Digests(raw, sha256(canonical))
+        passes = pinned and pinned.canonical == digests.canonical and not loaded.description.exact
+        if digests == pinned or (passes and mode.keep is Keep.FAILING):
+            return Outcome(output, digests)
+        unscrubbed, own = emitted if emitted != data else None, None if kind.built_in else canonical
+        return Outcome(output, digests, Artifact.write(next(self._paths), data, unscrubbed, own))
+
+    def _broken_invariants(self, loaded: Loaded, task: Task, name: str, given: Given) -> Iterator[Violation]:
+        if not (loaded.invariants and isinstance(given, dict)):
+            return
+        from harness.llvm.subject import Subject, violations
+
+        text = decoded(given[name])
+        with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
+            subject = Subject(case, name, loaded.kinds[name].name, text, partial(self._compile, text, task))
+            for invariant in loaded.invariants:
+                for message in violations(invariant, subject):
+                    yield Violation("invariant", name_of(invariant), message)
+
+    @cached_property
+    def _compilers(self) -> "Compilers":
+        """Its processes end with this one's group."""
+        from harness.llvm.toolchains.compilers import Compilers
+
+        return Compilers(self._project.llvm)
+
+    def _compile(self, text: str, task: Task) -> str:
+        from harness.llvm.toolchains.results import Rejected, Unavailable
+
+        with WATCH.paused():  # The toolchain's identity stands for all that compiling uses.
+            result = self._compilers.compile(text, task.arch, task.flavor)
+            WATCH.record(f"toolchain {task.flavor}", self._compilers.identity(task.flavor))
+        if isinstance(result, Unavailable):
+            WATCH.record(f"toolchain {task.flavor}", UNSTEADY)  # An invariant may swallow the error.
+            raise GoldenError(f"the family needs machine code, but {result.reason}")
+        if isinstance(result, Rejected):
+            raise GoldenError(f"the LLVM of flavor {task.flavor} rejects the IR: {result.message}")
+        return result.text
+
+    def _failure(self, error: BaseException) -> Failure:
+        printed = tail(self._log)
+        if isinstance(error, GoldenError):
+            message, _, rest = str(error).partition("\n")
+            return Failure(message, f"{rest}\n{printed}".strip("\n"))
+        summary = f"{type(error).__name__}: {error}".partition("\n")[0][:300].removesuffix(": ")
+        return Failure(summary, printed + users_traceback(error)[-LOG_TAIL:])

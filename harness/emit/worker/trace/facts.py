@@ -1,0 +1,155 @@
+"""What a family can learn from the file system, in a form that can be asked again."""
+
+import glob
+import hashlib
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.shipped import PACKAGE
+
+# Paths are strings here: a cached run asks a thousand questions, and pathlib would double its time.
+# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH123, PTH207, PTH208
+
+Facts = dict[str, str]
+"""Answers by question. A question is a kind and a path, as in `file /src/tuning.h`."""
+
+ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
+UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
+
+_OURS = f"{PACKAGE}/"
+_NEVER_INPUTS = ("__pycache__", ".git", ".golden")
+
+
+@dataclass
+class Trace:
+    """What a process used."""
+
+    facts: Facts = field(default_factory=dict)
+    unseen: str = ""  # The first thing it did whose reads cannot be watched.
+
+    def add(self, other: "Trace") -> None:
+        for question, answer in other.facts.items():
+            if self.facts.setdefault(question, answer) != answer:
+                self.facts[question] = UNSTEADY
+        self.unseen = self.unseen or other.unseen
+
+
+@dataclass
+class Imports:
+    """What importing the families used."""
+
+    shared: Trace  # Any family may depend on these.
+    effects: str  # A digest of what ran, in order, that could reach beyond its own module.
+    catalog: Facts  # The family modules, and the folders that hold them.
+    own: dict[str, Facts]  # By family: its module and its `inputs`.
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def split(question: str) -> tuple[str, str]:
+    kind, _, path = question.partition(" ")
+    return kind, path
+
+
+def is_installed(question: str) -> bool:
+    """Whether it is about a library or a toolchain, which seldom change, or an import that found nothing."""
+    return question.startswith(("module ", "toolchain ")) or "/lib/python" in question or _OURS in question
+
+
+def signature(path: str, follow: bool = True) -> str:
+    """It starts with the ctime, which no program can set, if and only if the path is a regular file."""
+    try:
+        found = os.stat(path, follow_symlinks=follow)
+    except (OSError, ValueError):
+        return ABSENT
+    if stat.S_ISREG(found.st_mode):
+        return f"{found.st_ctime_ns} {found.st_mtime_ns} {found.st_size} {found.st_ino} {found.st_mode}"
+    if stat.S_ISLNK(found.st_mode):
+        return f"link {os.readlink(path)}"
+    return f"{FOLDER} {found.st_mode}" if stat.S_ISDIR(found.st_mode) else SPECIAL
+
+
+def changed_at(answer: str) -> int | None:
+    """The ctime in the signature of a regular file."""
+    return int(answer.partition(" ")[0]) if answer[0].isdigit() else None
+
+
+def _type(path: str) -> str:
+    return ", ".join(
+        "file" if changed_at(each) else each for each in (signature(path), signature(path, False))
+    )
+
+
+def content(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
+
+
+def names(folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name not in _NEVER_INPUTS]
+    except (OSError, ValueError):
+        return ["/"]  # No folder holds this name.
+
+
+def _entries(folder: str) -> str:
+    """`scandir` gives each entry's type, size and times with no further call that could be seen."""
+    paths = [f"{folder}/{name}" for name in names(folder)]
+    return digest([(path, signature(path), signature(path, False)) for path in paths])
+
+
+def _module(stem: str, listed: Callable[[str], list[str]]) -> str:
+    """What `import` could find under one name in one folder. Other new files there change nothing."""
+    folder, _, name = stem.rpartition("/")
+    found = [each for each in listed(folder) if each.startswith(name) and _is_module(each, name)]
+    if listed(folder) == ["/"] and os.path.isfile(folder):
+        return "archive"
+    if name in found:
+        found += [each for each in listed(stem) if _is_module(each, "__init__") or each == "/"]
+    return " ".join(sorted(found)) or ABSENT
+
+
+def _is_module(file: str, name: str) -> bool:
+    return file == name or (file.startswith(name + ".") and file.endswith((".py", ".pyc", ".so")))
+
+
+def matches(pattern: str) -> list[str]:
+    """The files that an entry of `inputs` names. A folder stands for all that is in it."""
+    found = []
+    for path in glob.glob(pattern, recursive=True, include_hidden=True):
+        found += [path] * os.path.isfile(path)
+        for folder, folders, files in os.walk(path, followlinks=True):
+            folders[:] = [name for name in folders if name not in _NEVER_INPUTS]
+            found += [os.path.join(folder, name) for name in files]
+    return sorted({path for path in found if not any(f"/{name}/" in path for name in _NEVER_INPUTS)})
+
+
+def _family_modules(folder: str) -> str:
+    from harness.emit.worker.imports import family_modules
+
+    return digest([(str(path), path.exists()) for path, _ in family_modules(Path(folder))])
+
+
+_ASK: dict[str, Callable[[str], str]] = {
+    "file": signature,  # The cache keeps a digest of the content instead.
+    "stat": signature,
+    "lstat": lambda path: signature(path, False),
+    "type": _type,
+    "list": lambda path: digest(names(path)),
+    "scan": _entries,
+    "inputs": lambda pattern: digest(found) if (found := matches(pattern)) else ABSENT,
+    "families": _family_modules,
+}
+
+
+def ask(question: str, listed: Callable[[str], list[str]] = names) -> str:
+    kind, path = split(question)
+    return _module(path, listed) if kind == "module" else _ASK[kind](path)

@@ -1,0 +1,79 @@
+"""IR is blessed only if its own flavor's LLVM takes it, or no such LLVM is at hand."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from harness import ids
+from harness.causes.diff.model import Row
+from harness.causes.extent import Extent, spread
+from harness.gate.bless.choice import Choice
+from harness.gate.run import Run
+from harness.llvm.toolchains.compilers import Compilers
+from harness.llvm.toolchains.finding import Toolchain
+from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
+
+MOST_COMPILED = 256
+"""Compiling finds what the verifier cannot, such as an intrinsic of another arch, but costs far more."""
+
+
+@dataclass
+class Verification:
+    toolchain: str | None
+    verified: int = 0
+    compiled: int = 0
+    not_verified: Counter[str] = field(default_factory=Counter)  # By reason.
+
+    def for_record(self) -> dict[str, str | int | None]:
+        """Without the reasons, which may name paths."""
+        return {**vars(self), "not_verified": self.not_verified.total()}
+
+
+def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> dict[str, Verification]:
+    """Takes from `choice` what LLVM rejects, and says by flavor what was checked."""
+    artifacts = {
+        name: case.outcome.artifact
+        for name, case in (choice.taken | choice.refreshed).items()
+        if case.outcome and case.outcome.artifact and run.plan.output(name).kind == "llvm"
+    }
+    toolchains = {flavor: compilers.toolchain(flavor) for flavor in {ids.axes_of(n)[1] for n in artifacts}}
+    possible = [name for name in artifacts if isinstance(toolchains[ids.axes_of(name)[1]], Toolchain)]
+    compiled = set(possible if extent is Extent.ALL else spread(possible, MOST_COMPILED))
+
+    def check(name: str) -> Result:
+        text = artifacts[name].emitted()
+        result: Result | None = compilers.compile(text, *ids.axes_of(name)) if name in compiled else None
+        if isinstance(result, Assembly | Rejected):
+            return result
+        # A module with no target cannot be compiled, but can be verified.
+        return compilers.verify_once(text, *ids.axes_of(name))
+
+    found = {
+        flavor: Verification(toolchain.description if isinstance(toolchain, Toolchain) else None)
+        for flavor, toolchain in sorted(toolchains.items())
+    }
+    rejected: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+
+    def checked(names: list[str]) -> dict[str, Result]:
+        answers = run.session.progress(compilers.map(check, names, run.session.jobs), "Verifying", len(names))
+        return dict(zip(names, answers, strict=True))
+
+    results = checked(list(artifacts))
+    # Where the sample finds a fault, the rest of the family is likely to have it too.
+    suspect = {ids.family_of(name) for name, result in results.items() if isinstance(result, Rejected)}
+    rest = [name for name in possible if ids.family_of(name) in suspect and name not in compiled]
+    compiled.update(rest)
+    for name, result in (results | checked(rest)).items():
+        flavor = ids.axes_of(name)[1]
+        match result:
+            case Accepted() | Assembly():
+                found[flavor].verified += 1
+                found[flavor].compiled += isinstance(result, Assembly)
+            case Unavailable(reason):
+                found[flavor].not_verified[reason] += 1
+            case Rejected(message):
+                rejected[ids.family_of(name), flavor].append((name, message))
+    for (_, flavor), cases in rejected.items():
+        rows = [Row("!", line) for line in cases[0][1].splitlines()[:8]]
+        message = f"{found[flavor].toolchain} rejects the IR. Mend the emitter, or refuse the case."
+        choice.refuse(message, [name for name, _ in cases], rows)
+    return found

@@ -1,0 +1,60 @@
+"""Who blessed a case, when and why."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from harness import ids
+from harness.history.git import Repository
+from harness.history.provenance import blessing_commits, committed_pins
+from harness.ids import Selection
+from harness.outcomes import Content
+from harness.pins.blessing import Blessing
+from harness.pins.db import connection, pins
+from harness.pins.goldens import Goldens
+from harness.project.config import Project
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    blessing: Blessing
+    committed_in: str | None
+    pinned: dict[str, Content | None]  # By case. None is a removal.
+
+
+@dataclass(frozen=True)
+class Log:
+    entries: list[LogEntry]  # Newest first.
+    shallow: bool
+
+
+def log(project: Project, selection: Selection) -> Log:
+    goldens, repository = Goldens(project.goldens), Repository.of(project.root)
+    # Records follow the branch and the database does not, so they say which entries belong here.
+    records = {each: goldens.read_blessing(each) for each in goldens.blessing_ids()}
+    present = goldens.families()
+    families = {*present, *(family for record in records.values() for family in record.changes)}
+    named = {ids.family_of(pattern) for pattern in selection.patterns}
+    if named and named <= families:
+        families = named
+
+    pinned: dict[str, dict[str, Content | None]] = defaultdict(dict)
+    with connection.transaction(project.state()) as database:
+        for family in sorted(families):
+            known = list(committed_pins(repository, goldens, family))[::-1] if repository else []
+            current = goldens.read(family).pins if family in present else {}
+            pins.fill(
+                database, goldens, known + [(c, pin.blessing, pin.content) for c, pin in current.items()]
+            )
+            for case, blessing, content in pins.entries(database, family):
+                if blessing in records:
+                    pinned[blessing][case] = content
+    selection.require_matches({case for cases in pinned.values() for case in cases})
+
+    commits = blessing_commits(repository, goldens) if repository else {}
+    entries = [
+        LogEntry(records[blessing], commits.get(blessing), selected)
+        for blessing, cases in pinned.items()
+        if (selected := {case: cases[case] for case in sorted(cases) if case in selection})
+    ]
+    entries.sort(key=lambda entry: entry.blessing.time.timestamp(), reverse=True)
+    return Log(entries, bool(repository and repository.is_shallow()))

@@ -1,0 +1,122 @@
+"""Talking to the service."""
+
+import base64
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from harness.errors import GoldenError
+from harness.gate.review import api_models
+from harness.gate.review.api_models import Approvals, RunDetail, RunStatus
+from harness.gate.review.bundle import Bundle
+from harness.project.config import TOKEN_VARIABLE
+
+_T = TypeVar("_T")
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_BYTES_AT_ONCE = 4 << 20
+_TEXTS_AT_ONCE = 500
+_DIGESTS_AT_ONCE = 20_000
+
+
+class Client:
+    """`url` is the server's, or a project's: `https://golden.example.com/p/compiler`."""
+
+    def __init__(self, url: str) -> None:
+        root, _, self._named = url.rstrip("/").partition("/p/")
+        try:
+            address = httpx.URL(root)
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host or address.userinfo:
+            raise GoldenError(
+                "--server takes a URL such as https://golden.example.com/p/PROJECT, with no password."
+            )
+        if address.scheme == "http" and address.host not in LOOPBACK:
+            raise GoldenError(f"the token would cross the network to {root} in the clear. Use https.")
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not (token.isascii() and token.isprintable() and token):
+            raise GoldenError(f"the server needs a token. Set {TOKEN_VARIABLE}; its account page makes one.")
+        self._root = root
+        self._http = httpx.Client(
+            base_url=f"{root}/api/v1",
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            timeout=httpx.Timeout(1800, connect=10),  # The service diffs a run before it answers.
+            trust_env=address.host not in LOOPBACK,  # A proxy has no business with a local token.
+        )
+
+    @cached_property
+    def project(self) -> str:
+        """Asking proves the URL and the token, so do it before any long work."""
+        names = list(self._call(dict[str, str], "/projects"))
+        if self._named in names or (not self._named and len(names) == 1):
+            return self._named or names[0]
+        raise GoldenError(
+            f"name one of this token's projects ({', '.join(names) or 'it has none'}), "
+            f"as in --server {self._root}/p/NAME"
+        )
+
+    def passed_on_trunk(self) -> list[str]:
+        """Commits, the latest first."""
+        runs = self._call(list[RunStatus], f"/projects/{self.project}/runs?passed_on_trunk=true")
+        return [run.head for run in runs if run.head]
+
+    def approvals(self, keys: Iterable[str]) -> Approvals:
+        return self._call(Approvals, f"/projects/{self.project}/approvals", api_models.Keys(keys=list(keys)))
+
+    def missing(self, digests: list[str]) -> Iterator[str]:
+        for start in range(0, len(digests), _DIGESTS_AT_ONCE):
+            asked = api_models.Digests(digests=digests[start : start + _DIGESTS_AT_ONCE])
+            yield from self._call(
+                api_models.Digests, f"/projects/{self.project}/texts/missing", asked
+            ).digests
+
+    def upload(self, bundle: Bundle, fork: api_models.ForkJob | None = None) -> RunDetail:
+        """Sends only the texts that the server lacks. It is safe to repeat."""
+        path, lacking = f"/projects/{self.project}", self.missing(list(bundle.texts))
+        for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
+            self._call(api_models.Digests, f"{path}/texts", api_models.Texts(texts=batch))
+        if fork:
+            return self._call(
+                RunDetail, f"{path}/fork-runs", api_models.ForkUpload(**dict(fork), run=bundle.run)
+            )
+        return self._call(RunDetail, f"{path}/runs", bundle.run)
+
+    def _call(self, answer: type[_T], path: str, body: BaseModel | None = None) -> _T:
+        try:
+            content = body.model_dump_json() if body else None
+            response = self._http.request("POST" if body else "GET", path, content=content)
+            if response.status_code == httpx.codes.OK:
+                return TypeAdapter(answer).validate_json(response.content)
+        except httpx.HTTPError as error:
+            raise GoldenError(
+                f"cannot reach {self._root} ({error or type(error).__name__}), so review was not checked. "
+                "Check the URL, and run again."
+            ) from None
+        except ValidationError:
+            raise GoldenError(f"{self._root} is no golden server of this release. Check the URL.") from None
+        raise GoldenError(f"{self._root} answered {response.status_code}: {_complaint(response)}")
+
+
+def _complaint(response: httpx.Response) -> Any:
+    try:
+        return str(response.json()["detail"])[:1000]
+    except (ValueError, KeyError, TypeError):
+        return f"{response.reason_phrase}. Check the URL."
+
+
+def _batches(texts: Iterable[bytes]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for packed in texts:
+        if batch and (size + len(packed) > _BYTES_AT_ONCE or len(batch) == _TEXTS_AT_ONCE):
+            yield batch
+            batch, size = [], 0
+        batch.append(base64.b64encode(packed).decode())
+        size += len(packed)
+    if batch:
+        yield batch

@@ -1,0 +1,53 @@
+"""The changes that a run of the gate proposes."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+
+from harness import ids
+from harness.gate.run import Run
+from harness.outcomes import Content, Failure
+from harness.pins.changes import Proposal, content_of, proposals
+from harness.pins.file import FamilyPins
+from harness.pins.verdict import Rules
+
+
+@dataclass(frozen=True)
+class Proposed:
+    proposals: list[Proposal]
+    emitted: dict[str, Content | None]  # What is not its pin, where that matters to a review.
+    rules: dict[str, Rules]  # Of the selected families.
+
+    def returning(self, counts: Mapping[str, int]) -> "Proposed":
+        return replace(self, proposals=[each.returning(counts) for each in self.proposals])
+
+
+def propose(run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str] = ()) -> Proposed:
+    """`excused` is inherited drift that was allowed, which is not this branch's to answer for."""
+    selected = {ids.family_of(case.id) for case in run.verdict.cases}
+    rules = {name: family.rules for name, family in run.plan.families.items() if name in selected}
+    unsound = {case.id for case in run.verdict.cases if case.is_unsound}
+    emitted: dict[str, dict[str, Content | None]] = defaultdict(dict)
+    for case in run.verdict.cases:
+        family, content = ids.family_of(case.id), case.outcome.content if case.outcome else None
+        if isinstance(content, Failure) or case.is_unsound or content == content_of(case.pin):
+            continue
+        is_repinned = case.pin != (at_base[family].pins.get(case.id) if family in at_base else None)
+        if is_repinned or (case.differs and case.id not in excused):
+            emitted[family][case.id] = content
+    found = [
+        proposal
+        for family in sorted({*at_base, *run.pinned, *rules})
+        for proposal in proposals(
+            family,
+            at_base.get(family),
+            run.pinned.get(family),
+            rules.get(family),
+            emitted[family],
+            run.selection,
+        )
+        if proposal.change.subject not in unsound
+    ]
+    return Proposed(
+        found, {case: content for each in emitted.values() for case, content in each.items()}, rules
+    )

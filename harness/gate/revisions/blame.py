@@ -1,0 +1,242 @@
+"""Which commit moved each drifted case. All cases are bisected together, so they share each checkout."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+from harness import ids
+from harness.causes.explanation import Explanation
+from harness.errors import GoldenError
+from harness.gate.explain import explain
+from harness.gate.revisions.difference import as_pin
+from harness.gate.run import Run
+from harness.history import moves
+from harness.history.bisection import BROKEN, Move, Search
+from harness.history.commit_graph import WORKING_TREE, Commit, Graph, describe
+from harness.history.emitting import emit_at
+from harness.history.git import Repository
+from harness.history.project_at import DoesNotRun, NoProject
+from harness.history.provenance import blessing_commits
+from harness.history.replay import replayed
+from harness.history.revspec import fetch_command
+from harness.outcomes import Artifact, Failure, Outcome, deciding
+from harness.pins.goldens import Goldens
+from harness.pins.verdict import Judged, Verdict, status
+
+SETUP_ADVICE = "If a checkout lacks a build or an ignored file, have `setup` in golden.toml make it."
+
+
+@dataclass(frozen=True)
+class Culprit:
+    commit: Commit | None  # None for uncommitted edits.
+    skipped: tuple[Commit, ...]  # Those just before it that do not build, so that any may have done it.
+    why_skipped: Mapping[str, str]  # By commit.
+    explanation: Explanation  # Of what it did to its cases.
+
+
+@dataclass(frozen=True)
+class Blame:
+    culprits: Sequence[Culprit]  # Oldest first.
+    by_case: Mapping[str, Sequence[Culprit]]
+    untraced: Mapping[str, str]  # By case, why history does not account for all of its drift.
+    blessed: Mapping[str, Artifact]  # The pinned texts that were met on the way.
+    emissions: int
+    revisions: int
+
+
+class _Record:
+    """What the cases in question gave at each commit where they were emitted."""
+
+    def __init__(self, run: Run, repository: Repository, cases: Mapping[str, Judged]) -> None:
+        self._run, self._repository, self._cases = run, repository, cases
+        self.states: dict[str, dict[str, Hashable]] = {case: {} for case in cases}
+        self.outcomes: dict[tuple[str, str], Outcome] = {}
+        self.broken: dict[str, str] = {}
+        self.absent: dict[str, str] = {}  # Why a commit has no project.
+        self.emissions = self.revisions = 0
+        self._texts: dict[object, Artifact] = {}
+        for name, case in cases.items():
+            self._add(name, WORKING_TREE, case.outcome)
+
+    def emit(self, commit: str, cases: set[str], graph: Graph) -> None:
+        run, outcomes = self._run, dict[str, Outcome]()
+        self.revisions += 1
+        real, tree = graph.trees.get(commit, (commit, None))
+        try:
+            outcomes |= emit_at(run.project, run.session, self._repository, real, cases, tree).outcomes
+        except NoProject as error:
+            self.absent[commit] = error.brief
+        except DoesNotRun as error:
+            self.broken[commit] = error.brief
+            for states in self.states.values():
+                states.setdefault(commit, BROKEN)
+            return
+        self.emissions += len({case.partition("#")[0] for case in outcomes})
+        for case in cases:
+            self._add(case, commit, outcomes.get(case))
+
+    def _add(self, case: str, commit: str, outcome: Outcome | None) -> None:
+        state = outcome and deciding(outcome.content, self._cases[case].exact)
+        if isinstance(state, Failure):
+            self.broken.setdefault(commit, f"{case} fails: {state.message}")
+        self.states[case][commit] = BROKEN if isinstance(state, Failure) else state
+        if outcome and outcome.artifact:  # Most commits repeat a text, and the disk should not.
+            first = self._texts.setdefault(outcome.content, outcome.artifact)
+            if first is not outcome.artifact and commit != WORKING_TREE:
+                outcome.artifact.path.unlink()
+                outcome = replace(outcome, artifact=first)
+        if outcome:
+            self.outcomes[case, commit] = outcome
+
+    def text(self, case: str, commit: str) -> Artifact | None:
+        outcome = self.outcomes.get((case, commit))
+        return outcome.artifact if outcome else None
+
+    def replays(self, case: str, move: Move, edits: Sequence[tuple[str, str]]) -> bool:
+        """Whether the move is just these edits, each from one commit to another, and in the same places."""
+
+        def lines(commit: str) -> list[str] | None:
+            text = self.text(case, commit)
+            return text.text().split("\n") if text else None
+
+        result = lines(move.before)
+        for old, new in (map(lines, edit) for edit in edits):
+            result = replayed(old, new, result) if old and new and result else None
+        return result is not None and result == lines(move.commit)
+
+    def why_untraced(self, case: str, start: str) -> str:
+        if self.states[case][start] is BROKEN:
+            return f"it does not run at {start[:10]}: {self.broken[start]}. {SETUP_ADVICE}"
+        if start in self.absent:
+            return f"at {start[:10]} {self.absent[start]}"
+        return (
+            f"it already differs from its pin at {start[:10]}: a tool or a file that git does not "
+            "keep has changed, or the pin was made from other sources"
+        )
+
+
+@dataclass(frozen=True)
+class _Trace:
+    moves: list[Move]
+    start: str
+    pinned_at: str | None  # A commit whose output is the pin.
+
+
+def blame(run: Run, drifted: Sequence[Judged]) -> Blame:
+    repository = Repository.required(run.project.root)
+    cases = {case.id: case for case in drifted if case.differs and not case.failure}
+    if not cases:
+        return Blame([], {}, {}, {}, 0, 0)
+    graph, record = Graph(repository), _Record(run, repository, cases)
+    traces = _bisect(cases, _starts(run, repository, graph, cases), graph, record)
+
+    untraced = {case: record.why_untraced(case, t.start) for case, t in traces.items() if not t.pinned_at}
+    merges = any(len(graph.parents[m.commit]) > 1 or m.merged_by for t in traces.values() for m in t.moves)
+    if (untraced or merges) and repository.is_shallow():
+        raise GoldenError(f"the clone is too shallow to trace this drift. Run: {fetch_command(repository)}")
+
+    moved: dict[tuple[str, tuple[str, ...]], dict[str, Move]] = defaultdict(dict)
+    for case, trace in traces.items():
+        for move in _lasting(graph, record, case, trace.moves):
+            moved[move.commit, move.skipped][case] = move
+    culprits, by_case = [], defaultdict(list)
+    order = {commit: at for at, commit in enumerate(graph.parents)}
+    for key in sorted(moved, key=lambda key: (order[key[0]], key[1])):
+        culprits.append(_culprit(run, repository, record, cases, moved[key]))
+        for case in moved[key]:
+            by_case[case].append(culprits[-1])
+    blessed = {c: text for c, t in traces.items() if t.pinned_at and (text := record.text(c, t.pinned_at))}
+    return Blame(culprits, dict(by_case), untraced, blessed, record.emissions, record.revisions)
+
+
+def _starts(
+    run: Run, repository: Repository, graph: Graph, cases: Mapping[str, Judged]
+) -> dict[str, list[str]]:
+    """By case, the commits at which its pin may have held, the likeliest first."""
+    goldens = Goldens(run.project.goldens)
+    added, recorded = blessing_commits(repository, goldens), goldens.blessing_ids()
+    keys = {name: (ids.family_of(name), case.pin and case.pin.blessing) for name, case in cases.items()}
+    found = {}
+    for family, blessing in set(keys.values()):
+        if blessing in recorded:
+            likely = [added.get(blessing), goldens.read_blessing(blessing).commit]
+        else:
+            written = moves.log(repository, goldens.pin_path(family), "--no-patch")
+            commits = [commit for commit, _ in written]
+            # The latest may have only moved the file, or blessed other cases.
+            likely = [*commits[:1], *commits[-1:], graph.root]
+        found[family, blessing] = [c for c in likely if c and c in graph.parents] or [repository.head]
+    return {name: found[key] for name, key in keys.items()}
+
+
+def _bisect(
+    cases: Mapping[str, Judged], starts: Mapping[str, list[str]], graph: Graph, record: _Record
+) -> dict[str, _Trace]:
+    traces, open_cases = {}, set(cases)
+    first = {commit for each in starts.values() for commit in each}
+    while open_cases:
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for name in open_cases:
+            search = Search(graph, record.states[name], partial(record.replays, name))
+            if trace := _trace(search, cases[name], starts[name]):
+                traces[name] = trace
+            for commit in search.wanted:
+                wanted[commit].add(name)
+        open_cases = set().union(*wanted.values())
+        # Coarse before fine, so that every case that will want a commit wants it by the time it is built.
+        urgency = {commit: (commit in first, graph.rank(commit)) for commit in wanted}
+        most = max(urgency.values(), default=None)
+        for commit in sorted(commit for commit in wanted if urgency[commit] == most):
+            record.emit(commit, wanted[commit], graph)
+    return traces
+
+
+def _trace(search: Search, case: Judged, starts: Sequence[str]) -> _Trace | None:
+    pinned = case.pin and deciding(case.pin.content, case.exact)
+    for start in starts:
+        if not search.knows(start):
+            return None
+        if search.states[start] == pinned:
+            return _Trace(search.moves(search.graph.path_from(start), since=pinned), start, start)
+    # Pins may have been committed ahead of their sources.
+    line = search.graph.path_from(starts[0])
+    moves = search.moves(line, since=pinned)
+    met = (commit for commit, state in search.states.items() if state == pinned and commit in line.index)
+    return _Trace(moves, starts[0], next(met, None))
+
+
+def _lasting(graph: Graph, record: _Record, case: str, moves: list[Move]) -> list[Move]:
+    """Without an edit and its undoing, when another edit came between them."""
+
+    def undoes(late: Move, early: Move) -> bool:
+        is_alone = all(move.before in graph.parents[move.commit] for move in (early, late))
+        is_reverted = is_alone and graph.is_whole_revert(late.commit, early.commit)
+        return is_reverted or record.replays(case, late, [(early.commit, early.before)])
+
+    kept = list(moves)
+    for early, late in combinations(moves, 2):
+        if len(kept) > 2 and early in kept and late in kept and undoes(late, early):
+            kept = [move for move in kept if move not in (early, late)]
+    return kept
+
+
+def _culprit(
+    run: Run, repository: Repository, record: _Record, cases: Mapping[str, Judged], moves: Mapping[str, Move]
+) -> Culprit:
+    judged, texts = [], dict[str, Artifact | str]()
+    for name, move in sorted(moves.items()):
+        old, new = (record.outcomes.get((name, commit)) for commit in (move.before, move.commit))
+        pin = as_pin(old) if old else None
+        found = status(pin.content if pin else None, new.content if new else None)
+        judged.append(Judged(name, found, pin, new, cases[name].exact))
+        if old and old.artifact:
+            texts[name] = old.artifact if name in run.plan.tasks else "the case is gone, and its kind with it"
+    move = next(iter(moves.values()))
+    commit = None if move.commit == WORKING_TREE else describe(repository, move.commit)
+    if commit and move.merged_by and not commit.pull_request:
+        commit = replace(commit, pull_request=describe(repository, move.merged_by).pull_request)
+    skipped = tuple(describe(repository, each) for each in move.skipped)
+    why = {each: record.broken[each] for each in move.skipped}
+    return Culprit(commit, skipped, why, explain(replace(run, verdict=Verdict(judged)), texts))

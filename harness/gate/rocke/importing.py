@@ -1,0 +1,93 @@
+"""A golden file's hashes become pins. No hash is ever replaced by what is emitted today."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from harness import ids
+from harness.emit.emission import emitting
+from harness.emit.protocol import Keep, Mode
+from harness.errors import GoldenError
+from harness.gate.bless.choice import Choice
+from harness.gate.bless.write import Intent, write
+from harness.gate.rocke import remainder
+from harness.gate.rocke.golden_file import GoldenFile, Hashes
+from harness.gate.run import Run
+from harness.ids import Selection
+from harness.outcomes import UNKNOWN, Digests, Outcome, Refusal
+from harness.pins.goldens import Goldens
+from harness.pins.verdict import Judged, Status, Verdict, status
+from harness.project.config import Project
+from harness.project.found.indexed import OWN_IR, PROTOCOL
+from harness.session import Session
+
+
+@dataclass(frozen=True)
+class Imported:
+    counts: Counter[str]  # `match`, `differ`, `refused`, `not emitted` and `not in the file`.
+    left_aside: list[str]  # Sections that nothing in the project can judge.
+    replaced: int
+
+
+def import_file(project: Project, session: Session, file: GoldenFile, name: str) -> Imported:
+    goldens = Goldens(project.goldens)
+    pinned = goldens.read_all()
+    with emitting(project, session) as emission:
+        plan = emission.plan
+        flavors = {**{a: file.ll[target] for a, target in file.aliases.items()}, **file.ll}
+        own_ir = {f: hashes for f, hashes in file.ir_canonical.items() if f + OWN_IR in plan.families}
+        wanted = {case: Digests(UNKNOWN, d) for case, d in _by_case(own_ir, ids.NO_AXIS, OWN_IR).items()}
+        for flavor in flavors.keys() & project.flavors.keys():
+            wanted |= {case: Digests(d, UNKNOWN) for case, d in _by_case(flavors[flavor], flavor).items()}
+        if not wanted:
+            raise GoldenError(
+                f"{name} has no hash for this project's flavors. Add one of {sorted(flavors)} to `flavors`."
+            )
+        families = set(map(ids.family_of, wanted))
+        for family in families & plan.families.keys() & pinned.keys():
+            if pinned[family].rules != plan.families[family].rules:
+                raise GoldenError(
+                    f"{family} is pinned under other rules. Delete its pin file, and import again."
+                )
+        tasks = plan.select({case for case in plan.tasks if ids.family_of(case) in families})
+        outcomes = emission.outcomes(tasks, Mode(Keep.ALL, checking=False), "Emitting")
+
+    counts, taken = Counter[str](), {}
+    for case in sorted({*wanted, *outcomes}):
+        how, outcome = _to_pin(case, wanted.get(case), outcomes.get(case))
+        counts[how] += 1
+        pin = pinned[ids.family_of(case)].pins.get(case) if ids.family_of(case) in pinned else None
+        if outcome and not (pin and pin.content == outcome.content):
+            taken[case] = Judged(case, Status.DRIFT if pin else Status.NEW, pin, outcome)
+        elif pin and not outcome and ids.axes_of(case)[1] in (*flavors, ids.NO_AXIS):
+            taken[case] = Judged(case, Status.REMOVED, pin)
+
+    # A family with no emitter here is pinned all the same, and the gate calls its cases removed.
+    rules = {family: {"compare": "exact", "protocol": PROTOCOL} for family in families - plan.families.keys()}
+    run = Run(project, session, plan, Selection(), pinned, Verdict([]), frozenset())
+    write(run, Choice(taken), Intent(f"imported from {name}", None, {}, {}, rules=rules), {})
+    rest = GoldenFile(
+        {flavor: hashes for flavor, hashes in file.ll.items() if flavor not in project.flavors or not hashes},
+        {family: hashes for family, hashes in file.ir_canonical.items() if family not in own_ir},
+        file.aliases,
+    )
+    remainder.write(goldens, rest)
+    aside = [f"flavor {flavor}, which is not in `flavors`" for flavor in sorted(rest.ll) if rest.ll[flavor]]
+    aside += ["ir_canonical, which needs a `canonicalizer`"] * bool(rest.ir_canonical)
+    return Imported(counts, aside, sum(bool(case.pin) for case in taken.values()))
+
+
+def _by_case(hashes: Hashes, flavor: str, suffix: str = "") -> dict[str, str]:
+    return {
+        ids.case_id(family + suffix, ids.NO_AXIS, flavor, f"index={index}"): digest
+        for family, indices in hashes.items()
+        for index, digest in indices.items()
+    }
+
+
+def _to_pin(case: str, hashed: Digests | None, emitted: Outcome | None) -> tuple[str, Outcome | None]:
+    if not hashed:  # The file has no hash for a refusal, so that is pinned as it is now.
+        is_refused = emitted and isinstance(emitted.content, Refusal)
+        return ("refused", emitted) if is_refused else ("not in the file", None)
+    if emitted and status(hashed, emitted.content) in (Status.MATCH, Status.COSMETIC):
+        return "match", emitted
+    return "differ" if emitted else "not emitted", Outcome(case, hashed)

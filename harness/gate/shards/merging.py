@@ -1,0 +1,108 @@
+"""Shards' reports as an executor, so that the gate judges them exactly as it judges a run of its own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from harness import ids
+from harness.emit.catalogs import portable
+from harness.emit.emission import local_pool
+from harness.emit.protocol import Catalog, Description, Executor, Mode, Task
+from harness.errors import GoldenError
+from harness.gate.shards.report import ShardReport
+from harness.ids import Selection
+from harness.outcomes import Content, Digests, Failure, Outcome, deciding
+from harness.project.config import Project
+from harness.session import Session
+from harness.wording import listed
+
+_ALIKE: dict[str, Callable[[ShardReport], object]] = {
+    "number of shards": lambda report: report.shard.count,
+    "patterns": lambda report: set(report.patterns),
+    "engines left out": lambda report: report.without_engines,
+    "families": lambda report: report.catalogs,
+}
+
+
+def require_one_run(reports: Sequence[ShardReport], here: Mapping[str, str | None]) -> None:
+    first, seen = reports[0], dict[int, str]()
+    for report in reports:
+        differing = [what for what in here if report.checkout.get(what) != first.checkout.get(what)]
+        differing += [what for what, of in _ALIKE.items() if of(report) != of(first)]
+        if differing:
+            raise GoldenError(
+                f"{first.name} and {report.name} differ in their {differing[0]}. Merge the shards of one run."
+            )
+        if other := seen.get(report.shard.index):
+            raise GoldenError(f"{other} and {report.name} are both shard {report.shard}. Give each once.")
+        seen[report.shard.index] = report.name
+    count = first.shard.count
+    if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
+        raise GoldenError(f"shard {listed(missing)} is missing. Give the reports of all {count}.")
+    for what, value in here.items():
+        if first.checkout.get(what) != value:
+            raise GoldenError(
+                f"the shards and this checkout differ in their {what}. Merge in the checkout they ran on"
+                + (f", {commit}." if (commit := first.checkout.get("commit")) else ".")
+            )
+
+
+@contextmanager
+def merged_executor(reports: Sequence[ShardReport], project: Project, session: Session) -> Iterator[Executor]:
+    yield _Merged(reports, project, session)
+
+
+@dataclass
+class _Merged:
+    reports: Sequence[ShardReport]
+    project: Project
+    session: Session
+
+    def catalogs(self) -> Mapping[str, Catalog]:
+        return self.reports[0].catalogs
+
+    def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
+        families, selection = (
+            next(iter(self.catalogs().values())).families,
+            Selection(self.reports[0].patterns),
+        )
+        reported = {case: outcome for report in self.reports for case, outcome in report.outcomes.items()}
+        again = []
+        for task in tasks:
+            family = families[task.family]
+            outputs = {n: case for n in family.outputs if (case := ids.output_id(task.id, n)) in selection}
+            if missing := [case for case in outputs.values() if case not in reported]:
+                raise GoldenError(f"no shard has the case {missing[0]}. Run the shards again.")
+            if any(_needs_text(reported[case], task.pinned.get(n), family) for n, case in outputs.items()):
+                again.append(task)
+            else:
+                yield [reported[case] for case in outputs.values()]
+        if again:
+            with local_pool(self.project, self.session) as pool:
+                if portable(pool.catalogs()) != self.catalogs():
+                    raise GoldenError(
+                        "this checkout has other families than the shards. Merge where they ran."
+                    )
+                for outcomes in pool.run(again, mode):
+                    yield [_confirmed(reported[each.id], each) for each in outcomes if each.id in reported]
+
+
+def _needs_text(outcome: Outcome, pinned: Content | None, family: Description) -> bool:
+    if outcome.violations:
+        return True
+    found = outcome.content
+    is_pinned = pinned is not None and deciding(pinned, family.exact) == deciding(found, family.exact)
+    return isinstance(found, Digests) and not is_pinned
+
+
+def _confirmed(reported: Outcome, emitted: Outcome) -> Outcome:
+    """A second emission supplies text. It never clears what a shard found."""
+    if isinstance(reported.content, Failure):
+        return reported
+    if emitted.content == reported.content:
+        return emitted if emitted.violations else replace(emitted, violations=reported.violations)
+    if isinstance(emitted.content, Failure):
+        message = f"the merge needs its text, and cannot emit it: {emitted.content.message}"
+        return replace(reported, content=Failure(message, emitted.content.detail))
+    message = "it gives other bytes here than in its shard. Use like machines, and scrub what varies."
+    return replace(reported, content=Failure(message))

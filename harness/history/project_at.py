@@ -1,0 +1,147 @@
+"""The project as it was at another revision: checked out, cut off from today's sources, and built."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from harness.emit import environment
+from harness.errors import GoldenError
+from harness.history import sitecustomize
+from harness.history.checkout import MissingObjects, checkout
+from harness.history.git import GitError, Repository
+from harness.history.moves import home_at, projects_at
+from harness.history.sitecustomize import Relocation
+from harness.project import config
+from harness.project.command import Command
+from harness.project.config import Flavor, Project
+from harness.project.declare import Family
+from harness.session import Session
+from harness.subprocesses import ending, kill_group, tail
+from harness.wording import listed
+
+SETUP_SECONDS = 4 * 3600
+
+
+class DoesNotRun(GoldenError):
+    """Nothing can be emitted at a revision."""
+
+    def __init__(self, commit: str, why: str) -> None:
+        super().__init__(f"the project does not run at {commit[:10]}: {why}")
+        self.brief = why.strip().splitlines()[-1]
+
+
+class NoProject(DoesNotRun):
+    pass
+
+
+@contextmanager
+def project_at(
+    today: Project, session: Session, repository: Repository, commit: str, tree: str | None = None
+) -> Iterator[Project]:
+    """One at a time: all get the same folder, so that a path in the output is no difference between them."""
+    if not (home := home_at(repository, commit, tree)):
+        raise NoProject(commit, _absence(repository, tree or commit))
+    top = session.scratch / "revision" / repository.top.name
+    kept = [os.path.realpath(today.llvm.installed)] if today.llvm.installed else []
+    relocation = Relocation(str(repository.top), str(top), kept)
+    with checkout(repository.top, commit, top, tree, relocation.moved):
+        root = top / home.relative_to(repository.top)
+        try:
+            then = config.load(root)
+            # `setup` is often added only once someone needs the history.
+            then = replace(then, llvm=today.llvm, setup=then.setup or today.setup)
+            places = {"today": str(repository.top), "then": str(top), "kept": kept}
+            guard = session.folder()
+            shutil.copy(sitecustomize.__file__, guard)
+            (guard / "relocation.json").write_text(json.dumps(places))
+            if then.setup:
+                _set_up(_relocated(then, relocation, guard), repository, session.folder())
+            yield _relocated(then, relocation, guard)  # Afresh, since `setup` may have made an interpreter.
+        except (GitError, MissingObjects):
+            raise
+        except GoldenError as error:
+            raise DoesNotRun(commit, str(error)) from None
+
+
+def _absence(repository: Repository, tree: str) -> str:
+    files = [home / config.FILE for home in (repository.folder, *projects_at(repository, tree))]
+    own, *others = (str(file.relative_to(repository.top)) for file in files)
+    hint = (
+        f", only {listed(others)}. If the project moved, git shows no rename of that file" if others else ""
+    )
+    return f"there is no {own}{hint}"
+
+
+def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project:
+    def todays(path: Path) -> str:
+        """What the same words of golden.toml name in the user's checkout."""
+        inside = path.is_relative_to(relocation.then)
+        return os.path.normpath(relocation.today / path.relative_to(relocation.then) if inside else path)
+
+    def is_own(path: Path) -> bool:
+        return Path(os.path.normpath(path)).is_relative_to(relocation.then) and path.exists()
+
+    def folder(path: Path) -> Path:
+        return path if is_own(path) else Path(relocation.moved(todays(path)))
+
+    def value(text: str) -> str:
+        """A path, a list of paths, or options that hold some."""
+        return os.pathsep.join(
+            relocation.moved(part)
+            if part.startswith("/")
+            else part.replace(f"{relocation.today}/", f"{relocation.then}/")
+            for part in text.split(os.pathsep)
+        )
+
+    def flavor(old: Flavor) -> Flavor:
+        passed = {name: os.environ[name] for name in ("PATH", *project.pass_env) if name in os.environ}
+        env = {name: value(text) for name, text in {**passed, **old.env}.items()}
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(guard), env.get("PYTHONPATH")]))
+        is_named = "/" not in old.python or is_own(Path(old.python))
+        return Flavor(old.python if is_named else todays(Path(old.python)), env)
+
+    def command(family: Family) -> Family:
+        assert isinstance(family.emit, Command)
+        return replace(family, emit=replace(family.emit, run=[value(word) for word in family.emit.run]))
+
+    return replace(
+        project,
+        flavors={name: flavor(each) for name, each in project.flavors.items()},
+        families=folder(project.families),
+        pythonpath=tuple(map(folder, project.pythonpath)),
+        commands=tuple(map(command, project.commands)),
+    )
+
+
+def _set_up(project: Project, repository: Repository, scratch: Path) -> None:
+    argv = [word.replace("{python}", sys.executable) for word in project.setup]
+    variables = environment.prepare(project, next(iter(project.flavors.values())), scratch, 0)
+    with (scratch / "log").open("wb") as log:
+        try:
+            process = subprocess.Popen(
+                argv,
+                cwd=project.root,
+                env=variables | {"GOLDEN_CHECKOUT": str(repository.top)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GoldenError(f"`setup` cannot run {argv[0]!r}: {error.strerror}") from None
+    try:
+        how = ending(status) if (status := process.wait(SETUP_SECONDS)) else None
+    except subprocess.TimeoutExpired:
+        how = f"did not finish in {SETUP_SECONDS // 3600} hours"
+    finally:
+        kill_group(process.pid)
+        process.wait()
+    if how:
+        raise GoldenError(f"`{shlex.join(project.setup)}` {how}\n{tail(scratch / 'log')}")

@@ -1,0 +1,1 @@
+"""What the harness knows about each vendor's machine code."""

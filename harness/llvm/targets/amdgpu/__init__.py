@@ -1,0 +1,1 @@
+"""AMDGPU: reading its assembly, and the invariants that ship for it."""

@@ -1,0 +1,1 @@
+"""Finding real LLVMs, and running them in processes of their own."""

@@ -1,0 +1,36 @@
+"""Rendering the templates of web/."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from harness.report.html.text import is_web_link, visible
+from harness.shipped import shipped
+from harness.wording import clipped, counted, listed
+
+
+def _as_text(value: object) -> object:
+    """Every value passes here before it is escaped, so no template can forget to."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(shipped("web") / "templates"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"counted": counted, "clipped": clipped, "listed": listed, "number": "{:,}".format}
+    environment.tests["web_link"] = is_web_link
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)

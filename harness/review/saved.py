@@ -1,9 +1,0 @@
-"""Where a checkout keeps its last failed run, for `golden serve`."""
-
-from pathlib import Path
-
-from harness.config import STATE, Project
-
-
-def latest_run(project: Project) -> Path:
-    return project.root / STATE / "latest.run"

@@ -1,0 +1,244 @@
+"""The service's own tables. Every change to them needs a migration."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from harness.pins.db.columns import now
+from harness.pins.db.models import Base
+
+__all__ = ["Base"]  # Imported from here, it knows every table.
+
+
+class PinFileRow(Base):
+    """A version of a pin file that the service has read."""
+
+    __tablename__ = "pin_files"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    family: Mapped[str]
+    rules: Mapped[dict[str, Any]]
+    cells: Mapped[list[Any]]  # [arch, flavor, pins, of which refused]
+    refusals: Mapped[list[Any]]  # [reason, pins, archs, flavors]
+
+
+# Who may do what.
+
+
+class AccountRow(Base):
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class IdentityRow(Base):
+    """How commits, pull requests and sign-in providers name a person: `email:...` or `login:...`."""
+
+    __tablename__ = "identities"
+
+    identity: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"), index=True)
+
+
+class MemberRow(Base):
+    __tablename__ = "members"
+    __table_args__ = (CheckConstraint("role IN ('viewer', 'submitter', 'reviewer', 'admin')", "role"),)
+
+    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"), primary_key=True)
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    role: Mapped[str]
+
+
+class CredentialRow(Base):
+    """A token, a browser's session or a sign-in link. Only the secret's SHA-256 is kept."""
+
+    __tablename__ = "credentials"
+    __table_args__ = (
+        CheckConstraint("kind IN ('token', 'session', 'link')", "kind"),
+        # CI's token belongs to a project and to no person, which is why it can never approve.
+        CheckConstraint("(account IS NULL) <> (project IS NULL)", "one_holder"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    label: Mapped[str]
+    account: Mapped[str | None] = mapped_column(ForeignKey("accounts.name"))
+    project: Mapped[str | None] = mapped_column(ForeignKey("projects.name"))
+    expires: Mapped[datetime | None]
+
+
+# Review.
+
+
+class RunRow(Base):
+    """One upload. What it shows never changes, so a decision on it covers exactly what was seen."""
+
+    __tablename__ = "runs"
+    __table_args__ = (
+        UniqueConstraint("project", "fingerprint"),
+        CheckConstraint("verdict IN ('pass', 'fail', 'pending')", "verdict"),
+        Index(None, "project", "line", "seen"),
+        Index(None, "project", "seen"),
+        {"sqlite_autoincrement": True},  # A pruned run's link must never lead to another.
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"))
+    fingerprint: Mapped[str]  # Of the upload, which makes it safe to repeat.
+    created: Mapped[datetime] = mapped_column(default=now)
+    seen: Mapped[datetime] = mapped_column(default=now)  # When it was last uploaded.
+    uploader: Mapped[str]
+    title: Mapped[str]  # The head commit's subject.
+    head: Mapped[str | None]  # The commit that a status goes to.
+    checked_out: Mapped[str | None]  # For a pull request, the forge's temporary merge commit.
+    base: Mapped[str | None]
+    branch: Mapped[str | None]
+    pull_request: Mapped[int | None]
+    line: Mapped[str]  # A later run of the same line takes this one's place in the queue.
+    is_latest: Mapped[bool]
+    trunk: Mapped[bool]
+    complete: Mapped[bool]  # Only then does it speak for its commit.
+    from_fork: Mapped[bool] = mapped_column(default=False)  # It gives way to any other run of its commit.
+    ci_url: Mapped[str | None]
+    gate_passed: Mapped[bool]  # Whether the output matched the pins.
+    cases: Mapped[int]
+    causes: Mapped[int]
+    changes: Mapped[int]
+    # These three follow from the states of its changes, and are kept for the queue's sake.
+    verdict: Mapped[str]
+    pending: Mapped[int]
+    rejected: Mapped[int]
+    pin_files: Mapped[dict[str, Any]] = mapped_column(deferred=True)  # By family, a digest.
+    faults: Mapped[list[Any]] = mapped_column(deferred=True)  # [case, message, detail]
+
+
+class RunAuthorRow(Base):
+    __tablename__ = "run_authors"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    identity: Mapped[str] = mapped_column(primary_key=True, index=True)  # Or `account:...`, for the uploader.
+
+
+class CheckedRow(Base):
+    """When a family was last emitted."""
+
+    __tablename__ = "checked"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    family: Mapped[str] = mapped_column(primary_key=True)
+    time: Mapped[datetime]
+
+
+class ChangeRow(Base):
+    """What an approval binds to. See harness.pins.changes.Change."""
+
+    __tablename__ = "changes"
+    __table_args__ = (
+        UniqueConstraint("project", "key"),
+        CheckConstraint("state IN ('pending', 'approved', 'rejected')", "state"),
+        Index(None, "project", "subject"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"))
+    key: Mapped[str]
+    subject: Mapped[str]
+    old: Mapped[str]
+    blessing: Mapped[str]
+    returns: Mapped[int]
+    new: Mapped[str]
+    # The pins, as `digest blessing` a line, that it went through. They are kept so that a squash loses none.
+    via: Mapped[str] = mapped_column(default="")
+    state: Mapped[str] = mapped_column(
+        default="pending"
+    )  # Follows from stances, and from those of its chain.
+
+
+class RunChangeRow(Base):
+    """A change as one run shows it."""
+
+    __tablename__ = "run_changes"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    change_id: Mapped[int] = mapped_column(ForeignKey("changes.id"), primary_key=True, index=True)
+    causes: Mapped[str]  # Their ids, sorted, with spaces between.
+    status: Mapped[str]  # `drift`, `cosmetic`, `new` or `removed`, from the old pin to the new.
+    pinned: Mapped[bool]  # Whether the run's pins have the change already.
+    kind: Mapped[str]  # How to diff the texts.
+    old_text: Mapped[str | None]  # Digests of the texts to show. Rules and refusals have texts too.
+    new_text: Mapped[str | None]
+    # As the uploader compiled it: toolchain, old and new (digests), summary, severity; or only a note.
+    evidence: Mapped[dict[str, Any] | None]
+
+
+class CauseRow(Base):
+    __tablename__ = "causes"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    rank: Mapped[int]
+    summary: Mapped[str]
+    reach: Mapped[str]
+    changes: Mapped[int]
+    places: Mapped[int]
+    samples: Mapped[list[Any]]  # [case, rows, omitted]
+    variants: Mapped[list[Any]] = mapped_column(deferred=True)  # [variant, cases], rarest first.
+    signatures: Mapped[list[Any]] = mapped_column(
+        deferred=True
+    )  # Their digests, to find its lines in a diff.
+
+
+class AuditRow(Base):
+    """The log. Triggers refuse to change or delete an entry; undoing is a new one."""
+
+    __tablename__ = "audit"
+    __table_args__ = (Index(None, "project", "id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project: Mapped[str | None]
+    time: Mapped[datetime] = mapped_column(default=now)
+    actor: Mapped[str]
+    action: Mapped[str]
+    what: Mapped[str]
+    comment: Mapped[str] = mapped_column(default="")
+    run_id: Mapped[int | None] = mapped_column(index=True)  # No foreign key: the log outlives a pruned run.
+    change_ids: Mapped[list[Any]] = mapped_column(default=list, deferred=True)
+
+
+class StanceRow(Base):
+    """Where one reviewer stands on one cause of a change. Each has their own row, so none is overwritten."""
+
+    __tablename__ = "stances"
+
+    change_id: Mapped[int] = mapped_column(ForeignKey("changes.id"), primary_key=True)
+    # All the causes that the change had on the reviewer's page. Approvals add up only within one such set.
+    causes: Mapped[str] = mapped_column(primary_key=True)
+    cause: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"), primary_key=True)
+    approves: Mapped[bool]
+    audit_id: Mapped[int] = mapped_column(ForeignKey("audit.id"))
+
+
+class OutboxRow(Base):
+    """Something that GitHub has yet to be told. What to say is worked out when it is sent."""
+
+    __tablename__ = "outbox"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    kind: Mapped[str] = mapped_column(
+        primary_key=True
+    )  # `status` of a commit, or `comment` on a pull request.
+    target: Mapped[str] = mapped_column(primary_key=True)
+    wanted: Mapped[int] = mapped_column(
+        default=1
+    )  # Counts the changes, so that one during a send is not lost.
+    sent: Mapped[int] = mapped_column(default=0)
+    due: Mapped[datetime] = mapped_column(default=now, index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    error: Mapped[str | None]
+    last_sent: Mapped[str | None]  # A digest, since GitHub allows only so many statuses on a commit.
+    comment_id: Mapped[str | None]

@@ -1,0 +1,165 @@
+"""A real team server, on SQLite and on PostgreSQL, and people and CI who use it."""
+
+import os
+import re
+import signal
+import uuid
+from contextlib import suppress
+
+import httpx
+import pytest
+from sqlalchemy import create_engine, make_url, text
+
+from harness.pins.db.connection import Database
+from harness.service import accounts
+from harness.service.access import Role
+
+PEOPLE = {
+    "author": Role.REVIEWER,
+    "reviewer": Role.REVIEWER,
+    "second": Role.REVIEWER,
+    "admin": Role.ADMIN,
+    "submitter": Role.SUBMITTER,
+    "viewer": Role.VIEWER,
+    "outsider": None,
+}
+
+
+@pytest.fixture
+def new_database(tmp_path):
+    """Makes an empty database of either kind, and gives its URL."""
+    made = []
+
+    def make(kind):
+        name = f"golden_{uuid.uuid4().hex}"
+        if kind == "sqlite":
+            return f"sqlite:///{tmp_path / name}.db"
+        if not (url := os.environ.get("GOLDEN_TEST_POSTGRES")):
+            pytest.skip("set GOLDEN_TEST_POSTGRES to the URL of a PostgreSQL user who may create databases")
+        engine = create_engine(
+            make_url(url).set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
+        )
+        with engine.connect() as connection:
+            connection.execute(text(f"CREATE DATABASE {name}"))
+        made.append((engine, name))
+        return make_url(url).set(database=name).render_as_string(hide_password=False)
+
+    yield make
+    for engine, name in made:
+        with engine.connect() as connection:
+            connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+        engine.dispose()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, new_database):
+    return new_database(request.param)
+
+
+class Serving:
+    """A `golden serve` process. `link` is the first URL that it printed."""
+
+    def __init__(self, project, *options, env=None):
+        self.project, self.options, self.env, self.port = project, options, env, 0
+        self.log = project.root.parent / f"serve-{uuid.uuid4().hex}.log"
+
+    def start(self):
+        argv = ("golden", "serve", "--port", str(self.port), *self.options)
+        with self.log.open("a") as log:
+            self.process = self.project.start(*argv, env=self.env, stderr=log, start_new_session=True)
+        line = self.process.stdout.readline()
+        found = re.search(r"(http://127\.0\.0\.1:(\d+))\S*", line)
+        assert found, line + self.log.read_text()
+        self.link, self.url, self.port = found[0], found[1], int(found[2])
+        return self
+
+    def kill(self, number=signal.SIGKILL):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+        self.process.wait(30)
+        self.process.stdout.close()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+
+class Team(Serving):
+    """Has the projects `compiler` and `other`, and an account `NAME@example.com` for each of PEOPLE."""
+
+    def __init__(self, project, database_url, *options, env=None, repository=None):
+        super().__init__(project, "--database", database_url, *options, env=env)
+        self.database_url, self.tokens = database_url, {}
+        with Database(database_url).opened() as database, database.write() as connection:
+            accounts.set_project(connection, "test", "compiler", repository)
+            accounts.set_project(connection, "test", "other")
+            self.tokens["ci"] = accounts.issue_token(connection, "test", "ci", project="compiler")[1]
+            for name, role in PEOPLE.items():
+                accounts.add_account(connection, "test", name, [f"email:{name}@example.com", f"login:{name}"])
+                accounts.set_role(
+                    connection, "test", "compiler" if role else "other", name, role or Role.ADMIN
+                )
+                self.tokens[name] = accounts.issue_token(connection, "test", "laptop", account=name)[1]
+
+    def sign_in_link(self, name):
+        with Database(self.database_url).opened() as database, database.write() as connection:
+            return f"{self.url}/sign-in/link/{accounts.issue_link(connection, 'test', name)}"
+
+    def browser(self, name):
+        """An HTTP client with that person's session cookie."""
+        client = httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False, timeout=60)
+        client.get(self.sign_in_link(name), follow_redirects=False)
+        return client
+
+    def api(self, who, method, path, body=None):
+        """`path` follows /api/v1/projects/compiler."""
+        headers = {"Authorization": f"Bearer {self.tokens[who]}"}
+        url = f"{self.url}/api/v1/projects/compiler{path}"
+        return httpx.request(method, url, json=body, headers=headers, trust_env=False, timeout=60)
+
+    def check(self, project, *arguments, code=None, who="ci", base="main", env=None):
+        """The gate's JSON report. Its `review` has the run's `id` and `url`."""
+        options = ("--server", self.url, *(["--base", base] if base else []), "--json", "-")
+        variables = {"GOLDEN_TOKEN": self.tokens[who]} | (env or {})
+        return project.check(*options, *arguments, code=code, env=variables).json
+
+    def decide(self, report, action="approve", who="reviewer", status=200, **chosen):
+        """On every cause of the report's run, unless `causes` or `cases` are given."""
+        path = f"/runs/{report['review']['id']}"
+        if not {"causes", "cases"} & set(chosen):
+            chosen["causes"] = [cause["id"] for cause in self.api("viewer", "GET", path).json()["causes"]]
+        answer = self.api(
+            who, "POST", f"{path}/decisions", {"action": action, "comment": "Looked at", **chosen}
+        )
+        assert answer.status_code == status, answer.text
+        return answer.json()
+
+
+@pytest.fixture
+def serving():
+    """The class, for `with serving(project, *options) as server`."""
+    return Serving
+
+
+@pytest.fixture
+def new_team():
+    """The class, for `with new_team(project, database_url, *options) as team`."""
+    return Team
+
+
+@pytest.fixture
+def team(empty, database_url):
+    with Team(empty, database_url) as started:
+        yield started
+
+
+@pytest.fixture
+def branch(blessed):
+    """`blessed`, on a branch whose compiler has dropped an `nsw` from all 8 cases. Nothing is re-blessed."""
+    blessed.git("checkout", "-q", "-b", "topic")
+    blessed.edit("compiler.py", "add nsw", "add")
+    blessed.commit("Drop the nsw")
+    return blessed

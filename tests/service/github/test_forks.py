@@ -1,0 +1,149 @@
+import zipfile
+
+import pytest
+
+from harness.errors import GoldenError
+from harness.gate.review import bundle
+from harness.gate.review.api_models import ForkJob
+from harness.gate.review.client import Client
+
+
+def save(forge, job, code=0):
+    path = forge.temp / f"{job['GITHUB_RUN_ID']}.run"
+    forge.project.check("--save-run", path, "--evidence", "none", env=job, code=code)
+    return path
+
+
+def upload(forge, path, job, code):
+    """From a folder with no checkout."""
+    env = job | {"GOLDEN_TOKEN": forge.team.tokens["ci"]}
+    argv = "golden", "upload", path, "--server", forge.team.url
+    return forge.project.at(forge.temp).run(*argv, env=env, code=code).text
+
+
+@pytest.fixture
+def send(forge, monkeypatch):
+    """Sends a saved run with some of it replaced, past the command's own checks."""
+
+    def sending(path, origin=(), number=7, **parts):
+        monkeypatch.setenv("GOLDEN_TOKEN", forge.team.tokens["ci"])
+        head = forge.github.pulls[number]["head"]
+        job = ForkJob(
+            head=head["sha"],
+            head_repository=head["repo"]["full_name"],
+            head_branch=head["ref"],
+            ci_url="https://github.example.com/acme/compiler/actions/runs/1",
+        )
+        with bundle.opened(path) as saved:
+            run = saved.run.model_copy(update={"origin": saved.run.origin.model_copy(update=origin), **parts})
+            return Client(forge.team.url).upload(bundle.Bundle(run, saved.texts), job)
+
+    return sending
+
+
+def test_an_honest_fork_is_reviewed_though_the_trunk_moves(forge, send):
+    team, project = forge.serve("postgresql"), forge.project
+    project.git("checkout", "-q", "-b", "topic")
+    project.edit("families/alpha.py", "[1, 2]", "[1, 2, 3]")
+    project.bless("--evidence", "none")
+    head = project.commit("More cases\n\nCo-authored-by: Second <second@example.com>")
+    # The trunk edits the same pin file, so the merge's file is neither side's.
+    project.git("checkout", "-q", "main")
+    project.edit("goldens/alpha.pins", "\nrules-blessing", "\n# A note\nrules-blessing")
+    project.edit(
+        "compiler.py",
+        "def lower(name, arch, n):",
+        "def lower(name, arch, n):\n    n += 4 * (n == 1 and arch == 'gfx1151')",
+    )
+    project.bless("--evidence", "none")
+    beta = project.root / "goldens/beta.pins"
+    beta.write_bytes(b"\xef\xbb\xbf" + beta.read_bytes().replace(b"\n", b"\r\n"))
+    project.commit("Move the trunk")
+    path = save(forge, forge.pull_request(owner="stranger", login="reviewer"))
+    project.git("checkout", "-q", "main")
+    project.commit("And again, after the job")
+
+    assert "2 of 2 changes" in upload(forge, path, forge.workflow_run(), 3)
+    report = {"review": {"id": send(path, {"authors": []}).id}}
+    for who in ("reviewer", "author", "second"):
+        team.decide(report, who=who, status=403)
+    forge.settle()
+    team.decide(report, who="admin")
+    forge.settle()
+    assert forge.github.statuses.keys() == {head} and forge.github.states(head) == ["pending", "success"]
+    assert [each["number"] for each in forge.github.comments.values()] == [7]
+
+
+def test_a_tampered_file_is_refused(forge, send):
+    team, project = forge.serve(), forge.project
+    trunk, head = project.git("rev-parse", "main"), forge.repin()
+    path = save(forge, forge.pull_request(owner="stranger"))
+    with bundle.opened(path) as saved:
+        run = saved.run
+    hollow_merge = project.git("commit-tree", "main^{tree}", "-p", "main", "-p", head, "-m", "Merge")
+    only_beta = {name: {"beta": getattr(run, name)["beta"]} for name in ("pins", "base_pins")}
+    for origin, parts, complaint in [
+        ({"head": trunk}, {}, "claims commit"),
+        ({"trunk": True}, {}, "claims the trunk"),
+        ({"pull_request": 8}, {}, "claims pull request #8"),
+        ({"base": head, "checked_out": head}, {"base_pins": run.pins}, "is not where #7 goes"),
+        ({"checked_out": trunk}, {}, "no merge of #7"),
+        ({"goldens": "elsewhere"}, {"pins": {}, "base_pins": {}}, "pins from 'elsewhere'"),
+        ({}, {"base_pins": run.pins}, "not what the base has"),
+        ({}, only_beta, "alpha.pins is not what"),
+        ({"checked_out": hollow_merge}, {"pins": run.base_pins}, "not what the pull request has"),
+    ]:
+        with pytest.raises(GoldenError, match=complaint):
+            send(path, origin, **parts)
+
+    project.git("branch", "old", "main")
+    forge.pull_request(number=8, owner="stranger", into="old")
+    with pytest.raises(GoldenError, match="only for the default branch"):
+        send(path, {"pull_request": 8})
+    assert "only a pull_request's" in upload(forge, path, forge.workflow_run(event="push"), 2)
+    forge.github.before = lambda *_: (502, {})
+    assert "could not be checked" in upload(forge, path, forge.workflow_run(), 2)
+    forge.github.pulls[7]["head"]["sha"] = trunk
+    assert "claims commit" in upload(forge, path, forge.workflow_run(), 2)
+    assert team.api("viewer", "GET", "/runs").json() == [] and not forge.outbox()
+
+
+def test_a_fork_takes_over_no_commit_and_replays_no_approval(forge, send):
+    team, project, head = forge.serve(), forge.project, forge.repin()
+    start = project.git("rev-parse", "main")
+    path = save(forge, forge.pull_request())
+    assert "awaiting review" in upload(forge, path, {}, 3), "outside a workflow_run it is simply sent"
+    forge.pull_request(number=8, owner="stranger")
+    theirs = send(path, {"pull_request": 8}, 8, passed=False)
+    forge.settle()
+    assert theirs.verdict == "fail" and forge.github.states(head) == ["pending"]
+
+    team.decide({"review": {"id": theirs.id}})
+    project.git("checkout", "-q", "main")
+    project.git("merge", "--squash", "topic")
+    landed = project.commit("Squashed")
+    forge.check(forge.job("push", {}), 0, base=start)
+    merge_then = project.git("commit-tree", "main^{tree}", "-p", landed, "-p", head, "-m", "Merge")
+    project.git("revert", "--no-edit", "HEAD")
+    path = save(forge, forge.pull_request(number=8, owner="stranger"))
+    with bundle.opened(path) as saved:
+        pins = saved.run.pins
+    with pytest.raises(GoldenError, match="has had the run's change"):
+        send(path, number=8, returns={})
+    with pytest.raises(GoldenError, match="changed the same pins"):
+        send(path, {"base": landed, "checked_out": merge_then}, 8, base_pins=pins)
+    assert send(path, number=8).verdict == "pending"
+
+
+@pytest.mark.parametrize("damage", ["method", "stream", "size", "text"])
+def test_a_damaged_file_gets_a_plain_error(tmp_path, damage):
+    path = tmp_path / "golden.run"
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_BZIP2 if damage == "method" else zipfile.ZIP_DEFLATED
+    ) as file:
+        file.writestr("run.json", "{}" * (1000 if damage == "size" else 100))
+    data = path.read_bytes()
+    path.write_bytes({"stream": data[:38] + b"\xff\xff" + data[40:], "text": b"Hello"}.get(damage, data))
+    complaint = {"size": "over the limit", "method": "another method"}.get(damage, "is no saved run")
+    with pytest.raises(GoldenError, match=complaint), bundle.opened(path, 1000):
+        pass
