@@ -14,7 +14,7 @@ from harness.causes.grouping.cause import Cause
 from harness.causes.pairs import Pair
 from harness.kinds import BUILT_IN
 from harness.llvm import machine
-from harness.llvm.machine import Change
+from harness.llvm.machine import CodeChange
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.results import Rejected, Unavailable
 from harness.session import Session
@@ -30,7 +30,7 @@ class Evidence:
     """Of one cause."""
 
     total: int
-    changes: list[tuple[str, Change]]  # By case, worst first.
+    changes: list[tuple[str, CodeChange]]  # By case, worst first.
     rejected: list[tuple[str, str]]  # Cases whose new IR no longer compiles, with LLVM's message.
     not_verified: Mapping[str, int]  # By reason, the cases.
     mixed_with: tuple[str, ...] = ()  # Other causes of the worst case, which may be the ones at fault.
@@ -87,7 +87,7 @@ def with_evidence(
         count = SAMPLE if rank < _FULLY_SAMPLED else 1
         samples[cause.id] = possible if extent is Extent.ALL else _affordable(spread(alone, count), pairs)
 
-    def examine(case: str) -> Change | Rejected | Unavailable:
+    def examine(case: str) -> CodeChange | Rejected | Unavailable:
         found = assemblies(pairs[case], compilers)
         return machine.compare(*found) if isinstance(found, tuple) else found
 
@@ -120,11 +120,11 @@ def _reason(pair: Pair, lacking: Mapping[tuple[str, str], str]) -> str | None:
 
 def _evidence(
     cause: Cause,
-    results: Mapping[str, Change | Rejected | Unavailable],
+    results: Mapping[str, CodeChange | Rejected | Unavailable],
     reasons: Iterable[str],
     explanation: Explanation,
 ) -> Evidence:
-    changes = [(case, result) for case, result in sorted(results.items()) if isinstance(result, Change)]
+    changes = [(case, result) for case, result in sorted(results.items()) if isinstance(result, CodeChange)]
     changes.sort(key=lambda each: each[1].severity, reverse=True)
     return Evidence(
         total=len(cause.cases),

@@ -33,12 +33,12 @@ from harness.session import Session
 from harness.wording import counted, listed
 
 if TYPE_CHECKING:
-    from harness.gate.bless.write import Intent, Origin
+    from harness.gate.bless.write import Intent, TracedCommit
     from harness.gate.review.client import Client
 
 MAX_REASON = 10_000
 
-Origins = Mapping[str, list["Origin | None"]]
+Origins = Mapping[str, list["TracedCommit | None"]]
 
 
 @dataclass(frozen=True)
@@ -246,7 +246,7 @@ def _approved(
 
 def _traced(terminal: Terminal, run: Run, choice: Choice, reason: str) -> Origins:
     """The commits behind each taken case. What no commit explains needs a reason of the user's."""
-    from harness.gate.bless.write import Origin
+    from harness.gate.bless.write import TracedCommit
     from harness.gate.revisions.blame import blame
     from harness.report.blame import print_blame
 
@@ -254,7 +254,8 @@ def _traced(terminal: Terminal, run: Run, choice: Choice, reason: str) -> Origin
     print_blame(terminal, found)
     origins = {
         case: [
-            Origin(each.commit, each.skipped) if each.commit else None for each in found.by_case.get(case, ())
+            TracedCommit(each.commit, each.skipped) if each.commit else None
+            for each in found.by_case.get(case, ())
         ]
         for case in choice.taken
     }

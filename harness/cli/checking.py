@@ -15,7 +15,7 @@ from harness.cli.reports import Reports
 from harness.cli.reviewing import Answer
 from harness.emit.cache.executor import cached_executor
 from harness.emit.cache.usage import Usage
-from harness.emit.emission import Source
+from harness.emit.emission import OpenExecutor
 from harness.emit.shard import Shard
 from harness.errors import GoldenError
 from harness.gate.run import Run, run_gate
@@ -63,7 +63,7 @@ def check(
             project = replace(project, llvm=replace(project.llvm, cache=None))
         review = reviewing.start(project, server, save_run, base, trunk)
         base = chosen_base(base, allow_inherited)
-        source: Source | None = None if usage.off else partial(cached_executor, usage)
+        source: OpenExecutor | None = None if usage.off else partial(cached_executor, usage)
         if dask is not None:
             from harness.gate.cluster.executor import connected
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from harness.emit.pool import Pool
 
 
-Source = Callable[[Project, Session], AbstractContextManager[Executor]]
+OpenExecutor = Callable[[Project, Session], AbstractContextManager[Executor]]
 """Opens an executor other than the local pool."""
 
 
@@ -47,7 +47,7 @@ def local_pool(
 
 @contextmanager
 def emitting(
-    project: Project, session: Session, hash_seed: int = 0, source: Source | None = None
+    project: Project, session: Session, hash_seed: int = 0, source: OpenExecutor | None = None
 ) -> Iterator[Emission]:
     """Without a `source`, the emitters run in fresh processes and with empty caches."""
     with source(project, session) if source else local_pool(project, session, hash_seed) as executor:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 
-from harness.emit.emission import Source, emitting
+from harness.emit.emission import OpenExecutor, emitting
 from harness.emit.plan import Plan
 from harness.emit.protocol import Keep, Mode
 from harness.emit.shard import Shard
@@ -37,7 +37,7 @@ def run_gate(
     without_engines: frozenset[str] = frozenset(),
     recorded: Container[str] | None = None,
     reviewed: Callable[[str], bool] | None = None,
-    source: Source | None = None,
+    source: OpenExecutor | None = None,
     shard: Shard | None = None,
     afresh: bool = False,
 ) -> Run:

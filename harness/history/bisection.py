@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from harness.history.commit_graph import Graph, Line
+from harness.history.commit_graph import CommitPath, Graph
 
 BROKEN = object()
 """The state at a commit that does not build, or whose emitter fails."""
@@ -21,7 +21,7 @@ class Move:
 
 
 @dataclass
-class Search:
+class Bisection:
     """The answer of `moves` holds once it leaves `wanted` empty."""
 
     graph: Graph
@@ -35,7 +35,9 @@ class Search:
             self.wanted.add(commit)
         return commit in self.states
 
-    def moves(self, line: Line, apart_from: tuple[str, ...] = (), since: Hashable = BROKEN) -> list[Move]:
+    def moves(
+        self, line: CommitPath, apart_from: tuple[str, ...] = (), since: Hashable = BROKEN
+    ) -> list[Move]:
         """Oldest first. Those before the output was last `since` are left out."""
         stops = self._ends(line)
         while True:
@@ -50,7 +52,7 @@ class Search:
         lasting = self._without_loops(found[max(met, default=0) :])
         return [each for move in lasting for each in self._inside_merge(move, apart_from)]
 
-    def _ends(self, line: Line) -> set[int]:
+    def _ends(self, line: CommitPath) -> set[int]:
         """The first and the last commit that build."""
         ends, places = set(), range(len(line.commits))
         for order in (places, reversed(places)):
@@ -59,7 +61,7 @@ class Search:
                 ends.add(at)
         return ends
 
-    def _halve(self, line: Line, low: int, high: int) -> list[Move]:
+    def _halve(self, line: CommitPath, low: int, high: int) -> list[Move]:
         commits = line.commits
         if self.states[commits[low]] == self.states[commits[high]]:
             return []

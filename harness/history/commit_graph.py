@@ -93,7 +93,7 @@ class Graph:
         lines = git(self._top, "diff-tree", "-r", "--patch", "--text", "--unified=0", old, new).split("\n")
         return [line for line in lines if not line.startswith(("index ", "@@"))]
 
-    def _path_from(self, start: str) -> "Line":
+    def _path_from(self, start: str) -> "CommitPath":
         """To the working tree, along first parents wherever those descend from `start`."""
         before: dict[str, str | None] = {start: None}
         for commit, parents in self.parents.items():
@@ -102,21 +102,21 @@ class Graph:
         commits = [WORKING_TREE]
         while parent := before[commits[-1]]:
             commits.append(parent)
-        return Line(commits[::-1], self)
+        return CommitPath(commits[::-1], self)
 
-    def _side(self, tip: str, apart_from: tuple[str, ...]) -> "Line | None":
+    def _side(self, tip: str, apart_from: tuple[str, ...]) -> "CommitPath | None":
         """A merged branch, from where it began. None if it has no commit of its own."""
         own = git(
             self._top, "rev-list", "--first-parent", tip, *(f"^{each}" for each in apart_from), "--"
         ).split()
-        return Line([*self.parents[own[-1]][:1], *reversed(own)], self) if own else None
+        return CommitPath([*self.parents[own[-1]][:1], *reversed(own)], self) if own else None
 
     def rank(self, commit: str) -> int:
         """Marks as on a ruler: searches of different stretches halve at the same commits, and share them."""
         return self.depth[commit] & -self.depth[commit]
 
 
-class Line:
+class CommitPath:
     """Commits of which each is a parent of the next."""
 
     def __init__(self, commits: list[str], graph: Graph) -> None:

@@ -9,6 +9,17 @@ from harness.kinds import amdgcn, json, llvm, text
 from harness.kinds.kind import Kind
 
 BUILT_IN: dict[str, Kind] = {module.KIND.name: module.KIND for module in (llvm, amdgcn, json, text)}
+DEFAULT = llvm.KIND.name
+DEFAULT_ASSEMBLY = amdgcn.KIND.name
+
+
+def compiles(name: str) -> bool:
+    """Whether LLVM takes artifacts of this kind as input."""
+    return name in BUILT_IN and BUILT_IN[name].compiles
+
+
+def is_assembly(name: str) -> bool:
+    return name in BUILT_IN and BUILT_IN[name].is_assembly
 
 
 @dataclass(frozen=True)

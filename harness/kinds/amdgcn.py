@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from harness.kinds import text as plain_text
 from harness.kinds.kind import Kind
-from harness.kinds.outline import LABEL, SLOT, Outline, Role, Section
+from harness.kinds.outline import LABEL, SLOT, LineRole, Outline, Section
 
 _STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
 # Code-object metadata is YAML, in which `;` and indentation mean something.
@@ -124,8 +124,8 @@ def outline(text: str) -> Outline:
         elif line == ".amdgpu_metadata":
             starts[at] = "metadata"
     for (start, name), end in zip(starts.items(), [*list(starts)[1:], len(lines)], strict=True):
-        found.sections.append(Section(name, Role.CODE, range(start, end)))
+        found.sections.append(Section(name, LineRole.CODE, range(start, end)))
     return found
 
 
-KIND = Kind("amdgcn", 1, (".s", ".amdgcn", ".asm"), canonicalize, outline)
+KIND = Kind("amdgcn", 1, (".s", ".amdgcn", ".asm"), canonicalize, outline, title="Assembly", is_assembly=True)

@@ -22,6 +22,9 @@ class Kind:
     # Turns what an emitter returned into text, if that was not text already.
     serialize: Callable[[object], str] | None = None
     built_in: bool = True
+    title: str = "Output"  # What reports call it.
+    compiles: bool = False  # Whether LLVM takes it as input.
+    is_assembly: bool = False
 
     def canonical(self, text: str) -> str:
         return self.canonicalize(plain(text))

@@ -13,7 +13,7 @@ ATTRIBUTE = "attribute"
 LABEL = "label"
 
 
-class Role(Enum):
+class LineRole(Enum):
     CODE = auto()
     DECLARATION = auto()  # It comes and goes with its uses.
     OTHER = auto()
@@ -21,7 +21,7 @@ class Role(Enum):
 
 class Section(NamedTuple):
     name: str  # Pairs it with the other side's section, and heads it in a diff.
-    role: Role
+    role: LineRole
     lines: range
 
 
@@ -40,7 +40,7 @@ def of_lines(text: str) -> Outline:
     """Text with no structure. A NUL cannot be in it, so no line has a slot."""
     *lines, last = text.replace(SLOT, "\\0").split("\n")
     lines += [last, "\\ no line end"] if last else []
-    whole = Section("", Role.CODE, range(len(lines)))
+    whole = Section("", LineRole.CODE, range(len(lines)))
     return Outline(lambda shape: "", lines, [()] * len(lines), {}, [whole])
 
 

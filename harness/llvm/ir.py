@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Function:
+class IrFunction:
     name: str
     is_kernel: bool
     parameters: list[str]
@@ -65,31 +65,31 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Module:
-    functions: Mapping[str, Function]  # Those that are defined.
+class IrModule:
+    functions: Mapping[str, IrFunction]  # Those that are defined.
     named: Mapping[str, str]  # What follows the `=` of each global and type.
 
 
 @lru_cache(maxsize=1)  # A family's invariants run one after another on the same text.
-def modules(text: str) -> list[Module]:
+def modules(text: str) -> list[IrModule]:
     masked = mask(canonical(text.removeprefix("\ufeff")))
     return [_module(part) for part in masked.split(SEPARATOR) if part]
 
 
-def _module(text: str) -> Module:
+def _module(text: str) -> IrModule:
     groups = dict(_GROUP.findall(text))
-    return Module(
+    return IrModule(
         {function.name: function for function in _functions(text, groups)}, dict(_NAMED.findall(text))
     )
 
 
-def _functions(text: str, groups: Mapping[str, str]) -> Iterator[Function]:
+def _functions(text: str, groups: Mapping[str, str]) -> Iterator[IrFunction]:
     for header, body in _DEFINITION.findall(text):
         parts = items(header)
         if signature := _signature(parts, groups):
             name, parameters, attributes = signature
             is_kernel = any(part.endswith("_kernel") or part == "cc91" for part in parts[: parts.index(name)])
-            yield Function(name, is_kernel or " cc 91 " in header, parameters, attributes, body, groups)
+            yield IrFunction(name, is_kernel or " cc 91 " in header, parameters, attributes, body, groups)
 
 
 def _signature(parts: list[str], groups: Mapping[str, str]) -> tuple[str, list[str], dict[str, str]] | None:

@@ -70,7 +70,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Change:
+class CodeChange:
     identical: bool
     figures: Mapping[str, tuple[int, int]]  # Those known on both sides that differ.
     mnemonics: Mapping[str, tuple[int, int]]
@@ -117,16 +117,16 @@ def measure(assembly: str) -> Figures:
     return Figures(values, dict(sorted(mnemonics.items())))
 
 
-def compare(old: str, new: str) -> Change:
+def compare(old: str, new: str) -> CodeChange:
     if old == new or comparable(old) == comparable(new):
-        return Change(True, {}, {})
+        return CodeChange(True, {}, {})
     before, after = measure(old), measure(new)
     figures = {name: (value, after.values.get(name, value)) for name, value in before.values.items()}
     mnemonics = {
         name: (before.mnemonics.get(name, 0), after.mnemonics.get(name, 0))
         for name in sorted({*before.mnemonics, *after.mnemonics})
     }
-    return Change(False, _differing(figures), _differing(mnemonics))
+    return CodeChange(False, _differing(figures), _differing(mnemonics))
 
 
 def comparable(assembly: str) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from harness import ids
 from harness.errors import GoldenError, nearest
 from harness.functions import Function
-from harness.llvm.toolchains.settings import Settings
+from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.outcomes import MAX_FILE
 from harness.project.command import Command
 from harness.project.declare import COMPARE, OPTIONS, Family, declare, is_duration
@@ -53,7 +53,7 @@ class Project:
     kinds: Mapping[str, "OwnKind"]
     commands: tuple[Family, ...]
     sources: tuple["Files | Indexed", ...]
-    llvm: Settings
+    llvm: ToolchainSettings
 
     @property
     def import_timeout(self) -> float:
@@ -134,7 +134,7 @@ def load(root: Path) -> Project:
         start_method=top.choice("start_method", "spawn" if sys.platform == "darwin" else "fork", _STARTS),
         setup=top.strings("setup"),
         kinds={name: _kind(name, table, where) for name, table in top.table("kind").items()},
-        llvm=Settings(
+        llvm=ToolchainSettings(
             root=root,
             toolchains=_toolchains(top),
             pythons={name: flavor.python for name, flavor in flavors.items()},

@@ -15,7 +15,7 @@ from harness.pins.db.columns import now
 from harness.service.errors import Forbidden, NotFound
 from harness.service.models import CredentialRow, MemberRow
 
-Kind = Literal["token", "session", "link"]
+CredentialKind = Literal["token", "session", "link"]
 LIFETIMES = {"session": timedelta(days=14), "link": timedelta(days=1)}
 
 
@@ -56,7 +56,12 @@ def _digest(secret: str) -> str:
 
 
 def issue(
-    connection: Connection, kind: Kind, label: str, *, account: str | None = None, project: str | None = None
+    connection: Connection,
+    kind: CredentialKind,
+    label: str,
+    *,
+    account: str | None = None,
+    project: str | None = None,
 ) -> tuple[int, str]:
     """A credential's id and its secret, which is shown once."""
     secret = f"golden_{secrets.token_urlsafe(32)}"
@@ -68,7 +73,7 @@ def issue(
     return added.scalar_one(), secret
 
 
-def caller(connection: Connection, secret: str, kinds: Collection[Kind]) -> Caller | None:
+def caller(connection: Connection, secret: str, kinds: Collection[CredentialKind]) -> Caller | None:
     found = connection.execute(
         select(CredentialRow.label, CredentialRow.account, CredentialRow.project).where(
             CredentialRow.digest == _digest(secret),
@@ -86,7 +91,7 @@ def caller(connection: Connection, secret: str, kinds: Collection[Kind]) -> Call
     return Caller(found.account, found.account, {project: Role(role) for project, role in sorted(members)})
 
 
-def forget(connection: Connection, secret: str, kind: Kind) -> None:
+def forget(connection: Connection, secret: str, kind: CredentialKind) -> None:
     connection.execute(
         delete(CredentialRow).where(CredentialRow.digest == _digest(secret), CredentialRow.kind == kind)
     )

@@ -24,7 +24,7 @@ from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
 from harness.service.models import RunRow
 
-Number = Annotated[int, Query(gt=0, lt=2**31)]
+PositiveQuery = Annotated[int, Query(gt=0, lt=2**31)]
 
 
 class Problem(BaseModel):
@@ -60,21 +60,23 @@ def projects(caller: SignedIn) -> dict[str, Role]:
 
 @router.post("/projects/{project}/texts/missing")
 def missing_texts(
-    project: str, asked: api_models.Digests, _: Submitter, service: Served
-) -> api_models.Digests:
+    project: str, asked: api_models.DigestList, _: Submitter, service: Served
+) -> api_models.DigestList:
     """Which of these texts need uploading."""
     with service.database.read() as connection:
-        return api_models.Digests(digests=texts.missing(connection, project, asked.digests))
+        return api_models.DigestList(digests=texts.missing(connection, project, asked.digests))
 
 
 @router.post("/projects/{project}/texts")
-def upload_texts(project: str, sent: api_models.Texts, _: Submitter, service: Served) -> api_models.Digests:
+def upload_texts(
+    project: str, sent: api_models.Texts, _: Submitter, service: Served
+) -> api_models.DigestList:
     """Stores texts under the digests that they turn out to have."""
     try:
         frames = [base64.b64decode(text, validate=True) for text in sent.texts]
     except ValueError:
         raise GoldenError("a text is not Base64. Send each as one Zstandard frame, in Base64.") from None
-    return api_models.Digests(digests=uploads.take_texts(service.database, project, frames))
+    return api_models.DigestList(digests=uploads.take_texts(service.database, project, frames))
 
 
 @router.post("/projects/{project}/runs")
@@ -85,7 +87,7 @@ def upload_run(project: str, upload: RunUpload, caller: Submitter, service: Serv
 
 @router.get("/projects/{project}/runs")
 def list_runs(
-    project: str, _: Viewer, service: Served, passed_on_trunk: bool = False, before: Number = 2**31 - 1
+    project: str, _: Viewer, service: Served, passed_on_trunk: bool = False, before: PositiveQuery = 2**31 - 1
 ) -> list[RunStatus]:
     """Up to 100 runs with ids below `before`, newest first."""
     query = runs.of_project(project).where(RunRow.id < before).order_by(RunRow.id.desc()).limit(100)
@@ -121,7 +123,9 @@ def find_approvals(project: str, asked: api_models.Keys, _: Viewer, service: Ser
 
 
 @router.get("/projects/{project}/audit")
-def audit_log(project: str, _: Viewer, service: Served, before: Number = 2**31 - 1) -> list[AuditEntry]:
+def audit_log(
+    project: str, _: Viewer, service: Served, before: PositiveQuery = 2**31 - 1
+) -> list[AuditEntry]:
     """Up to 100 entries with ids below `before`, newest first."""
     with service.database.read() as connection:
         return [AuditEntry(**row._asdict()) for row in audit.entries(connection, project, before)]

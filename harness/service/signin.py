@@ -29,7 +29,7 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 @router.get("/sign-in/link/{secret}")
 def by_link(secret: str, service: Served, next: str = "/") -> RedirectResponse:
     # A checkout's own service prints its token as the link, which works for as long as that runs.
-    kinds: list[access.Kind] = ["link", "token"] if service.settings.checkout else ["link"]
+    kinds: list[access.CredentialKind] = ["link", "token"] if service.settings.checkout else ["link"]
     with service.database.write() as connection:
         caller = access.caller(connection, secret, kinds)
         access.forget(connection, secret, "link")

@@ -72,7 +72,7 @@ def assembly(compiler: Compiler, text: str, arch: str = "gfx942") -> str:
     return result.text
 
 
-def change(compiler: Compiler, old: str, new: str, arch: str = "gfx942") -> machine.Change:
+def change(compiler: Compiler, old: str, new: str, arch: str = "gfx942") -> machine.CodeChange:
     return machine.compare(assembly(compiler, old, arch), assembly(compiler, new, arch))
 
 
@@ -95,7 +95,7 @@ def test_harmless_edits_leave_the_machine_code_identical(compiler: Compiler) -> 
     edited = ROUNDED.replace("%out", "%result").replace("%a)", "%scale)").replace("%x, %a", "%x, %scale")
     edited = edited.replace("entry:", "start:\n  %unused = add nsw i32 1, 2")
     assert assembly(compiler, ROUNDED) != assembly(compiler, edited)
-    assert change(compiler, ROUNDED, edited) == machine.Change(True, {}, {})
+    assert change(compiler, ROUNDED, edited) == machine.CodeChange(True, {}, {})
 
 
 def test_an_argument_that_loses_its_name_is_identical(compiler: Compiler) -> None:

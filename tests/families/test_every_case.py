@@ -8,7 +8,7 @@ from harness import invariants
 from harness.cli.demo.scratch import SUITE
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.results import Assembly, Unavailable
-from harness.llvm.toolchains.settings import Settings
+from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.session import cores
 
 
@@ -56,7 +56,7 @@ def test_every_case_verifies_and_compiles_under_its_own_llvm(emitted, flavor):
         subject = invariants.Subject(case, "", "llvm", text, lambda: result.text)
         return invariants.violations(invariants.d16_safe_under_ecc, subject)
 
-    with Compilers(Settings(SUITE)) as compilers:
+    with Compilers(ToolchainSettings(SUITE)) as compilers:
         if isinstance(missing := compilers.toolchain(flavor), Unavailable):
             pytest.skip(missing.reason)
         found = zip(cases, compilers.map(faults, cases, cores()), strict=True)

@@ -1,4 +1,4 @@
-from harness.llvm.machine import Change, compare, measure
+from harness.llvm.machine import CodeChange, compare, measure
 
 KERNEL = """
 \t.amdgcn_target "amdgcn-amd-amdhsa--gfx942"
@@ -47,13 +47,15 @@ def test_a_second_statement_on_a_line_of_ptx_counts() -> None:
 def test_the_summary_names_what_appears_before_what_vanishes() -> None:
     figures = {"instructions": (10, 24), "waits": (1, 2), "VGPRs": (92, 96)}
     mnemonics = {"s_nop": (0, 1), "v_add_f32": (1, 0), "v_fma_f32": (0, 1), "v_mov_b32": (2, 3)}
-    assert Change(False, figures, mnemonics).summary() == (
+    assert CodeChange(False, figures, mnemonics).summary() == (
         "+14 instructions, VGPRs 92 → 96, v_fma_f32 0 → 1, v_add_f32 1 → 0, s_nop 0 → 1"
     )
 
 
 def test_the_summary_says_how_many_mnemonics_it_leaves_out() -> None:
-    assert Change(False, {}, {f"v_{n}": (0, 1) for n in range(9)}).summary().endswith(", 3 more mnemonics")
+    assert (
+        CodeChange(False, {}, {f"v_{n}": (0, 1) for n in range(9)}).summary().endswith(", 3 more mnemonics")
+    )
 
 
 def test_severity_puts_the_worst_regression_highest() -> None:
@@ -64,5 +66,5 @@ def test_severity_puts_the_worst_regression_highest() -> None:
         {"occupancy": (8, 4)},
         {"VGPR spills": (0, 1)},
     ]
-    ranks = [Change(True, {}, {}).severity, *(Change(False, one, {}).severity for one in figures)]
+    ranks = [CodeChange(True, {}, {}).severity, *(CodeChange(False, one, {}).severity for one in figures)]
     assert ranks == sorted(set(ranks))

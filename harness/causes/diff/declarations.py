@@ -8,7 +8,7 @@ from harness.causes.diff.alignment import Alignment, Part
 from harness.causes.diff.model import Edit
 from harness.causes.diff.signatures import digest
 from harness.causes.diff.tokens import wording
-from harness.kinds.outline import ATTRIBUTE, Role
+from harness.kinds.outline import ATTRIBUTE, LineRole
 
 _SYMBOL = re.compile(r'@(?:[-\w$.]+|"[^"]*")')
 
@@ -18,7 +18,7 @@ class Declarations:
         self._alignment = alignment
         self._waiting: dict[str, list[Part]] = defaultdict(list)  # By `+@name` or `-@name`.
         for part in alignment.parts:
-            if part.section.role is Role.DECLARATION and not (part.old and part.new):
+            if part.section.role is LineRole.DECLARATION and not (part.old and part.new):
                 self._waiting[("+" if part.new else "-") + part.section.name].append(part)
 
     def attached(self, edit: Edit, old_shapes: Iterable[str], new_shapes: Iterable[str]) -> Edit:

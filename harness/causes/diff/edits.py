@@ -10,8 +10,8 @@ from harness.causes.diff.declarations import Declarations
 from harness.causes.diff.line_changes import Changed, Changes
 from harness.causes.diff.matching import NONE, Side
 from harness.causes.diff.model import Diff, Edit, Signature
-from harness.causes.diff.signatures import Line
-from harness.kinds.outline import ATTRIBUTE, Outline, Role
+from harness.causes.diff.signatures import LineShape
+from harness.kinds.outline import ATTRIBUTE, LineRole, Outline
 
 _MOST_SEARCHES = 16
 _NEARBY = 2  # Entries. What is inserted on both sides of a line stands in one place.
@@ -25,7 +25,7 @@ def diff_outlines(old: Outline, new: Outline) -> Diff:
         if part.moved:
             edits.append(Edit(Signature("definitions reordered"), [part.entries.start], part.entries.start))
         if not (part.old and part.new):
-            if part.section.role is not Role.DECLARATION and part.entries:
+            if part.section.role is not LineRole.DECLARATION and part.entries:
                 edits.append(_whole(alignment, part, declarations))
         elif changes := Changes(alignment, part):
             edits += with_rewrite(with_tables(_within(changes, declarations)), alignment, part)
@@ -37,7 +37,7 @@ def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit
     """A section that came or went."""
     removed = _lines(alignment.old, part.old.lines if part.old else ())
     inserted = _lines(alignment.new, part.new.lines if part.new else ())
-    if part.section.role is Role.CODE:
+    if part.section.role is LineRole.CODE:
         signature = signatures.of_function(removed or inserted, part.section.name, bool(inserted))
     else:
         signature = signatures.of_replacement(removed, inserted)
@@ -74,7 +74,7 @@ def _place(changes: Changes, operation: str, entry: int) -> int:
 def _rewiring(changes: Changes, line: Changed, slots: list[int]) -> Edit:
     old, new = changes.old, changes.new
     was, now = [old.partner[use] for use in old.uses[line.old]], list(new.uses[line.new])
-    subject = Line(new.operations[line.new], new.shapes[line.new])
+    subject = LineShape(new.operations[line.new], new.shapes[line.new])
     # Of two operands, one may have crossed over while a cluster took the other.
     crossed = len(was) == len(now) == 2 and len(slots) == 1 and was[1 - slots[0]] != now[1 - slots[0]]
     if sorted(was) == sorted(now) or (crossed and (was[0] == now[1] or was[1] == now[0])):
@@ -161,13 +161,15 @@ def _noting_extinct(edits: list[Edit], new: Outline) -> list[Edit]:
     ]
 
 
-def _lines(side: Side, lines: Sequence[int]) -> list[Line]:
+def _lines(side: Side, lines: Sequence[int]) -> list[LineShape]:
     index = {line: at for at, line in enumerate(lines)}
     return [
-        Line(side.operations[line], side.shapes[line], tuple([index.get(use) for use in side.uses[line]]))
+        LineShape(
+            side.operations[line], side.shapes[line], tuple([index.get(use) for use in side.uses[line]])
+        )
         for line in lines
     ]
 
 
-def _shapes(lines: list[Line]) -> list[str]:
+def _shapes(lines: list[LineShape]) -> list[str]:
     return [line.shape for line in lines]

@@ -15,7 +15,7 @@ from harness.kinds.outline import ARGUMENT, ATTRIBUTE, SLOT
 _SIMILAR = 0.5
 _LIKENESS_WINDOW = 8
 
-Key = Callable[[Side, int], Hashable]
+LineKey = Callable[[Side, int], Hashable]
 Gap = tuple[list[int], list[int]]
 
 
@@ -230,7 +230,7 @@ def _gaps_without_arguments(matching: Matching) -> Iterator[Gap]:
 
 
 def _in_gaps(
-    matching: Matching, gaps: Iterator[Gap], key: Key, accept: Callable[[int, int], bool] | None = None
+    matching: Matching, gaps: Iterator[Gap], key: LineKey, accept: Callable[[int, int], bool] | None = None
 ) -> None:
     """Matches equal keys by position. A line whose key is None sits out."""
     for a, b in gaps:

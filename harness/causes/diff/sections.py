@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.causes.diff.sequences import common
 from harness.causes.diff.tokens import wording
-from harness.kinds.outline import Outline, Role, Section
+from harness.kinds.outline import LineRole, Outline, Section
 
 
 def paired_sections(old: Outline, new: Outline) -> list[tuple[int, int]]:
@@ -15,7 +15,7 @@ def paired_sections(old: Outline, new: Outline) -> list[tuple[int, int]]:
 
 
 def _namesakes(old: Outline, new: Outline) -> Iterator[tuple[int, int]]:
-    waiting: dict[tuple[str, Role], list[int]] = defaultdict(list)
+    waiting: dict[tuple[str, LineRole], list[int]] = defaultdict(list)
     for at, section in reversed(list(enumerate(new.sections))):
         waiting[section.name, section.role].append(at)
     for at, section in enumerate(old.sections):
@@ -27,13 +27,13 @@ def _unpaired(outline: Outline, paired: set[int]) -> dict[int, tuple[str, ...]]:
     return {
         at: _gist(outline, section)
         for at, section in enumerate(outline.sections)
-        if at not in paired and section.role is not Role.DECLARATION
+        if at not in paired and section.role is not LineRole.DECLARATION
     }
 
 
 def _gist(outline: Outline, section: Section) -> tuple[str, ...]:
     shapes = outline.shapes[section.lines.start : section.lines.stop]
-    if section.role is Role.CODE:
+    if section.role is LineRole.CODE:
         return tuple(map(outline.operation, shapes))
     return tuple(wording(shape) for shape in shapes)
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness.causes.diff.model import CONSTANT, Signature
-from harness.causes.diff.token_changes import Hunk, hunks
+from harness.causes.diff.token_changes import TokenChange, hunks
 from harness.causes.diff.tokens import INTEGER, Sort, abstracted, wording
 from harness.kinds.outline import ATTRIBUTE
 from harness.wording import clipped, listed
@@ -24,7 +24,7 @@ _PURE = re.compile(
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 
 
-class Line(NamedTuple):
+class LineShape(NamedTuple):
     operation: str
     shape: str
     wiring: tuple[int | None, ...] = ()  # For each operand, which of the edit's own lines it is, if any.
@@ -59,7 +59,7 @@ def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature
     ]
 
 
-def _word_hunks(old: str, new: str) -> tuple[Hunk, ...]:
+def _word_hunks(old: str, new: str) -> tuple[TokenChange, ...]:
     """Where the integers stayed, lines that differ only in them share the work."""
     ours, theirs = INTEGER.split(old), INTEGER.split(new)
     if ours[1::2] != theirs[1::2] or '"' in old or '"' in new:
@@ -88,14 +88,14 @@ def _integer_site(operation: str, around: tuple[str, ...], index: int) -> tuple[
     return signature.title, signature.site
 
 
-def _of_constant(operation: str, shape: str, hunk: Hunk, inputs: str) -> Signature:
-    subject = Line(operation, shape).name.removeprefix(ATTRIBUTE + " ")
+def _of_constant(operation: str, shape: str, hunk: TokenChange, inputs: str) -> Signature:
+    subject = LineShape(operation, shape).name.removeprefix(ATTRIBUTE + " ")
     title = subject if hunk.keyword in subject else f"{subject} {hunk.keyword}".strip()
     return Signature(title or "value", CONSTANT, hunk.change, wording(shape), inputs, kin=hunk.change)
 
 
 @lru_cache(maxsize=4096)
-def _of_words(operation: str, hunk: Hunk) -> Signature:
+def _of_words(operation: str, hunk: TokenChange) -> Signature:
     change = clipped(hunk.change, 120)
     if hunk.sort is Sort.AFFIX:
         return Signature(_titled(operation.partition(" ")[0], change), digest([hunk.change]), kin=change)
@@ -117,13 +117,13 @@ def of_table(first: Signature, pairs: Sequence[str]) -> Signature:
     return Signature(first.title, first.detail, value, first.site)
 
 
-def of_swap(line: Line, slots: Sequence[int]) -> Signature:
+def of_swap(line: LineShape, slots: Sequence[int]) -> Signature:
     what = "targets" if "label " in line.shape else "operands"
     which = "operands " + listed([str(slot + 1) for slot in slots], len(slots)) if len(slots) > 1 else ""
     return Signature(f"{line.name}: {what} swapped", context=which)
 
 
-def of_rewiring(line: Line, sources: Sequence[tuple[int, str, str]]) -> Signature:
+def of_rewiring(line: LineShape, sources: Sequence[tuple[int, str, str]]) -> Signature:
     """`sources` has each operand's place, and the operations that gave it before and give it now."""
     how = ", ".join(f"operand {slot + 1}: {before} → {after}" for slot, before, after in sources)
     return Signature(f"{line.name}: uses another value", context=how, variant=clipped(how, 100))
@@ -134,7 +134,7 @@ def has_effect(operation: str) -> bool:
     return not _PURE.fullmatch(operation)
 
 
-def of_move(lines: Sequence[Line], up: bool) -> Signature:
+def of_move(lines: Sequence[LineShape], up: bool) -> Signature:
     """Moving arithmetic is scheduling, but each other operation that moves is an edit of its own."""
     names = list(dict.fromkeys(line.name or "line" for line in lines))
     effects = sorted(name for name in names if has_effect(name))
@@ -142,7 +142,9 @@ def of_move(lines: Sequence[Line], up: bool) -> Signature:
     return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
 
 
-def of_replacement(removed: Sequence[Line], inserted: Sequence[Line], redirects: bool = False) -> Signature:
+def of_replacement(
+    removed: Sequence[LineShape], inserted: Sequence[LineShape], redirects: bool = False
+) -> Signature:
     """Lines that came, went, or both."""
     if removed and inserted:
         title = f"{_described(removed)} replaced by {_described(inserted)}"
@@ -159,7 +161,9 @@ def of_replacement(removed: Sequence[Line], inserted: Sequence[Line], redirects:
     return Signature(title, detail, " → ".join(constants) if any(constants) else "", "", length, length)
 
 
-def of_repetition(copies: Sequence[Line], originals: Sequence[str], added: bool, miswired: bool) -> Signature:
+def of_repetition(
+    copies: Sequence[LineShape], originals: Sequence[str], added: bool, miswired: bool
+) -> Signature:
     """A block's own code again, as unrolling leaves it. Only what the block lacks tells copies apart."""
     known, wordings = set(originals), {wording(shape) for shape in originals}
     fresh = [line for line in copies if line.shape not in known]
@@ -175,7 +179,7 @@ def of_repetition(copies: Sequence[Line], originals: Sequence[str], added: bool,
     )
 
 
-def of_function(lines: Sequence[Line], name: str, added: bool) -> Signature:
+def of_function(lines: Sequence[LineShape], name: str, added: bool) -> Signature:
     title = f"function {'added' if added else 'removed'}"
     return Signature(title, digest(_pattern(lines)), f"{name}, {digest(lines[1:])[:12]}")
 
@@ -186,7 +190,7 @@ def of_rewrite(name: str, parts: Sequence[Signature]) -> Signature:
     return Signature(f"{name} rewritten, with no pattern".lstrip(), detail, declared=declared, rewrite=detail)
 
 
-def _described(lines: Sequence[Line]) -> str:
+def _described(lines: Sequence[LineShape]) -> str:
     operation, shape, _ = lines[0]
     if not operation:
         return clipped(repr(shape.strip()), 40) if len(lines) == 1 and not _constants(lines) else "text"
@@ -195,7 +199,7 @@ def _described(lines: Sequence[Line]) -> str:
     return listed(list(dict.fromkeys(line.name for line in lines)), 4)
 
 
-def _pattern(lines: Sequence[Line]) -> Sequence[object]:
+def _pattern(lines: Sequence[LineShape]) -> Sequence[object]:
     """How often a long edit repeats its shapes depends on the case, as on a tile's size."""
     if len(lines) <= _LONGEST_SEQUENCE:
         return [(operation, wording(shape), wiring) for operation, shape, wiring in lines]
@@ -207,7 +211,7 @@ def _pattern(lines: Sequence[Line]) -> Sequence[object]:
     )
 
 
-def _constants(lines: Sequence[Line]) -> str:
+def _constants(lines: Sequence[LineShape]) -> str:
     """Those that the title does not name already, as it does an attribute's key."""
     found = [
         constant

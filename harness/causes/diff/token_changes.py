@@ -19,7 +19,7 @@ _SYMBOL = re.compile(r"@(?!llvm\.)[-\w$.]+|[.A-Za-z_]\w*\.[A-Za-z_][\w.]*")
 _LONGEST_WHOLE_STRING = 20
 
 
-class Hunk(NamedTuple):
+class TokenChange(NamedTuple):
     sort: Sort
     old: str
     new: str
@@ -28,7 +28,7 @@ class Hunk(NamedTuple):
 
 
 @lru_cache(maxsize=16384)
-def hunks(old_shape: str, new_shape: str) -> tuple[Hunk, ...]:
+def hunks(old_shape: str, new_shape: str) -> tuple[TokenChange, ...]:
     """The distinct changes between two shapes. There is always at least one."""
     old, new = TOKEN.findall(old_shape), TOKEN.findall(new_shape)
     found = [
@@ -43,7 +43,7 @@ def hunks(old_shape: str, new_shape: str) -> tuple[Hunk, ...]:
     return tuple(dict.fromkeys(found)) or (_hunk(Sort.WORD, repr(old_shape), repr(new_shape)),)
 
 
-def _of_span(before: list[str], after: list[str], keyword: str) -> Iterator[Hunk]:
+def _of_span(before: list[str], after: list[str], keyword: str) -> Iterator[TokenChange]:
     yield from (_hunk(Sort.WORD, flag, "") for flag in before if flag in _FLAGS)
     yield from (_hunk(Sort.WORD, "", flag) for flag in after if flag in _FLAGS)
     before, after = ([token for token in side if token not in _FLAGS] for side in (before, after))
@@ -62,31 +62,35 @@ def _of_span(before: list[str], after: list[str], keyword: str) -> Iterator[Hunk
         yield (_of_types if is_type else _of_words)(_joined(before), _joined(after))
 
 
-def _of_types(old: str, new: str) -> Hunk:
+def _of_types(old: str, new: str) -> TokenChange:
     if re.fullmatch(r"<\d+ x", old + new):
-        return Hunk(Sort.TYPE, old, new, f"{old} T> → T" if old else f"T → {new} T>")
+        return TokenChange(Sort.TYPE, old, new, f"{old} T> → T" if old else f"T → {new} T>")
     return _hunk(Sort.TYPE, old, new)
 
 
-def _of_words(old: str, new: str) -> Hunk:
+def _of_words(old: str, new: str) -> TokenChange:
     """A lone `%` is a local value, whose name is no part of the edit."""
-    return Hunk(Sort.WORD, old, new, _in_words(*("a value" if side == "%" else side for side in (old, new))))
+    return TokenChange(
+        Sort.WORD, old, new, _in_words(*("a value" if side == "%" else side for side in (old, new)))
+    )
 
 
-def _hunk(sort: Sort, old: str, new: str) -> Hunk:
-    return Hunk(sort, old, new, _in_words(old, new))
+def _hunk(sort: Sort, old: str, new: str) -> TokenChange:
+    return TokenChange(sort, old, new, _in_words(old, new))
 
 
 def _in_words(old: str, new: str) -> str:
     return f"{old} → {new}" if old and new else f"{old} dropped" if old else f"{new} added"
 
 
-def _of_constants(old: str, new: str, keyword: str) -> Hunk:
+def _of_constants(old: str, new: str, keyword: str) -> TokenChange:
     if _SYMBOL.fullmatch(old) and _SYMBOL.fullmatch(new) and (affix := _affix(old, new)):
-        return Hunk(Sort.AFFIX, "", "", affix)
+        return TokenChange(Sort.AFFIX, "", "", affix)
     keyword = "" if old[0] == "@" else keyword
     is_long = max(len(old), len(new)) > _LONGEST_WHOLE_STRING
-    return Hunk(Sort.CONSTANT, old, new, (is_long and _pieces(old, new)) or _in_words(old, new), keyword)
+    return TokenChange(
+        Sort.CONSTANT, old, new, (is_long and _pieces(old, new)) or _in_words(old, new), keyword
+    )
 
 
 def _affix(old: str, new: str) -> str:

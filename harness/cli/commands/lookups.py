@@ -88,7 +88,7 @@ def toolchains(
     """
     from harness.llvm.toolchains.compilers import Compilers
     from harness.llvm.toolchains.results import Unavailable
-    from harness.llvm.toolchains.settings import Settings
+    from harness.llvm.toolchains.settings import ToolchainSettings
     from harness.project import config
 
     project = config.load(root) if (root := config.locate(Path.cwd())) else None
@@ -96,7 +96,7 @@ def toolchains(
         _install(install, root or Path.cwd())
     flavors = list(project.flavors) if project else ["llvm20", "llvm22", "llvm23"]
     terminal, width = Terminal(), max(map(len, flavors))
-    with Compilers(project.llvm if project else Settings(Path.cwd())) as compilers:
+    with Compilers(project.llvm if project else ToolchainSettings(Path.cwd())) as compilers:
         found = {flavor: compilers.toolchain(flavor) for flavor in flavors}
     for flavor, toolchain in found.items():
         if isinstance(toolchain, Unavailable):

@@ -12,7 +12,7 @@ from harness.emit import catalogs
 from harness.emit.cache import store
 from harness.emit.cache.environment_key import setting
 from harness.emit.cache.recheck import Present, Unsteady, clock
-from harness.emit.cache.store import Entry, Stored
+from harness.emit.cache.store import CacheEntry, Stored
 from harness.emit.cache.usage import Usage
 from harness.emit.emission import local_pool
 from harness.emit.protocol import Catalog, Description, Executor, Mode, Task
@@ -75,7 +75,7 @@ class _Cached:
         by_family: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
             by_family[task.family].append(task)
-        entries: dict[str, Entry] = {}
+        entries: dict[str, CacheEntry] = {}
         reusable: dict[str, list[list[Outcome]]] = {}
         while by_family:
             missed = []
@@ -114,21 +114,21 @@ class _Cached:
         self._stored = Stored(self._stored.setting, self._stored.hashes, slowest=self._stored.slowest)
         self._why_all = self._why_all or why
 
-    def _entry(self, family: Description, mode: Mode) -> tuple[Entry, str]:
+    def _entry(self, family: Description, mode: Mode) -> tuple[CacheEntry, str]:
         """The family's entry, or an empty one and why."""
         table = [command for command in self._project.commands if command.name == family.name]
         declaration = digest([table, sorted(mode.without_engines.intersection(family.engines))])
         entry = self._stored.families.pop(family.name, None)
         if not entry:
-            return Entry(declaration), self._why_all or "it is not cached yet"
+            return CacheEntry(declaration), self._why_all or "it is not cached yet"
         if entry.declaration != declaration:
-            return Entry(declaration), "its [[command]] or its choice of engines changed"
+            return CacheEntry(declaration), "its [[command]] or its choice of engines changed"
         if change := self._present.change(entry.facts):
-            return Entry(declaration), change
+            return CacheEntry(declaration), change
         self._stored.families[family.name] = entry
         return entry, ""
 
-    def _reused(self, task: Task, entry: Entry) -> list[Outcome] | None:
+    def _reused(self, task: Task, entry: CacheEntry) -> list[Outcome] | None:
         """Only what matches its pin, so that a failure always has its text."""
         outcomes = []
         for name in self._families[task.family].outputs:
@@ -138,12 +138,14 @@ class _Cached:
             outcomes.append(Outcome(output, pinned))
         return outcomes
 
-    def _why_case(self, task: Task, entry: Entry) -> str:
+    def _why_case(self, task: Task, entry: CacheEntry) -> str:
         outputs = self._families[task.family].outputs
         is_known = all(ids.output_id(task.id, name) in entry.cases for name in outputs)
         return f"{task.id} " + ("does not match its pin" if is_known else "failed last time, or did not run")
 
-    def _emit(self, tasks: list[Task], mode: Mode, entries: Mapping[str, Entry]) -> Iterator[list[Outcome]]:
+    def _emit(
+        self, tasks: list[Task], mode: Mode, entries: Mapping[str, CacheEntry]
+    ) -> Iterator[list[Outcome]]:
         if not self._pool:
             self._pool = self._start()
             if self._pool.catalogs() != self._known:
@@ -160,7 +162,7 @@ class _Cached:
                     cases[outcome.id] = render_content(outcome.content)
             yield outcomes
 
-    def _save(self, emitted: Mapping[str, Entry]) -> None:
+    def _save(self, emitted: Mapping[str, CacheEntry]) -> None:
         stored = self._stored
         if self._pool:
             imports, present = self._pool.imports(), Present(self._project, stored.hashes, self._since)
@@ -199,7 +201,9 @@ class _Cached:
             self._stored.catalog_facts = present.settled(seen)
             self._stored.catalogs = {self._commands: catalogs.to_json(self.catalogs())}
 
-    def _complete(self, name: str, entry: Entry, trace: Trace, imports: Imports, present: Present) -> str:
+    def _complete(
+        self, name: str, entry: CacheEntry, trace: Trace, imports: Imports, present: Present
+    ) -> str:
         """Gives the entry its facts, or says why it cannot be kept."""
         if not self._families[name].has_inputs:
             if trace.unseen:

@@ -11,7 +11,7 @@ from harness.outcomes import sha256
 
 
 @dataclass
-class Entry:
+class CacheEntry:
     """One family's."""
 
     declaration: str = ""  # A digest of its [[command]] table, and of the engines that were left out.
@@ -27,7 +27,7 @@ class Stored:
     effects: str = ""
     catalogs: dict[str, Any] | None = None  # None if only importing can tell.
     catalog_facts: Facts = field(default_factory=dict)
-    families: dict[str, Entry] = field(default_factory=dict)
+    families: dict[str, CacheEntry] = field(default_factory=dict)
     slowest: dict[str, float] = field(default_factory=dict)  # Only to order the next run.
 
 
@@ -37,7 +37,9 @@ def read(file: Path) -> Stored | str:
         checksum, _, body = file.read_bytes().partition(b"\n")
         if checksum.decode() == sha256(body):
             fields = json.loads(body)
-            return Stored(**fields | {"families": {n: Entry(**e) for n, e in fields["families"].items()}})
+            return Stored(
+                **fields | {"families": {n: CacheEntry(**e) for n, e in fields["families"].items()}}
+            )
     except FileNotFoundError:
         return "nothing is cached yet"
     except (OSError, ValueError, TypeError, KeyError):

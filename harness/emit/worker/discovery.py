@@ -20,7 +20,7 @@ from harness.kinds.kind import Kind
 from harness.project import scrub
 from harness.project.config import Project, check_axis
 from harness.project.declare import DECLARED, Family
-from harness.project.found.search import Search
+from harness.project.found.search import FamilySearch
 from harness.shipped import PACKAGE
 
 _OUR_FOLDER = f"{PACKAGE}/"
@@ -57,7 +57,7 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
             ) from None
 
     found: dict[str, Family] = {}
-    search = Search(project.root, project.max_output, project.timeout, in_child)
+    search = FamilySearch(project.root, project.max_output, project.timeout, in_child)
     searched = [family for source in project.sources for family in source.families(search)]
     for family in (*_declared(), *project.commands, *searched):
         if other := found.get(family.name.lower()):

@@ -26,7 +26,7 @@ from harness.pins.verdict import Judged, Rules
 
 
 @dataclass(frozen=True)
-class Origin:
+class TracedCommit:
     commit: Commit
     skipped: tuple[Commit, ...] = ()  # Any of these may have done it instead.
 
@@ -38,7 +38,7 @@ class Intent:
     tools: Tools
     verified: Mapping[str, Verification]
     # By case, the commits that moved it, oldest first. None is a change that `reason` answers for.
-    origins: Mapping[str, Sequence[Origin | None]] = field(default_factory=dict)
+    origins: Mapping[str, Sequence[TracedCommit | None]] = field(default_factory=dict)
     rules: Mapping[str, Rules] = field(default_factory=dict)  # For imported families that are not declared.
 
 
@@ -54,7 +54,7 @@ def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[B
         present = set(goldens.families())
         files = {name: _current(name, run, goldens, conflicted) for name in families & present}
         changes = [case for case in chosen.values() if _is_open(case, files.get(ids.family_of(case.id)), run)]
-        moved: dict[Origin | None, list[Judged]] = defaultdict(list)
+        moved: dict[TracedCommit | None, list[Judged]] = defaultdict(list)
         for case in changes:
             for origin in intent.origins.get(case.id, [None]):
                 moved[origin].append(case)
@@ -109,7 +109,7 @@ def _applied(
     run: Run,
     goldens: Goldens,
     files: Mapping[str, FamilyPins],
-    entries: Iterable[pins.Entry],
+    entries: Iterable[pins.PinEntry],
     new_ids: Mapping[str, str],
     undeclared: Mapping[str, Rules],
 ) -> dict[str, FamilyPins]:
@@ -136,7 +136,7 @@ def _applied(
 
 
 def _record(
-    run: Run, goldens: Goldens, changes: list[Judged], intent: Intent, origin: Origin | None
+    run: Run, goldens: Goldens, changes: list[Judged], intent: Intent, origin: TracedCommit | None
 ) -> Blessing:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for case in sorted(changes, key=lambda case: case.id):
@@ -171,7 +171,7 @@ def _record(
     )
 
 
-def _traced_reason(origin: Origin, reason: str, blesser: str) -> str:
+def _traced_reason(origin: TracedCommit, reason: str, blesser: str) -> str:
     commit = origin.commit
     request = f" (pull request #{commit.pull_request})" if commit.pull_request else ""
     skipped = "".join(f", or {each.sha[:10]}, which does not build" for each in origin.skipped)

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, cast
 
 from harness.emit import environment
-from harness.emit.emission import Source, local_pool
+from harness.emit.emission import OpenExecutor, local_pool
 from harness.emit.protocol import Catalog, Executor, Mode, Task
 from harness.emit.worker.trace import facts
 from harness.errors import GoldenError
@@ -33,7 +33,7 @@ _LARGEST_BATCH = 256
 
 
 @contextmanager
-def connected(address: str, project: Project) -> Iterator[tuple[Project, Source]]:
+def connected(address: str, project: Project) -> Iterator[tuple[Project, OpenExecutor]]:
     """The project with its compiling handed to the cluster, and what emits there."""
     if not address.strip():  # Dask would start a cluster of its own.
         raise GoldenError("--dask is empty. Give the scheduler's address, as in tcp://HOST:8786.")

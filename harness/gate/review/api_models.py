@@ -15,9 +15,9 @@ MAX_TEXTS_UNPACKED = 512 << 20
 MAX_CHANGES = 200_000
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 FamilyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_.]{0,99}$")]
-Subject = Annotated[
+ChangeSubject = Annotated[
     str, Field(pattern=r"^[!-~]{1,2000}$", description="A case id; or a family, for its rules.")
 ]
 Short = Annotated[str, Field(max_length=2000)]
@@ -31,7 +31,7 @@ class Message(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Digests(Message):
+class DigestList(Message):
     digests: list[Digest] = Field(max_length=20_000)
 
 
@@ -40,7 +40,7 @@ class Texts(Message):
 
 
 class Fault(Message):
-    case: Subject
+    case: ChangeSubject
     message: Long
     detail: Long = ""
 
@@ -57,11 +57,11 @@ class Compiled(Message):
 
 class Origin(Message):
     title: Short = ""
-    head: Commit | None = None
-    checked_out: Commit | None = Field(
+    head: Sha | None = None
+    checked_out: Sha | None = Field(
         default=None, description="For a pull request, the temporary merge commit."
     )
-    base: Commit | None = None
+    base: Sha | None = None
     branch: Short | None = None
     pull_request: Count | None = None
     ci_url: Url | None = None
@@ -87,29 +87,29 @@ class RunUpload(Message):
     pins: dict[FamilyName, Digest] = Field(description="The pin files here.")
     base_pins: dict[FamilyName, Digest]
     records: list[Digest] = Field(default=[], description="The blessing records that the pins name.")
-    emitted: dict[Subject, Long | None] = Field(
+    emitted: dict[ChangeSubject, Long | None] = Field(
         default={},
         max_length=MAX_CHANGES,
         description="Outputs that are not their pin, as a pin line spells them.",
     )
     faults: list[Fault] = Field(default=[], max_length=MAX_CHANGES)
-    old_texts: dict[Subject, Digest] = Field(
+    old_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="The old side of each change, where it was had."
     )
-    blessed_texts: dict[Subject, Digest] = Field(
+    blessed_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="Texts that have the canonical digest of a pin, but not its raw one."
     )
-    returns: dict[Subject, Count] = {}
-    via: dict[Subject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
+    returns: dict[ChangeSubject, Count] = {}
+    via: dict[ChangeSubject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
         default={}, description="The pins that each case had between base and head, as `digest blessing`."
     )
-    evidence: dict[Subject, Compiled] = {}
+    evidence: dict[ChangeSubject, Compiled] = {}
 
 
 class ForkJob(Message):
     """What the workflow_run event and the trunk's workflow say about the job that saved a run."""
 
-    head: Commit
+    head: Sha
     head_repository: Short
     head_branch: Short
     ci_url: Url
@@ -164,7 +164,7 @@ class RunDetail(RunStatus):
 class Decision(Message):
     action: Action
     causes: list[Short] = Field(default=[], max_length=MAX_CHANGES)
-    cases: list[Subject] = Field(default=[], max_length=MAX_CHANGES)
+    cases: list[ChangeSubject] = Field(default=[], max_length=MAX_CHANGES)
     comment: Annotated[str, Field(max_length=10_000)] = ""
 
 

@@ -13,7 +13,7 @@ from harness.gate.review import trail
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.collect import collect, explain_proposals
 from harness.gate.review.proposing import propose
-from harness.gate.review.trail import Base
+from harness.gate.review.trail import BasePins
 from harness.gate.run import Run
 from harness.history import ci
 from harness.history.git import GitError, Repository, git
@@ -33,7 +33,7 @@ class Question:
 
     client: "Client | None"  # None if the run is only to be saved.
     pinned: dict[str, FamilyPins]
-    base: Base
+    base: BasePins
     trunk: bool
     # The trunk's pins whose text the server lacks. After a compiler upgrade nothing could emit it again.
     lacking: frozenset[str]

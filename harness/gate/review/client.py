@@ -70,16 +70,16 @@ class Client:
 
     def missing(self, digests: list[str]) -> Iterator[str]:
         for start in range(0, len(digests), _DIGESTS_AT_ONCE):
-            asked = api_models.Digests(digests=digests[start : start + _DIGESTS_AT_ONCE])
+            asked = api_models.DigestList(digests=digests[start : start + _DIGESTS_AT_ONCE])
             yield from self._call(
-                api_models.Digests, f"/projects/{self.project}/texts/missing", asked
+                api_models.DigestList, f"/projects/{self.project}/texts/missing", asked
             ).digests
 
     def upload(self, bundle: Bundle, fork: api_models.ForkJob | None = None) -> RunDetail:
         """Sends only the texts that the server lacks. It is safe to repeat."""
         path, lacking = f"/projects/{self.project}", self.missing(list(bundle.texts))
         for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
-            self._call(api_models.Digests, f"{path}/texts", api_models.Texts(texts=batch))
+            self._call(api_models.DigestList, f"{path}/texts", api_models.Texts(texts=batch))
         if fork:
             return self._call(
                 RunDetail, f"{path}/fork-runs", api_models.ForkUpload(**dict(fork), run=bundle.run)

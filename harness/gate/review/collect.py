@@ -16,7 +16,7 @@ from harness.gate.review import trail
 from harness.gate.review.api_models import Compiled, Fault, Origin, RunUpload
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.proposing import Proposed
-from harness.gate.review.trail import Base, words
+from harness.gate.review.trail import BasePins, words
 from harness.gate.run import Run
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.results import Rejected, Unavailable
@@ -61,7 +61,7 @@ def collect(
     run: Run,
     proposed: Proposed,
     explanation: Explanation,
-    base: Base | None,
+    base: BasePins | None,
     origin: Origin,
     passed: bool,
     lacking: Container[str] = (),

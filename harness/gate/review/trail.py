@@ -29,13 +29,15 @@ _EMAIL = re.compile(r"<([^<>\s]{1,250})>")
 
 
 @dataclass(frozen=True)
-class Base:
+class BasePins:
     repository: Repository
     commit: str
     pinned: Mapping[str, FamilyPins]
 
 
-def base_at(project: Project, repository: Repository, commit: str, pinned: Mapping[str, FamilyPins]) -> Base:
+def base_at(
+    project: Project, repository: Repository, commit: str, pinned: Mapping[str, FamilyPins]
+) -> BasePins:
     """A family whose file is the same as here gets the very object that `pinned` has."""
     # The base's own folder, or pointing `goldens` at other pins would pass them unreviewed.
     folder = project.goldens
@@ -49,7 +51,7 @@ def base_at(project: Project, repository: Repository, commit: str, pinned: Mappi
             continue
         with suppress(GoldenError):  # Unreadable there, so all that is pinned here counts as new.
             found[family] = file.parse_sides(family, text, family)[0]
-    return Base(repository, commit, found)
+    return BasePins(repository, commit, found)
 
 
 class _Edit(NamedTuple):
@@ -126,7 +128,7 @@ def returns(
 
 
 def via(
-    project: Project, base: Base, proposals: list[Proposal], rules: Mapping[str, Mapping[str, str]]
+    project: Project, base: BasePins, proposals: list[Proposal], rules: Mapping[str, Mapping[str, str]]
 ) -> dict[str, list[str]]:
     """The other pins that each changed case had between the base and here."""
     found: dict[str, set[str]] = defaultdict(set)
@@ -139,7 +141,7 @@ def via(
     return {case: sorted(pins) for case, pins in sorted(found.items())}
 
 
-def origin(project: Project, base: Base | None, trunk: bool) -> Origin:
+def origin(project: Project, base: BasePins | None, trunk: bool) -> Origin:
     repository = base.repository if base else Repository.of(project.root)
     if not repository:
         return Origin(title="This checkout", dirty=True)

@@ -13,7 +13,7 @@ from harness.gate.explain import explain
 from harness.gate.revisions.difference import as_pin
 from harness.gate.run import Run
 from harness.history import moves
-from harness.history.bisection import BROKEN, Move, Search
+from harness.history.bisection import BROKEN, Bisection, Move
 from harness.history.commit_graph import WORKING_TREE, Commit, Graph, describe
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
@@ -179,7 +179,7 @@ def _bisect(
     while open_cases:
         wanted: dict[str, set[str]] = defaultdict(set)
         for name in open_cases:
-            search = Search(graph, record.states[name], partial(record.replays, name))
+            search = Bisection(graph, record.states[name], partial(record.replays, name))
             if trace := _trace(search, cases[name], starts[name]):
                 traces[name] = trace
             for commit in search.wanted:
@@ -193,7 +193,7 @@ def _bisect(
     return traces
 
 
-def _trace(search: Search, case: Judged, starts: Sequence[str]) -> _Trace | None:
+def _trace(search: Bisection, case: Judged, starts: Sequence[str]) -> _Trace | None:
     pinned = case.pin and deciding(case.pin.content, case.exact)
     for start in starts:
         if not search.knows(start):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from harness.kinds.llvm import attributes, functions, metadata
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
 from harness.kinds.llvm.memo import memo
-from harness.kinds.llvm.modules import LONGEST_LINE, Entity, Source, split
+from harness.kinds.llvm.modules import LONGEST_LINE, Entity, WrittenModule, split
 
 SEPARATOR = 'source_filename = ""\n'
 """Starts each of several modules, so that canonical text splits as its input did."""
@@ -54,7 +54,7 @@ def parse(text: str) -> list[Module]:
     return list(map(_with_blocks, modules)) if uses else modules
 
 
-def _reduced(source: Source) -> Module:
+def _reduced(source: WrittenModule) -> Module:
     entities, local_names = _normal(source)
     in_order, declarations, lists = [], [], []
     for entity in entities:
@@ -84,13 +84,13 @@ def _reduced(source: Source) -> Module:
     return Module(text, local_names, attributes.sites(text, source.numbered), nodes)
 
 
-def _verbatim(source: Source) -> Module:
+def _verbatim(source: WrittenModule) -> Module:
     entities, local_names = _normal(source)
     text = "\n".join(f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in entities)
     return Module(attributes.SITE.sub(r" \1", text), local_names)
 
 
-def _normal(source: Source) -> tuple[list[Entity], dict[str, dict[str, str]]]:
+def _normal(source: WrittenModule) -> tuple[list[Entity], dict[str, dict[str, str]]]:
     """Each entity evenly spaced, without debug attachments, and with its locals renamed."""
     types = {entity.name for entity in source.entities if entity.keyword == "%"}
     entities, local_names = [], {}

@@ -8,7 +8,7 @@ from harness.kinds.llvm import attributes, statements
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled
 from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.metadata import without_debug
-from harness.kinds.llvm.statements import Role, Statement
+from harness.kinds.llvm.statements import Statement, StatementForm
 
 POSITIONAL = re.compile(r"%[vb]\d+")
 
@@ -117,7 +117,11 @@ def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tupl
     names: list[str] = []
     at, kept_from, in_block = 0, 0, False
     renamed, values = local.renamed, local.values
-    named, effect, label = Role.NAMED, Role.EFFECT, Role.LABEL  # An enum is slow to look into.
+    named, effect, label = (
+        StatementForm.NAMED,
+        StatementForm.EFFECT,
+        StatementForm.LABEL,
+    )  # An enum is slow to look into.
     for role, text, slots, terminates in body:
         if in_block and role is named and (name := written[at]) != '%""':
             if name not in renamed:  # As `define`, without a call for most lines.
@@ -126,17 +130,17 @@ def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tupl
             pass
         elif role is label:
             text = f"{local.define(local.blocks, text)[1:]}:\n"
-        elif role is Role.DEBUG:
+        elif role is StatementForm.DEBUG:
             names += written[kept_from:at]
             kept_from = at = at + slots
             continue
         else:
-            if not in_block and role is not Role.DIRECTIVE:
+            if not in_block and role is not StatementForm.DIRECTIVE:
                 lines.append(f"{local.define(local.blocks, None)[1:]}:\n")
             if role is named and written[at] == '%""':
                 names += written[kept_from:at]
-                role, text, kept_from = Role.UNNAMED, text.replace("%s = ", "", 1), at + 1
-            if role is Role.UNNAMED:
+                role, text, kept_from = StatementForm.UNNAMED, text.replace("%s = ", "", 1), at + 1
+            if role is StatementForm.UNNAMED:
                 text = f"  %{local.define(values, None)} = {text[2:]}"
             elif role is named:
                 local.define(values, written[at])

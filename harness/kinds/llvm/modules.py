@@ -48,21 +48,21 @@ class Entity(NamedTuple):
 
 
 @dataclass
-class Source:
+class WrittenModule:
     """One module as it was written."""
 
     entities: list[Entity] = field(default_factory=list)
     numbered: dict[str, str] = field(default_factory=dict)  # `#1` and `!1`, to their content.
 
 
-def split(text: str, *, verbatim: bool = False) -> list[Source]:
+def split(text: str, *, verbatim: bool = False) -> list[WrittenModule]:
     """Raises LookupError for a number defined twice. With `verbatim`, numbered things stay entities."""
-    modules = [Source()]
+    modules = [WrittenModule()]
     past_header = False
     for entity in _entities(text):
         is_header = entity.keyword in ("target", "source_filename")
         if is_header and past_header:  # LLVM takes these only at the top of a module.
-            modules.append(Source())
+            modules.append(WrittenModule())
         past_header = not is_header
         module = modules[-1]
         if entity.keyword not in ("numbered", "nodes"):

@@ -7,7 +7,7 @@ from harness.kinds.llvm import attributes
 from harness.kinds.llvm.canonical import Module, parse
 from harness.kinds.llvm.lexer import NAME, items, operands, spaced, unmask
 from harness.kinds.llvm.metadata import REFERENCE
-from harness.kinds.outline import ARGUMENT, ATTRIBUTE, LABEL, SLOT, Outline, Role, Section
+from harness.kinds.outline import ARGUMENT, ATTRIBUTE, LABEL, SLOT, LineRole, Outline, Section
 
 _LONGEST_INLINE_NODE = 160
 _DEEPEST_INLINE_NODE = 8
@@ -53,20 +53,20 @@ class _Layout:
 
     def add(self) -> None:
         if self._first:
-            self._section("; module", Role.OTHER, ["; next module"])
+            self._section("; module", LineRole.OTHER, ["; next module"])
         lines = iter(self._module.text.split("\n"))
         for line in lines:
             if line.startswith("define ") and line.endswith(" {"):
                 self._function(line[:-2], list(iter(lines.__next__, "}")))
             elif line.startswith("declare ") and (symbol := _SYMBOL.search(line)):
-                self._section(symbol[1], Role.DECLARATION, self._with_attributes(line))
+                self._section(symbol[1], LineRole.DECLARATION, self._with_attributes(line))
             elif line.startswith("!") and " = !{" in line and self._module.nodes:
                 name, _, members = line.partition(" = ")
                 held = [f"{name} holds {spaced(member)}" for member in operands(members)]
-                self._section(name, Role.OTHER, held or [line])
+                self._section(name, LineRole.OTHER, held or [line])
             elif line:
                 entity = _ENTITY.match(line)
-                self._section(entity[0] if entity else "", Role.OTHER, [line])
+                self._section(entity[0] if entity else "", LineRole.OTHER, [line])
         for span, scope in self._scopes:
             for line in self._lines[span.start - self._first : span.stop - self._first]:
                 self._shape(line, scope)
@@ -81,7 +81,7 @@ class _Layout:
         lines = [spaced(parts), *attribute_lines]
         lines += [f"{last} = {ARGUMENT} {spaced(rest)}" for *rest, last in arguments if last != "..."]
         lines += ["%" + line if _LABEL.fullmatch(line) else line.removeprefix("  ") for line in body]
-        scope = self._section(name, Role.CODE, lines)
+        scope = self._section(name, LineRole.CODE, lines)
         for written, positional in self._module.local_names.get(name, {}).items():
             if positional in scope:
                 self._outline.names[scope[positional]] = unmask(written)
@@ -92,10 +92,10 @@ class _Layout:
         listed = self._module.sites[site[1]] if site else ()
         return [attributes.SITE.sub("", header), *(f"{ATTRIBUTE} {attribute}" for attribute in listed)]
 
-    def _section(self, name: str, role: Role, lines: list[str]) -> dict[str, int]:
+    def _section(self, name: str, role: LineRole, lines: list[str]) -> dict[str, int]:
         start, scope = self._first + len(self._lines), {}
         for line in lines:
-            if line[0] == "%" and line[1] in "vb" and role is Role.CODE:
+            if line[0] == "%" and line[1] in "vb" and role is LineRole.CODE:
                 scope[line.partition(" ")[0].removesuffix(":")] = self._first + len(self._lines)
             if "#{" in line:
                 line = attributes.SITE.sub(lambda m: "".join(" " + a for a in self._module.sites[m[1]]), line)

@@ -42,7 +42,7 @@ _TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|tar
 _LINE_END = re.compile(r"\n(?![ \t]*+(?:i\d+ |\]|to |cleanup\s|catch |filter ))")
 
 
-class Role(Enum):
+class StatementForm(Enum):
     LABEL = auto()
     NAMED = auto()
     UNNAMED = auto()  # It has a result, which takes the next free number.
@@ -51,7 +51,7 @@ class Role(Enum):
     DEBUG = auto()
 
 
-Statement = tuple[Role, str, int, bool]
+Statement = tuple[StatementForm, str, int, bool]
 """Its role, its line with `%s` for each local (of a label: its name), their number, and if it ends a block.
 
 A plain tuple, which unpacks several times faster than a named one.
@@ -125,7 +125,7 @@ def _statement(parts: list[str]) -> Statement:
     if _is_label(parts[0]):
         name = parts[0][:-1]
         quoted = name if name.isdigit() or name[0] == '"' else f'"{name}"'
-        return Role.LABEL, spelled("%" + quoted), 0, False
+        return StatementForm.LABEL, spelled("%" + quoted), 0, False
     parts = without_debug(parts) or parts
     opcode = _opcode(parts)
     if opcode in _CALLS:
@@ -134,20 +134,20 @@ def _statement(parts: list[str]) -> Statement:
     return _role(parts, opcode), text.replace("%", "%s"), text.count("%"), opcode in _TERMINATORS
 
 
-def _role(parts: list[str], opcode: str) -> Role:
+def _role(parts: list[str], opcode: str) -> StatementForm:
     if parts[:2] == ["%", "="]:
-        return Role.NAMED
+        return StatementForm.NAMED
     if opcode.startswith("#dbg_") and len(parts) == 2:
-        return Role.DEBUG
+        return StatementForm.DEBUG
     if opcode == "call" and "void" in parts:
         callee, *rest = parts[parts.index("void") + 1 :] or [""]
         if callee.startswith("@llvm.dbg.") and all(item[0] in "(#" for item in rest):
-            return Role.DEBUG
+            return StatementForm.DEBUG
     if opcode == "uselistorder":
-        return Role.DIRECTIVE
+        return StatementForm.DIRECTIVE
     # With typed pointers, `void ()*` is a result.
     returns = opcode in _CALLS and ("void" not in parts or "*" in parts)
-    return Role.UNNAMED if returns or opcode in _WITH_RESULT else Role.EFFECT
+    return StatementForm.UNNAMED if returns or opcode in _WITH_RESULT else StatementForm.EFFECT
 
 
 def _end_of_arguments(call: list[str]) -> int:

@@ -19,7 +19,7 @@ _TYPES: dict[str, Callable[..., Result]] = {
 }
 
 
-class Answer(NamedTuple):
+class Cacheable(NamedTuple):
     result: Result
     lasting: bool = True  # A timeout or a kill says more about the machine than about the module.
 
@@ -31,10 +31,10 @@ class Cache:
         self._folder = folder.absolute() if folder else None
         self._memory: dict[str, bytes] = {}
         self._lock = threading.Lock()
-        self._in_flight: dict[str, Future[Answer]] = {}
+        self._in_flight: dict[str, Future[Cacheable]] = {}
 
-    def answer(self, key: str, ask: Callable[[], Answer]) -> Answer:
-        mine: Future[Answer] = Future()
+    def answer(self, key: str, ask: Callable[[], Cacheable]) -> Cacheable:
+        mine: Future[Cacheable] = Future()
         with self._lock:
             first = self._in_flight.setdefault(key, mine)
         if first is not mine:
@@ -48,7 +48,7 @@ class Cache:
                 del self._in_flight[key]
         return mine.result()
 
-    def _fill(self, key: str, ask: Callable[[], Answer]) -> Answer:
+    def _fill(self, key: str, ask: Callable[[], Cacheable]) -> Cacheable:
         with self._alone(key):
             if answer := self._read(key):  # Another process wrote it while this one waited.
                 return answer
@@ -72,14 +72,14 @@ class Cache:
     def _entry(self, key: str) -> Path | None:
         return self._folder / key[:2] / key[2:] if self._folder else None
 
-    def _read(self, key: str) -> Answer | None:
+    def _read(self, key: str) -> Cacheable | None:
         entry = self._entry(key)
         # zlib's checksum catches damage, and the key inside catches a file in the wrong place.
         with suppress(OSError, zlib.error, ValueError, LookupError, TypeError):
             packed = self._memory.get(key) or (entry.read_bytes() if entry else b"")
             written_for, name, *fields = json.loads(zlib.decompress(packed))
             if written_for == key:
-                return Answer(_TYPES[name](*fields))
+                return Cacheable(_TYPES[name](*fields))
         return None
 
     def _write(self, key: str, result: Result) -> None:

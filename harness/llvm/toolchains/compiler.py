@@ -8,7 +8,7 @@ from typing import Self
 
 from harness.llvm import archs
 from harness.llvm.toolchains import diagnostics, units
-from harness.llvm.toolchains.cache import Answer, Cache
+from harness.llvm.toolchains.cache import Cache, Cacheable
 from harness.llvm.toolchains.finding import Toolchain
 from harness.llvm.toolchains.process import CannotStart, Process
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
@@ -69,25 +69,25 @@ class Compiler:
         answer = self._answer if keep else self._ask
         return [answer(module, archs_of[module.triple], compiling).result for module in modules]
 
-    def _answer(self, module: Unit, arch: str, compiling: bool) -> Answer:
+    def _answer(self, module: Unit, arch: str, compiling: bool) -> Cacheable:
         key = sha256(f"{PIPELINE} {self.toolchain.identity} {compiling} {arch!a}\n{module.text}".encode())
         return self._cache.answer(key, lambda: self._ask(module, arch, compiling))
 
-    def _lacking(self, triple: str, arch: str) -> Answer | None:
+    def _lacking(self, triple: str, arch: str) -> Cacheable | None:
         """Tries the target on an empty module, where no fault can be the module's."""
         answer = self._answer(_empty(triple), arch, compiling=False)
         return answer if isinstance(answer.result, Unavailable) else None
 
-    def _ask(self, module: Unit, arch: str, compiling: bool) -> Answer:
+    def _ask(self, module: Unit, arch: str, compiling: bool) -> Cacheable:
         if "\0" in module.text:  # llvmlite would stop reading there, and accept the rest unseen.
-            return Answer(Rejected("the module holds NUL bytes, so it is not IR as text"))
+            return Cacheable(Rejected("the module holds NUL bytes, so it is not IR as text"))
         if arch == "-":
             arch = module.cpu
         cpu, features = archs.split(arch) if module.triple else ("", ())
         if compiling and not module.triple:
-            return Answer(Unavailable("the module names no target. Give it a `target triple`."))
+            return Cacheable(Unavailable("the module names no target. Give it a `target triple`."))
         if compiling and not cpu and module.triple.startswith("amdg"):
-            return Answer(Unavailable('the module has no arch. Give the case one, or set "target-cpu".'))
+            return Cacheable(Unavailable('the module has no arch. Give the case one, or set "target-cpu".'))
 
         name = self.toolchain.description
         request = {**vars(module), "cpu": cpu, "features": features, "compile": compiling}
@@ -98,11 +98,11 @@ class Compiler:
             return _passing(f"{name} did not start: {error}. Check it with `golden toolchains`.")
 
         if unknown := diagnostics.lacking(log, module.triple, features):
-            return Answer(Unavailable(f"{name} does not know {unknown}. Use a flavor whose LLVM does."))
+            return Cacheable(Unavailable(f"{name} does not know {unknown}. Use a flavor whose LLVM does."))
         if status is None:
             return _passing(f"{name} did not finish in {self._timeout:g} s. Try a smaller module.")
         if status == 0:
-            return Answer(Assembly(text) if compiling else Accepted())
+            return Cacheable(Assembly(text) if compiling else Accepted())
         if diagnostics.is_python_error(log):
             fault = log.strip().rpartition("\n")[2]
             return _passing(f"{name} could not be driven: {fault}. Use llvmlite 0.47 or later, or a folder.")
@@ -111,7 +111,7 @@ class Compiler:
         # The parser may stop before LLVM has looked at the arch.
         is_trial = not compiling and module == _empty(module.triple)
         lacking = self._lacking(module.triple, arch) if module.triple and not is_trial else None
-        return lacking or Answer(Rejected(diagnostics.message(status, log)))
+        return lacking or Cacheable(Rejected(diagnostics.message(status, log)))
 
     @contextmanager
     def _process(self, compiling: bool) -> Iterator[Process]:
@@ -144,8 +144,8 @@ def _empty(triple: str) -> Unit:
     return units.split(f'target triple = "{triple}"\n')[0]
 
 
-def _passing(reason: str) -> Answer:
-    return Answer(Unavailable(reason), lasting=False)
+def _passing(reason: str) -> Cacheable:
+    return Cacheable(Unavailable(reason), lasting=False)
 
 
 def _failure(results: list[Result]) -> Rejected | Unavailable | None:

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, cast
 from harness.llvm.toolchains.compiler import Compiler
 from harness.llvm.toolchains.finding import Toolchain, find, wanted_major
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Unavailable
-from harness.llvm.toolchains.settings import Settings
+from harness.llvm.toolchains.settings import ToolchainSettings
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -18,7 +18,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Delegated(Settings):
+class Delegated(ToolchainSettings):
     """Settings under which other machines answer. `ask` takes a method of `Compilers` and its arguments."""
 
     ask: Callable[..., Any] = field(kw_only=True)
@@ -26,7 +26,7 @@ class Delegated(Settings):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An emitter's process compiles where it is."""
-        return Settings, tuple(getattr(self, each.name) for each in fields(Settings))
+        return ToolchainSettings, tuple(getattr(self, each.name) for each in fields(ToolchainSettings))
 
 
 def _delegable(method: _Method) -> _Method:
@@ -40,7 +40,7 @@ def _delegable(method: _Method) -> _Method:
 
 
 class Compilers:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ToolchainSettings) -> None:
         self._settings = settings
         self._found: dict[str, Compiler | Unavailable] = {}
         self._lock = threading.Lock()

@@ -18,7 +18,7 @@ import threading
 from contextlib import ExitStack
 from typing import Any
 
-Message = dict[str, Any]
+Payload = dict[str, Any]
 
 
 class Llvmlite:
@@ -36,7 +36,7 @@ class Llvmlite:
             "folder": binding.__path__[0],
         }
 
-    def answer(self, request: Message) -> Message:
+    def answer(self, request: Payload) -> Payload:
         try:
             with ExitStack() as owned:
                 return {"status": 0, "text": self._run(request, owned)}
@@ -44,7 +44,7 @@ class Llvmlite:
             print(str(error).removeprefix("LLVM IR parsing error\n"), file=sys.stderr, flush=True)
             return {"status": 1, "text": ""}
 
-    def _run(self, request: Message, owned: ExitStack) -> str:
+    def _run(self, request: Payload, owned: ExitStack) -> str:
         llvm, text = self._llvm, request["text"]
         if request["triple"]:
             machine = llvm.Target.from_triple(request["triple"]).create_target_machine(
@@ -73,9 +73,9 @@ class Llvmlite:
 class Programs:
     def __init__(self, driver: str, programs: list[str]) -> None:
         self._driver, self._programs = driver, programs
-        self.greeting: Message = {}
+        self.greeting: Payload = {}
 
-    def answer(self, request: Message) -> Message:
+    def answer(self, request: Payload) -> Payload:
         data = request["text"].encode()
         for argv in self._clang(request) if self._driver == "clang" else self._opt_and_llc(request):
             done = subprocess.run(argv, input=data, stdout=subprocess.PIPE, check=False)
@@ -84,7 +84,7 @@ class Programs:
             data = done.stdout
         return {"status": 0, "text": data.decode(errors="surrogateescape")}
 
-    def _opt_and_llc(self, request: Message) -> list[list[str]]:
+    def _opt_and_llc(self, request: Payload) -> list[list[str]]:
         opt, llc = self._programs
         target = [f"-mcpu={request['cpu']}"] if request["cpu"] else []
         target += [f"-mattr={feature}" for feature in request["features"]]
@@ -92,7 +92,7 @@ class Programs:
             return [[opt, *target, "-passes=verify", "-disable-output"]]
         return [[opt, *target, "-O3"], [llc, *target, "-O3", "-relocation-model=pic"]]
 
-    def _clang(self, request: Message) -> list[list[str]]:
+    def _clang(self, request: Payload) -> list[list[str]]:
         # The driver would skip the verifier, look for device libraries and add flags per target.
         argv = [self._programs[0], "-cc1", "-x", "ir", "-", "-o", "-", "-Wno-override-module"]
         argv += ["-triple", request["triple"]] if request["triple"] else []

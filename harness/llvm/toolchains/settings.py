@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Settings:
+class ToolchainSettings:
     root: Path
     toolchains: Mapping[str, str] = field(default_factory=dict)  # By flavor; under `-`, the project's.
     pythons: Mapping[str, str] = field(default_factory=dict)

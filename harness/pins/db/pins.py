@@ -12,7 +12,7 @@ from harness.pins.db.connection import insert
 from harness.pins.db.models import LOCAL, BlessingRow, PinRow
 from harness.pins.goldens import Goldens
 
-Entry = tuple[str, str, Content | None]
+PinEntry = tuple[str, str, Content | None]
 """A case, a blessing, and what that pinned. None is a removal."""
 
 
@@ -20,13 +20,15 @@ def known_blessings(connection: Connection, project: str) -> set[str]:
     return set(connection.scalars(select(BlessingRow.id).where(BlessingRow.project == project)))
 
 
-def fill(connection: Connection, goldens: Goldens, entries: Iterable[Entry]) -> None:
+def fill(connection: Connection, goldens: Goldens, entries: Iterable[PinEntry]) -> None:
     """Brings a checkout's own database up to its goldens folder."""
     unknown = sorted(goldens.blessing_ids() - known_blessings(connection, LOCAL))
     add(connection, LOCAL, map(goldens.read_blessing, unknown), entries)
 
 
-def add(connection: Connection, project: str, records: Iterable[Blessing], entries: Iterable[Entry]) -> None:
+def add(
+    connection: Connection, project: str, records: Iterable[Blessing], entries: Iterable[PinEntry]
+) -> None:
     """Adds the records, then the entries whose blessing is known. Nobody rewrites a server's history."""
     if blessings := [asdict(record) | {"project": project} for record in records]:
         connection.execute(insert(connection, BlessingRow).on_conflict_do_nothing(), blessings)
@@ -59,7 +61,7 @@ def content(raw: str | None, canonical: str | None, refusal: str | None) -> Cont
     return Digests(raw, canonical) if raw and canonical else None
 
 
-def entries(connection: Connection, family: str) -> list[Entry]:
+def entries(connection: Connection, family: str) -> list[PinEntry]:
     """Every pin that the family is known to have had in this checkout."""
     query = select(PinRow).where(
         PinRow.project == LOCAL, PinRow.case_id.startswith(f"{family}/", autoescape=True)

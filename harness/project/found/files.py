@@ -9,7 +9,7 @@ from harness.emitter import Case
 from harness.errors import GoldenError
 from harness.kinds import BUILT_IN
 from harness.project.declare import Family, declare
-from harness.project.found.search import Search, matches
+from harness.project.found.search import FamilySearch, matches
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Files:
     glob: str
     options: Mapping[str, Any]
 
-    def families(self, search: Search) -> list[Family]:
+    def families(self, search: FamilySearch) -> list[Family]:
         """Looked for in a worker, so that another revision's `setup` has run by then."""
         # Ids start below the fixed folders, so that moving the build folder renames no case.
         parts = Path(self.glob).parts

@@ -18,7 +18,7 @@ from typing import IO, Any, NamedTuple
 from harness.emitter import Case, Refused
 from harness.errors import GoldenError
 from harness.project.declare import Family, declare
-from harness.project.found.search import Search, matches
+from harness.project.found.search import FamilySearch, matches
 from harness.subprocesses import ending
 
 PROTOCOL = "indexed"
@@ -31,7 +31,7 @@ _END = "unknown config index"
 _NO_SUCH_MODE = ("unknown mode", "usage:")
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     status: int
     output: bytes
     complaint: str  # How standard error ends: a traceback's message, or else the last line.
@@ -45,7 +45,7 @@ class Answer(NamedTuple):
         return self.status == 2 and not self.output and self.complaint.startswith(_NO_SUCH_MODE)
 
 
-Ask = Callable[[int, str], Answer]
+Ask = Callable[[int, str], Reply]
 """Given an index and a mode."""
 
 
@@ -58,14 +58,14 @@ class Indexed:
     canonicalizer: str | None
     options: Mapping[str, Any]
 
-    def families(self, search: Search) -> list[Family]:
+    def families(self, search: FamilySearch) -> list[Family]:
         scripts = matches(search.root, self.emitters, self.where)
         if not scripts:
             raise GoldenError(f"{self.where}: {self.emitters!r} matches no emitter. Mend `emitters`.")
         sys.path += {str(script.parent): None for script in scripts}
         return [family for script in scripts for family in self._families(script, search)]
 
-    def _families(self, script: Path, search: Search) -> Iterator[Family]:
+    def _families(self, script: Path, search: FamilySearch) -> Iterator[Family]:
         name, where = script.stem.removesuffix("_emit"), f"{self.where}, {script.name}"
         root, limit, timeout = search.root, search.limit, search.timeout
         ask = partial(_call, _main_of(script), script, self.refusals, limit)
@@ -124,17 +124,17 @@ def _captured(descriptor: int) -> Iterator[IO[bytes]]:
             os.close(saved)
 
 
-def _answer(status: int, output: IO[bytes], errors: IO[bytes], limit: int) -> Answer:
+def _answer(status: int, output: IO[bytes], errors: IO[bytes], limit: int) -> Reply:
     output.seek(0)
     errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4096))
     said = errors.read().decode(errors="replace").strip()
     complaint = last[1] if (last := _END_OF_TRACEBACK.match(said)) else said.rpartition("\n")[2]
-    return Answer(status, output.read(limit + 1), complaint.strip())
+    return Reply(status, output.read(limit + 1), complaint.strip())
 
 
 def _call(
     main: Callable[[], object], script: Path, refusals: tuple[str, ...], limit: int, index: int, mode: str
-) -> Answer:
+) -> Reply:
     """What running the script would give, except that a bug keeps its traceback."""
     sys.argv[:] = [str(script), str(index), mode]
     with _captured(1) as output, _captured(2) as errors:
@@ -146,7 +146,7 @@ def _call(
             if _END not in str(error) and not any(each.__name__ in refusals for each in type(error).__mro__):
                 raise
             listed = next((each.__name__ for each in type(error).__mro__ if each.__name__ in refusals), "")
-            return Answer(1, b"", f"{listed or type(error).__name__}: {error}")
+            return Reply(1, b"", f"{listed or type(error).__name__}: {error}")
         finally:
             sys.stdout.flush()
         if not isinstance(result, int | None):
@@ -165,7 +165,7 @@ def _emit(ask: Ask, mode: str, refusals: tuple[str, ...], case: Case) -> bytes:
 
 
 def _native(program: Path, count: int, limit: int, case: Case) -> bytes:
-    def ask(index: int) -> Answer:
+    def ask(index: int) -> Reply:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             try:
                 status = subprocess.run([program, str(index)], stdout=output, stderr=errors).returncode
@@ -194,7 +194,7 @@ def _is_absent(ask: Ask, mode: str, timeout: float, index: int) -> bool:
     return answer.is_past_the_end or answer.lacks_the_mode
 
 
-def _count(is_absent: Callable[[int], bool], search: Search) -> int:
+def _count(is_absent: Callable[[int], bool], search: FamilySearch) -> int:
     """There is no list command, so the end is found by bisection: from above, as absent indices are cheap."""
 
     def bisected(probe: Callable[[int], bool]) -> int:

@@ -8,7 +8,7 @@ from harness.errors import GoldenError
 
 
 @dataclass(frozen=True)
-class Search:
+class FamilySearch:
     root: Path
     limit: int  # Of one output, in bytes.
     timeout: float

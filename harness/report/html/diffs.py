@@ -17,7 +17,7 @@ _CHARACTERS_PER_ENTRY = 250  # On average. Fewer entries are shown where lines a
 _EXAMPLE_WIDTH = 400
 
 
-class Line(NamedTuple):
+class PageLine(NamedTuple):
     sign: str
     html: Markup
     number: int | None = None  # Its place in the aligned texts.
@@ -30,17 +30,17 @@ class Hunk:
     hidden: range  # The entries between it and the hunk before.
     hidden_changes: int
     section: str
-    entries: list[list[Line]] = field(default_factory=list)
+    entries: list[list[PageLine]] = field(default_factory=list)
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[PageLine]:
         return [line for entry in self.entries for line in entry]
 
     @property
-    def sides(self) -> Iterator[tuple[Line | None, Line | None]]:
+    def sides(self) -> Iterator[tuple[PageLine | None, PageLine | None]]:
         """Old beside new. Lines that went stand beside those that came in their place."""
-        went: list[Line] = []
-        came: list[Line] = []
+        went: list[PageLine] = []
+        came: list[PageLine] = []
         for entry in self.entries:
             if len(entry) == 1 and entry[0].sign in "-+":
                 (went if entry[0].sign == "-" else came).append(entry[0])
@@ -52,7 +52,7 @@ class Hunk:
 
 
 @dataclass(frozen=True)
-class Shown:
+class DiffWindow:
     hunks: list[Hunk]  # The last has no lines if the text goes on.
     start: int
     changed: int
@@ -70,7 +70,7 @@ def shown(
     opened: Sequence[range] = (),
     start: int | None = None,
     most: int = 1000,
-) -> Shown:
+) -> DiffWindow:
     """Up to `most` entries from `start`: the changed, their context and the `opened`."""
     causes = _causes_by_entry(diff, cause_of)
     changed = sorted(causes)
@@ -95,14 +95,14 @@ def shown(
         if not hunks or entry != following or _is_new_function(rows[0].section, hunks[-1].section):
             hunks.append(hunk(range(following, entry), rows[0].section))
         named, foreign = tuple(causes.get(entry, ())), is_foreign(entry)
-        lines = [Line(row.sign, highlighted(row), entry + 1, named, foreign) for row in rows[:most]]
+        lines = [PageLine(row.sign, highlighted(row), entry + 1, named, foreign) for row in rows[:most]]
         hunks[-1].entries.append([*lines, *_more(len(rows) - most)])
         following = entry + 1
         if (room := room - sum(min(len(row.text), WIDTH) for row in rows)) < 0:
             break
     if following < diff.size:
         hunks.append(hunk(range(following, diff.size), ""))
-    return Shown(hunks, start, len(changed), sum(map(is_foreign, changed)))
+    return DiffWindow(hunks, start, len(changed), sum(map(is_foreign, changed)))
 
 
 def _is_new_function(section: str, before: str) -> bool:
@@ -122,7 +122,7 @@ def _causes_by_entry(diff: Diff, cause_of: Callable[[Signature], str | None]) ->
 
 class Excerpt(NamedTuple):
     case: str
-    lines: list[Line]
+    lines: list[PageLine]
 
 
 def excerpts(samples: Iterable[tuple[str, Sequence[Row], int]], room: int = 10) -> list[Excerpt]:
@@ -133,7 +133,7 @@ def excerpts(samples: Iterable[tuple[str, Sequence[Row], int]], room: int = 10) 
         if taken := rows[:room]:
             if not found or found[-1].case != case:
                 found.append(Excerpt(case, []))
-            found[-1].lines.extend(Line(row.sign, highlighted(row, _EXAMPLE_WIDTH)) for row in taken)
+            found[-1].lines.extend(PageLine(row.sign, highlighted(row, _EXAMPLE_WIDTH)) for row in taken)
         room -= len(taken)
         left_out += len(rows) - len(taken) + omitted
     if found:
@@ -141,5 +141,5 @@ def excerpts(samples: Iterable[tuple[str, Sequence[Row], int]], room: int = 10) 
     return found
 
 
-def _more(lines: int) -> list[Line]:
-    return [Line("…", Markup.escape(counted(lines, "more line")))] if lines > 0 else []
+def _more(lines: int) -> list[PageLine]:
+    return [PageLine("…", Markup.escape(counted(lines, "more line")))] if lines > 0 else []

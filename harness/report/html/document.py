@@ -28,7 +28,7 @@ class _Section:
     excerpts: list[diffs.Excerpt]
     evidence: list[str]
     case: str | None
-    diff: diffs.Shown | None
+    diff: diffs.DiffWindow | None
 
 
 def html(explanation: Explanation, link: str | None = None, objection: str | None = None) -> str:
@@ -82,7 +82,7 @@ def _faults(explanation: Explanation) -> Iterator[tuple[str, str, str]]:
         yield family, "every case is refused, so the family tests nothing", ""
 
 
-def _parity(explanation: Explanation) -> Iterator[tuple[str, str, diffs.Shown]]:
+def _parity(explanation: Explanation) -> Iterator[tuple[str, str, diffs.DiffWindow]]:
     """For each engine that disagrees with its reference, one case."""
     examples = {
         each.name: (case.id, each.texts)

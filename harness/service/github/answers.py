@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from harness.gate.review.api_models import Commit as Sha
+from harness.gate.review.api_models import Sha
 
 
 class Named(BaseModel):
@@ -13,7 +13,7 @@ class User(BaseModel):
     login: str = ""  # The author of a commit may be an empty object.
 
 
-class Status(BaseModel):
+class CommitStatus(BaseModel):
     context: str
     state: str
     description: str | None
@@ -26,14 +26,14 @@ class Comment(BaseModel):
     user: User | None
 
 
-class Repository(BaseModel):
+class GitHubRepository(BaseModel):
     full_name: str
     default_branch: str
 
 
 class Branch(Named):
     ref: str
-    repo: Repository | None  # None once a fork is deleted.
+    repo: GitHubRepository | None  # None once a fork is deleted.
 
 
 class PullRequest(BaseModel):
@@ -47,13 +47,13 @@ class Reference(BaseModel):
     object: Named
 
 
-class Signature(BaseModel):
+class CommitAuthor(BaseModel):
     email: str = ""
 
 
 class Written(BaseModel):
     message: str
-    author: Signature | None
+    author: CommitAuthor | None
     tree: Named
 
 
@@ -61,7 +61,7 @@ class GitCommit(Written):
     parents: list[Named]
 
 
-class Commit(BaseModel):
+class GitHubCommit(BaseModel):
     commit: Written
     author: User | None
     parents: list[Named]
@@ -69,17 +69,17 @@ class Commit(BaseModel):
 
 class Comparison(BaseModel):
     merge_base_commit: Named
-    commits: list[Commit]
+    commits: list[GitHubCommit]
 
 
-class Entry(Named):
+class TreeEntry(Named):
     path: str
     mode: str
     size: int = 0
 
 
-class Tree(BaseModel):
-    tree: list[Entry]
+class GitTree(BaseModel):
+    tree: list[TreeEntry]
     truncated: bool
 
 

@@ -2,7 +2,7 @@
 
 from harness.outcomes import sha256
 from harness.service.github import posts
-from harness.service.github.answers import Comment, Status, User
+from harness.service.github.answers import Comment, CommitStatus, User
 from harness.service.github.rest import GitHub, GitHubError
 from harness.service.outbox import IN_DOUBT, Lease
 from harness.service.settings import Settings
@@ -23,12 +23,12 @@ def _status(github: GitHub, settings: Settings, lease: Lease, repository: str) -
         return
     if lease.last_sent != IN_DOUBT or _shown(github, repository, lease.target, status.context) != status:
         lease.before_posting()
-        github.send(Status, "POST", f"/repos/{repository}/statuses/{lease.target}", status.model_dump())
+        github.send(CommitStatus, "POST", f"/repos/{repository}/statuses/{lease.target}", status.model_dump())
     lease.last_sent = digest
 
 
-def _shown(github: GitHub, repository: str, commit: str, context: str) -> Status | None:
-    newest_first = github.pages(list[Status], f"/repos/{repository}/commits/{commit}/statuses")
+def _shown(github: GitHub, repository: str, commit: str, context: str) -> CommitStatus | None:
+    newest_first = github.pages(list[CommitStatus], f"/repos/{repository}/commits/{commit}/statuses")
     return next((each for page in newest_first for each in page if each.context == context), None)
 
 

@@ -14,7 +14,7 @@ from harness.pins import file
 from harness.pins.file import FamilyPins
 from harness.pins.merge import differing, merged, picked
 from harness.project import config
-from harness.service.github.answers import Commit, Comparison, Entry, PullRequest, Reference
+from harness.service.github.answers import Comparison, GitHubCommit, PullRequest, Reference, TreeEntry
 from harness.service.github.rest import GitHub
 from harness.service.github.snapshots import Snapshots
 
@@ -132,7 +132,7 @@ def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None
                 raise GoldenError(f"the run's {family}.pins is not what the {side} has. {_AGAIN}")
 
 
-def _on_the_trunk(snapshots: Snapshots, family: str, entry: Entry | None) -> FamilyPins | None:
+def _on_the_trunk(snapshots: Snapshots, family: str, entry: TreeEntry | None) -> FamilyPins | None:
     """As the gate reads a base: what is unreadable there counts as absent."""
     if entry:
         text = snapshots.text(entry)
@@ -141,7 +141,7 @@ def _on_the_trunk(snapshots: Snapshots, family: str, entry: Entry | None) -> Fam
     return None
 
 
-def _authors(commits: Iterable[Commit]) -> Iterator[str]:
+def _authors(commits: Iterable[GitHubCommit]) -> Iterator[str]:
     for each in commits:
         if len(each.parents) < 2:  # Whoever merges has not written the change.
             own = each.commit.author.email.split()[:1] if each.commit.author else []

@@ -6,7 +6,7 @@ from harness.pins.db.columns import AnyRow
 from harness.pins.db.models import ProjectRow
 from harness.report.markdown import code
 from harness.service import run_changes, runs
-from harness.service.github.answers import Status
+from harness.service.github.answers import CommitStatus
 from harness.service.models import CauseRow, RunRow
 from harness.service.settings import Settings
 from harness.wording import counted
@@ -42,9 +42,9 @@ def run_of_pull_request(connection: Connection, project: str, number: int) -> "A
     return connection.execute(query.order_by(RunRow.seen.desc()).limit(1)).first()
 
 
-def status(connection: Connection, settings: Settings, repository: str, run: AnyRow) -> Status:
+def status(connection: Connection, settings: Settings, repository: str, run: AnyRow) -> CommitStatus:
     sharing = select(func.count()).where(func.lower(ProjectRow.repository) == repository.lower())
-    return Status(
+    return CommitStatus(
         # Under one name, one project's pass would cover another's failure.
         context="golden" if connection.scalar(sharing) == 1 else f"golden/{run.project}",
         state=_STATES[run.verdict],

@@ -10,7 +10,7 @@ from functools import cache
 
 from harness.errors import GoldenError
 from harness.project import config
-from harness.service.github.answers import Blob, Entry, GitCommit, Tree
+from harness.service.github.answers import Blob, GitCommit, GitTree, TreeEntry
 from harness.service.github.rest import GitHub
 
 # A stranger chooses the files, and must not spend the token's hourly requests or the server's memory.
@@ -39,7 +39,7 @@ class Snapshots:
         except (tomllib.TOMLDecodeError, TypeError, RecursionError):
             raise GoldenError(f"{config.FILE} of commit {commit[:10]} cannot be read. Mend it.") from None
 
-    def pin_files(self, commit: str) -> dict[str, Entry]:
+    def pin_files(self, commit: str) -> dict[str, TreeEntry]:
         """By family."""
         folder = self.goldens(commit)
         return {
@@ -48,7 +48,7 @@ class Snapshots:
             if name.endswith(".pins") and not name.startswith(".")
         }
 
-    def text(self, entry: Entry) -> str:
+    def text(self, entry: TreeEntry) -> str:
         """As the gate would read the file."""
         if entry.mode not in _FILES:
             raise GoldenError(f"{entry.path} is no plain file, so it cannot be checked. Commit it as one.")
@@ -61,7 +61,7 @@ class Snapshots:
     def _commit(self, commit: str) -> GitCommit:
         return self._github.get(GitCommit, f"{self._git}/commits/{commit}")
 
-    def _folder(self, commit: str, path: str) -> dict[str, Entry]:
+    def _folder(self, commit: str, path: str) -> dict[str, TreeEntry]:
         entries = self._tree(self.commit(commit).tree.sha)
         for name in posixpath.normpath(path).split("/"):
             if name == ".":
@@ -71,9 +71,9 @@ class Snapshots:
             entries = self._tree(entries[name].sha) if name in entries else {}
         return entries
 
-    def _read_tree(self, sha: str) -> dict[str, Entry]:
+    def _read_tree(self, sha: str) -> dict[str, TreeEntry]:
         self._spend(1, 0)
-        tree = self._github.get(Tree, f"{self._git}/trees/{sha}")
+        tree = self._github.get(GitTree, f"{self._git}/trees/{sha}")
         if tree.truncated:
             raise GoldenError("a folder on the way to the pins is too large for GitHub to list. Split it.")
         return {entry.path: entry for entry in tree.tree}

@@ -56,7 +56,7 @@ def compared(
     window: Window,
     owners: Mapping[str, str] | None = None,
     own: str | None = None,
-) -> diffs.Shown:
+) -> diffs.DiffWindow:
     """`owners` has the cause of each signature's id."""
     old, new = old or "", new or ""
     diff = (_cached if len(old) + len(new) < _MOST_CACHED else _diff)(old, new, kind)

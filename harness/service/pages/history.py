@@ -35,7 +35,7 @@ Decided = dict[tuple[str, str], dict[int, list[AnyRow]]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     blessing: AnyRow
     content: Content | None
     digest: str  # The deciding one.
@@ -116,23 +116,23 @@ def whole_text(project: str, digest: str, _: Viewer, service: Served) -> Respons
     return PlainTextResponse(data, headers=saved_as)
 
 
-def _entries(connection: Connection, project: str, case: str, exact: bool) -> list[Entry]:
+def _entries(connection: Connection, project: str, case: str, exact: bool) -> list[HistoryEntry]:
     """Newest first."""
     record = [column for column in BlessingRow.__table__.c if column.name != "changes"]
     query = select(PinRow.raw, PinRow.canonical, PinRow.refusal, *record).join(BlessingRow)
     query = query.where(PinRow.project == project, PinRow.case_id == case)
     rows = connection.execute(query.order_by(BlessingRow.time.desc(), BlessingRow.id))
     contents = ((row, pins.content(row.raw, row.canonical, row.refusal)) for row in rows)
-    return [Entry(row, content, state(content, exact)) for row, content in contents]
+    return [HistoryEntry(row, content, state(content, exact)) for row, content in contents]
 
 
-def _chosen(entries: Sequence[Entry], blessing: str) -> Entry:
+def _chosen(entries: Sequence[HistoryEntry], blessing: str) -> HistoryEntry:
     if not (found := next((entry for entry in entries if entry.blessing.id == blessing), None)):
         raise NotFound(f"no blessing {blessing!r} pinned this case. Choose one from its history.")
     return found
 
 
-def _text(connection: Connection, project: str, entry: Entry | None) -> tuple[str | None, str | None]:
+def _text(connection: Connection, project: str, entry: HistoryEntry | None) -> tuple[str | None, str | None]:
     """Its digest, if it is stored, and the text."""
     if not (entry and entry.content):
         return None, ""
@@ -158,7 +158,7 @@ def _approvals(connection: Connection, project: str, case: str) -> Decided:
     return found
 
 
-def _leading_to(entries: Sequence[Entry], decided: Decided) -> list[AnyRow]:
+def _leading_to(entries: Sequence[HistoryEntry], decided: Decided) -> list[AnyRow]:
     """The approvals of the first entry. One that led to the same output on an earlier occasion is not its."""
     digest = entries[0].digest
     earlier = list(dropwhile(lambda entry: entry.digest == digest, entries))

@@ -20,7 +20,7 @@ from harness.service.pages import comparing, evidence, grid, stances
 from harness.service.pages.comparing import Window, Windowed
 from harness.service.pages.filters import Filter, Filtered
 from harness.service.pages.page import Number, Page, ThisPage, paged
-from harness.service.pages.stances import Review
+from harness.service.pages.stances import StandingReview
 from harness.service.run_changes import Member, position
 
 router = APIRouter(prefix="/p/{project}/runs/{run_id}")
@@ -39,7 +39,7 @@ class Card:
     matching: list[Member]  # Its members that pass the filter.
     excerpts: list[diffs.Excerpt]
     evidence: evidence.Evidence
-    reviews: list[Review]
+    reviews: list[StandingReview]
 
 
 class _Run:

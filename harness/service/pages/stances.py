@@ -13,7 +13,7 @@ from harness.service.run_changes import Member
 DECISION = AuditRow.id, AuditRow.actor, AuditRow.action, AuditRow.comment, AuditRow.time, AuditRow.run_id
 
 
-class Review(NamedTuple):
+class StandingReview(NamedTuple):
     decision: AnyRow
     changes: int
 
@@ -21,7 +21,7 @@ class Review(NamedTuple):
 _HELD = select().select_from(RunChangeRow).join(StanceRow, StanceRow.change_id == RunChangeRow.change_id)
 
 
-def by_cause(connection: Connection, run_id: int) -> dict[str, list[Review]]:
+def by_cause(connection: Connection, run_id: int) -> dict[str, list[StandingReview]]:
     """Oldest first. One made where a change was grouped otherwise stands on all its causes here."""
     causes = case((StanceRow.causes == RunChangeRow.causes, StanceRow.cause), else_=RunChangeRow.causes)
     query = _HELD.add_columns(causes, StanceRow.audit_id, func.count(distinct(StanceRow.change_id)))
@@ -33,13 +33,13 @@ def by_cause(connection: Connection, run_id: int) -> dict[str, list[Review]]:
     entries = among(connection, AuditRow.id, set[int]().union(*covered.values()))
     decisions = {row.id: row for row in connection.execute(select(*DECISION).where(entries))}
     return {
-        cause: [Review(decisions[entry], changes) for entry, changes in sorted(counts.items())]
+        cause: [StandingReview(decisions[entry], changes) for entry, changes in sorted(counts.items())]
         for cause, counts in covered.items()
     }
 
 
-def on(connection: Connection, member: Member) -> list[Review]:
+def on(connection: Connection, member: Member) -> list[StandingReview]:
     """Oldest first."""
     entries = select(StanceRow.audit_id).where(StanceRow.change_id == member.id)
     query = select(*DECISION).where(AuditRow.id.in_(entries)).order_by(AuditRow.id)
-    return [Review(row, 1) for row in connection.execute(query)]
+    return [StandingReview(row, 1) for row in connection.execute(query)]

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from harness.service import accounts, outbox
-from harness.service.github.answers import Status
+from harness.service.github.answers import CommitStatus
 from harness.service.github.rest import GitHub, GitHubError, RateLimited
 from harness.service.settings import GitHubAccess
 
@@ -86,7 +86,7 @@ def test_githubs_answers_are_told_apart_and_the_token_stays_with_it(forge):
     def post(*answer):
         github.before = lambda _, path: path.startswith("/repos/") and answer
         with closing(GitHub(GitHubAccess(api=github.url, token=token))) as client:
-            client.send(Status, "POST", f"/repos/acme/compiler/statuses/{head}", status)
+            client.send(CommitStatus, "POST", f"/repos/acme/compiler/statuses/{head}", status)
 
     spent = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 10**6}
     for code, message, headers, seconds in [

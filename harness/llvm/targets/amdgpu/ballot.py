@@ -24,7 +24,7 @@ _LOCAL = re.compile(r"%v\d+")
 _COPIES = ("@llvm.amdgcn.readfirstlane", "@llvm.amdgcn.readlane", "@llvm.expect")
 _ALL_ONES = (1 << 64) - 1
 
-Value = tuple[str, str]  # A function, and a local of it or else `ret`.
+TypedOperand = tuple[str, str]  # A function, and a local of it or else `ret`.
 
 
 def ballot_fits_wave(subject: Subject) -> list[str]:
@@ -35,8 +35,8 @@ def ballot_fits_wave(subject: Subject) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _check(module: ir.Module, of_case: str) -> Iterator[str]:
-    ballots: set[Value] = set()
+def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
+    ballots: set[TypedOperand] = set()
     for function in module.functions.values():
         if not any(_BALLOT.match(name, 1) for name in function.references):
             continue
@@ -59,7 +59,7 @@ def _check(module: ir.Module, of_case: str) -> Iterator[str]:
                 )
 
 
-def _wave_size(function: ir.Function, arch: str) -> int | None:
+def _wave_size(function: ir.IrFunction, arch: str) -> int | None:
     features = function.attributes.get("target-features", "").split(",")
     chosen = [
         int(feature[-2:]) for feature in features if feature in ("+wavefrontsize32", "+wavefrontsize64")
@@ -67,7 +67,7 @@ def _wave_size(function: ir.Function, arch: str) -> int | None:
     return chosen[-1] if chosen else archs.wave_size(arch)
 
 
-def _comparisons(function: ir.Function) -> Iterator[tuple[str, int]]:
+def _comparisons(function: ir.IrFunction) -> Iterator[tuple[str, int]]:
     """Each value that is tested for equality with a constant. `x ^ a == b` tests `x` against `a ^ b`."""
     flipped = {
         result: pair for result, *both in _XOR.findall(function.body) if (pair := _with_constant(both))
@@ -85,11 +85,13 @@ def _with_constant(both: list[str]) -> tuple[str, int] | None:
     return value, (int(constant[1:], 16) if "x" in constant else int(constant)) & _ALL_ONES
 
 
-def _with_copies(ballots: set[Value], module: ir.Module) -> set[Value]:
+def _with_copies(ballots: set[TypedOperand], module: ir.IrModule) -> set[TypedOperand]:
     """Follows ballots through casts, masks, calls and, as unoptimized IR needs, variables."""
-    flows: defaultdict[Value, list[Value]] = defaultdict(list)
-    stored: defaultdict[Value, set[Value]] = defaultdict(set)  # By the load that may see them.
-    joined: dict[Value, set[Value]] = {}  # Their top half is zero only if that of every input is.
+    flows: defaultdict[TypedOperand, list[TypedOperand]] = defaultdict(list)
+    stored: defaultdict[TypedOperand, set[TypedOperand]] = defaultdict(set)  # By the load that may see them.
+    joined: dict[
+        TypedOperand, set[TypedOperand]
+    ] = {}  # Their top half is zero only if that of every input is.
     for function in module.functions.values():
         name, body = function.name, function.body
         for result, rest in (joins := _JOINS.findall(body)):
@@ -107,13 +109,13 @@ def _with_copies(ballots: set[Value], module: ir.Module) -> set[Value]:
                 flows[callee.name, "ret"].append((name, call.result))
                 for argument, parameter in zip(call.arguments, callee.parameters, strict=False):
                     flows[name, argument].append((callee.name, parameter))
-        stores = defaultdict[str, set[Value]](set)
+        stores = defaultdict[str, set[TypedOperand]](set)
         for source, address in _STORE.findall(body):
             stores[address] |= {(name, source)} - {(name, "0")}
         stored |= {(name, result): stores[address] for result, address in _LOAD.findall(body)}
 
     # Trusted until shown otherwise, since a loop's phi is one of its own inputs.
-    mixed: set[Value] = set()
+    mixed: set[TypedOperand] = set()
     while True:
         found = _reached(ballots, flows, stored, mixed)
         if not (more := {value for value in found & joined.keys() if not joined[value] <= found}):
@@ -122,12 +124,12 @@ def _with_copies(ballots: set[Value], module: ir.Module) -> set[Value]:
 
 
 def _reached(
-    ballots: set[Value],
-    flows: defaultdict[Value, list[Value]],
-    stored: dict[Value, set[Value]],
-    mixed: set[Value],
-) -> set[Value]:
-    found: set[Value] = set()
+    ballots: set[TypedOperand],
+    flows: defaultdict[TypedOperand, list[TypedOperand]],
+    stored: dict[TypedOperand, set[TypedOperand]],
+    mixed: set[TypedOperand],
+) -> set[TypedOperand]:
+    found: set[TypedOperand] = set()
     waiting = list(ballots)
     while waiting:
         if (value := waiting.pop()) not in found and value not in mixed:

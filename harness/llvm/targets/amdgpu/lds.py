@@ -29,7 +29,7 @@ def lds_fits(subject: Subject) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _check(module: ir.Module, of_case: str) -> Iterator[str]:
+def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
     variables = {name: found[1] for name, text in module.named.items() if (found := _VARIABLE.search(text))}
     if not variables:
         return
@@ -58,7 +58,7 @@ def _check(module: ir.Module, of_case: str) -> Iterator[str]:
             )
 
 
-def _reached(kernel: ir.Function, module: ir.Module) -> set[str]:
+def _reached(kernel: ir.IrFunction, module: ir.IrModule) -> set[str]:
     found, waiting = set(), [kernel.name]
     while waiting:
         if (name := waiting.pop()) in found:
@@ -73,7 +73,7 @@ def _reached(kernel: ir.Function, module: ir.Module) -> set[str]:
     return found
 
 
-def _address_taken(module: ir.Module) -> set[str]:
+def _address_taken(module: ir.IrModule) -> set[str]:
     """The functions that an indirect call may reach."""
     texts = [function.body for function in module.functions.values()]
     texts += [text for name, text in module.named.items() if not name.startswith("@llvm.")]
@@ -81,7 +81,7 @@ def _address_taken(module: ir.Module) -> set[str]:
     return {name for name in names if name in module.functions and not module.functions[name].is_kernel}
 
 
-def _variable(text: str, module: ir.Module) -> Variable:
+def _variable(text: str, module: ir.IrModule) -> Variable:
     size, natural = room(items(text), module.named)
     written = _ALIGNMENT.search(text)
     # LLVM raises the alignment to that of the widest access that could be used, 16 bytes at most.

@@ -19,7 +19,7 @@ def mode_attributes_agree(subject: Subject) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _check(module: ir.Module, of_case: str) -> Iterator[str]:
+def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
     called = {call.callee for function in module.functions.values() for call in function.calls}
     for caller in module.functions.values():
         if "alwaysinline" in caller.attributes and caller.name in called:
@@ -40,7 +40,7 @@ def _check(module: ir.Module, of_case: str) -> Iterator[str]:
                     )
 
 
-def _left_to_the_inliner(caller: ir.Function, module: ir.Module) -> Iterator[ir.Function]:
+def _left_to_the_inliner(caller: ir.IrFunction, module: ir.IrModule) -> Iterator[ir.IrFunction]:
     """`alwaysinline` overrides the modes and goes first, so what such a callee calls, the caller calls."""
     waiting, inlined = [caller], {caller.name}
     while waiting:
@@ -55,10 +55,10 @@ def _left_to_the_inliner(caller: ir.Function, module: ir.Module) -> Iterator[ir.
                 waiting.append(callee)
 
 
-def _is_on(function: ir.Function, mode: str) -> bool:
+def _is_on(function: ir.IrFunction, mode: str) -> bool:
     return (function.attributes.get(mode) or "true") == "true"
 
 
-def _shown(function: ir.Function, mode: str) -> str:
+def _shown(function: ir.IrFunction, mode: str) -> str:
     value = function.attributes.get(mode)
     return f'"{value}"' if value else 'absent (which counts as "true")'
