@@ -1,6 +1,6 @@
 """The kinds of artifact. A new one is a module with a `KIND`, and its name in `BUILT_IN`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
 from harness.errors import BadArtifact, GoldenError, nearest
@@ -20,6 +20,11 @@ def compiles(name: str) -> bool:
 
 def is_assembly(name: str) -> bool:
     return name in BUILT_IN and BUILT_IN[name].is_assembly
+
+
+def of_suffixes(suffixes: Set[str]) -> str:
+    """The kind for files with these suffixes, where the user names none."""
+    return next((name for name, kind in BUILT_IN.items() if suffixes <= set(kind.suffixes)), DEFAULT)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,10 @@ from harness.kinds import text as plain_text
 from harness.kinds.kind import Kind
 from harness.kinds.outline import LABEL, SLOT, LineRole, Outline, Section
 
+_SIGN = re.compile(
+    r"^[ \t]*(?:\.amd(?:gcn|hsa|gpu)_|section\s+\.AMDGPU\.|s_(?:endpgm|setpc|set_pc|waitcnt)|v_\w+ v)",
+    re.MULTILINE,
+)
 _STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
 # Code-object metadata is YAML, in which `;` and indentation mean something.
 _METADATA = re.compile(r"^[ \t]*(\.amdgpu_(?:pal_)?metadata)\b.*\n((?s:.*?))^[ \t]*\.end_amdgpu\w*.*", re.M)
@@ -128,4 +132,13 @@ def outline(text: str) -> Outline:
     return found
 
 
-KIND = Kind("amdgcn", 1, (".s", ".amdgcn", ".asm"), canonicalize, outline, title="Assembly", is_assembly=True)
+KIND = Kind(
+    "amdgcn",
+    1,
+    (".s", ".amdgcn", ".asm"),
+    canonicalize,
+    outline,
+    title="Assembly",
+    is_assembly=True,
+    recognizes=lambda text: bool(_SIGN.search(text)),
+)

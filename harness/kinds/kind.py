@@ -25,6 +25,8 @@ class Kind:
     title: str = "Output"  # What reports call it.
     compiles: bool = False  # Whether LLVM takes it as input.
     is_assembly: bool = False
+    # Whether a text is plainly of this kind. Only assembly needs it, since every vendor's is in `.s` files.
+    recognizes: Callable[[str], bool] = lambda text: False
 
     def canonical(self, text: str) -> str:
         return self.canonicalize(plain(text))

@@ -1,52 +1,20 @@
 """Figures of machine code, and how two versions of it differ. Pure: no LLVM runs here."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from harness.kinds.amdgcn import canonicalize
-from harness.llvm.targets.amdgpu import listing
+from harness.errors import GoldenError
+from harness.kinds.kind import Kind
+from harness.llvm import targets
+from harness.llvm.targets.target import Target
 
 INSTRUCTIONS = "instructions"
 
-# An instruction counts in the first class that matches.
-_CLASSES = {
-    "cache control": re.compile(r"(global|buffer)_(wb|inv|gl\d_inv)|s_[di]cache_"),
-    "global_*": re.compile(r"global_"),
-    "flat_*": re.compile(r"flat_"),
-    "buffer_*": re.compile(r"t?buffer_"),
-    "scratch_*": re.compile(r"scratch_"),
-    "matrix": re.compile(r"v_(mfma|smfmac|wmma|swmmac)_"),
-    "ds_*": re.compile(r"ds_"),
-    "calls": re.compile(r"s_(swap_?pc|call)_"),
-    "branches": re.compile(r"s_c?branch"),
-    "barriers": re.compile(r"s_barrier"),
-    "waits": re.compile(r"s_wait"),
-}
 _TOO_NOISY_FOR_A_LINE = ("cache control", "branches", "waits", "code size")
 _NAMED_MNEMONICS = 6
 
-
-@dataclass(frozen=True)
-class _Resource:
-    comment: str | None  # In the `; Kernel info:` and `; Function info:` blocks.
-    metadata: str | None  # For assembly without comments, or whose comments hold an expression.
-    combine: Callable[[Iterable[int]], int]  # Over the module's functions.
-
-
-_RESOURCES = {
-    "VGPRs": _Resource("NumVgprs", "vgpr_count", max),
-    "SGPRs": _Resource("(?:Total)?NumSgprs", "sgpr_count", max),
-    "AGPRs": _Resource("NumAgprs", "agpr_count", max),
-    "VGPR spills": _Resource(None, "vgpr_spill_count", sum),
-    "SGPR spills": _Resource(None, "sgpr_spill_count", sum),
-    "scratch bytes": _Resource("ScratchSize", "private_segment_fixed_size", max),
-    "LDS bytes": _Resource("LDSByteSize", "group_segment_fixed_size", max),
-    "occupancy": _Resource("Occupancy", None, min),
-    "code size": _Resource("codeLenInByte", None, sum),
-}
 
 # From what costs most to what costs least.
 _COSTS = (
@@ -58,9 +26,6 @@ _COSTS = (
     ("VGPRs", "AGPRs"),
     ("LDS bytes",),
 )
-
-_ARGUMENT_NAME = re.compile(r"^ {6}([- ]) \.name: .*\n(?: {8}(?=\.))?", re.MULTILINE)
-_IDENT = re.compile(r"^\s*\.(?:ident|file)\s.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -95,26 +60,32 @@ class CodeChange:
         if not named and not parts:
             named = list(self.mnemonics)
         # A class already speaks for its members, and scalar bookkeeping says less than arithmetic.
-        named.sort(
-            key=lambda name: (_class(name) is not None, name.startswith("s_"), self.mnemonics[name][0])
-        )
+        named.sort(key=lambda name: (_is_in_a_class(name), name.startswith("s_"), self.mnemonics[name][0]))
         parts += [_moved(name, self.mnemonics[name]) for name in named[:_NAMED_MNEMONICS]]
         if (more := len(named) - _NAMED_MNEMONICS) > 0:
             parts.append(f"{more} more mnemonic{'s' * (more != 1)}")
         return ", ".join(parts) or "same counts, but operands, order, data or descriptors differ"
 
 
+def kind_of(assembly: str) -> Kind:
+    """The kind in which to diff or pin `assembly`. It is `text` for a target that has none of its own."""
+    return targets.of_assembly(assembly).kind
+
+
+def check_kind(assembly: str, declared: Kind) -> None:
+    """One vendor's canonical form would take parts of another's assembly for comments."""
+    if declared.is_assembly and (found := kind_of(assembly).name) != declared.name:
+        raise GoldenError(f'the machine code is not of kind {declared.name}. Set machine_code="{found}".')
+
+
 def measure(assembly: str) -> Figures:
-    statements = listing.statements(assembly)
-    mnemonics = Counter(s.mnemonic for s in statements if isinstance(s, listing.Instruction))
-    values = {INSTRUCTIONS: mnemonics.total()}
-    if listing.is_amd(assembly):
-        values |= dict.fromkeys(_CLASSES, 0)
-        for mnemonic, count in mnemonics.items():
-            if name := _class(mnemonic):
-                values[name] += count
-        values |= _resources(assembly)
-    return Figures(values, dict(sorted(mnemonics.items())))
+    target = targets.of_assembly(assembly)
+    mnemonics = Counter(target.mnemonics(assembly))
+    values = {INSTRUCTIONS: mnemonics.total(), **dict.fromkeys(target.classes, 0)}
+    for mnemonic, count in mnemonics.items():
+        if name := _class(target, mnemonic):
+            values[name] += count
+    return Figures({**values, **target.resources(assembly)}, dict(sorted(mnemonics.items())))
 
 
 def compare(old: str, new: str) -> CodeChange:
@@ -130,47 +101,17 @@ def compare(old: str, new: str) -> CodeChange:
 
 
 def comparable(assembly: str) -> str:
-    """What `identical` compares, and so the text to show a diff of."""
-    assembly = _IDENT.sub("", assembly)
-    if listing.is_amd(assembly):
-        return canonicalize(listing.METADATA.sub(lambda m: _without_argument_names(m[0]), assembly))
-    lines = (
-        " ".join(line.split(None, 1)).rstrip() for line in listing.without_comments(assembly).splitlines()
-    )
-    return "".join(f"{line}\n" for line in lines if line)
-
-
-def _without_argument_names(metadata: str) -> str:
-    # Only an argument's keys are this deep. Where the name came first, the next key takes its dash.
-    return _ARGUMENT_NAME.sub(lambda m: f"      {m[1]} " if m[0][-1] == " " else "", metadata)
-
-
-def _resources(assembly: str) -> dict[str, int]:
-    metadata = "\n".join(block[0] for block in listing.METADATA.finditer(assembly))
-    found = {}
-    for name, resource in _RESOURCES.items():
-        numbers = resource.comment and _numbers(rf"\n; {resource.comment}(?::| =) (\S+)", assembly)
-        # In metadata, the VGPRs include the AGPRs.
-        if not numbers and resource.metadata and not (name == "VGPRs" and _uses_agprs(metadata)):
-            numbers = _numbers(rf"\.{resource.metadata}: +(\S+)", metadata)
-        if numbers:
-            found[name] = resource.combine(numbers)
-    return found
-
-
-def _uses_agprs(metadata: str) -> bool:
-    return bool(re.search(r"\.agpr_count: +[^0\s]", metadata))
-
-
-def _numbers(pattern: str, text: str) -> list[int]:
-    """Nothing if any is an expression, as it is when a function calls one that is not in the module."""
-    found = re.findall(pattern, text)
-    return [int(value) for value in found] if all(value.isdecimal() for value in found) else []
+    """The text that `identical` compares, and so the one to show a diff of."""
+    return targets.of_assembly(assembly).comparable(assembly)
 
 
 @lru_cache(maxsize=4096)
-def _class(mnemonic: str) -> str | None:
-    return next((name for name, pattern in _CLASSES.items() if pattern.match(mnemonic)), None)
+def _class(target: Target, mnemonic: str) -> str | None:
+    return next((name for name, pattern in target.classes.items() if pattern.match(mnemonic)), None)
+
+
+def _is_in_a_class(mnemonic: str) -> bool:
+    return any(_class(target, mnemonic) for target in targets.TARGETS)
 
 
 def _differing(pairs: Mapping[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:

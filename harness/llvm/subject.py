@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from harness import kinds
 from harness.emitter import Case
 from harness.errors import GoldenError
 
@@ -22,7 +23,7 @@ class Subject:
     @cached_property
     def assembly(self) -> str:
         """The machine code. Without a toolchain this raises, which makes the case an error."""
-        return self.text if self.kind == "amdgcn" else self.compile()
+        return self.text if kinds.is_assembly(self.kind) else self.compile()
 
 
 Invariant = Callable[[Subject], Iterable[str] | str | None]

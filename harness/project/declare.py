@@ -50,7 +50,7 @@ class Family:
     params: Params = field(default_factory=dict)
     axes: Sequence[str] = AXES
     unsupported: Mapping[str, str] = field(default_factory=dict)
-    kind: str = "llvm"
+    kind: str | None = None
     outputs: Mapping[str, str] = field(default_factory=dict)
     triple: str | None = None
     compare: str | None = None
@@ -72,30 +72,40 @@ class Family:
                 raise GoldenError(f"`{option}` is {value!r}. It takes {wanted}.")
         for name in (*self.outputs, *self.engines):
             ids.check_name(name, "an output or engine")
-        if self.machine_code and "llvm" not in self.emitted_kinds.values():
-            raise GoldenError("`machine_code` needs an output of kind llvm to compile.")
-        if clash := self.emitted_kinds.keys() & self.compiled_from.keys():
-            raise GoldenError(f"`machine_code` adds the output {min(clash)!r}, which exists. Rename that.")
         object.__setattr__(self, "points", _points(self.params))
         for engine in (self.emit, *self.engines.values()):
             if isinstance(engine, Command):
                 for point in {frozenset(point) for point in self.points.values()}:
                     engine.check_placeholders(point)
 
+    # Only workers ask for kinds. Importing them late keeps them out of a cached check.
     @property
     def emitted_kinds(self) -> Mapping[str, str]:
         """The kind of each output that an engine gives. A family's only output has no name."""
-        return self.outputs or {"ir" if self.machine_code else "": self.kind}
+        from harness import kinds
+
+        return self.outputs or {"ir" if self.machine_code else "": self.kind or kinds.DEFAULT}
 
     @property
     def compiled_from(self) -> Mapping[str, str]:
         """For each output that is machine code, the output that it is compiled from."""
-        sources = [name for name, kind in self.emitted_kinds.items() if kind == "llvm" and self.machine_code]
-        return {f"{name}.asm" if self.outputs else "asm": name for name in sources}
+        from harness import kinds
+
+        if not self.machine_code:
+            return {}
+        sources = [name for name, kind in self.emitted_kinds.items() if kinds.compiles(kind)]
+        if not sources:
+            raise GoldenError(f"`machine_code` needs an output of kind {kinds.DEFAULT} to compile.")
+        compiled = {f"{name}.asm" if self.outputs else "asm": name for name in sources}
+        if clash := self.emitted_kinds.keys() & compiled.keys():
+            raise GoldenError(f"`machine_code` adds the output {min(clash)!r}, which exists. Rename that.")
+        return compiled
 
     @property
     def kinds(self) -> Mapping[str, str]:
-        assembly = self.machine_code if isinstance(self.machine_code, str) else "amdgcn"
+        from harness import kinds
+
+        assembly = self.machine_code if isinstance(self.machine_code, str) else kinds.DEFAULT_ASSEMBLY
         return {**self.emitted_kinds, **dict.fromkeys(self.compiled_from, assembly)}
 
 
@@ -120,7 +130,7 @@ def is_duration(value: object) -> bool:
 _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "axes": (lambda v: _is_list(v, AXES.__contains__), 'a list with "arch", "flavor", both or neither'),
     "unsupported": (_is_words, 'archs or flavors, each with its reason, as in {"gfx90a": "not shipped"}'),
-    "kind": (lambda v: isinstance(v, str), "the name of a kind"),
+    "kind": (lambda v: v is None or (isinstance(v, str) and v != ""), "the name of a kind"),
     "outputs": (_is_words, 'names, each with its kind, as in {"ir": "llvm", "log": "text"}'),
     "triple": (lambda v: v is None or isinstance(v, str), "a target triple"),
     "compare": (lambda v: v is None or v in COMPARE, '"canonical" or "exact"'),

@@ -23,7 +23,9 @@ def test_the_suite_passes_with_the_embedded_llvm_alone(empty, suite):
 
 def test_there_are_1500_cases_and_no_parameter_is_padding(emitted):
     assert len(emitted) >= 1500
-    texts = Counter((case.arch, case.flavor, text) for family, case, text in emitted if family.kind == "llvm")
+    texts = Counter(
+        (case.arch, case.flavor, text) for family, case, text in emitted if family.kinds == {"": "llvm"}
+    )
     assert max(texts.values()) == 1
 
 
@@ -42,7 +44,9 @@ def test_families_use_only_the_public_api():
 def test_every_case_verifies_and_compiles_under_its_own_llvm(emitted, flavor):
     """Compiling runs the verifier first. The gate reads D16 machine code on llvm22 alone; this, on all."""
     cases = [
-        (case, text) for family, case, text in emitted if case.flavor == flavor and family.kind == "llvm"
+        (case, text)
+        for family, case, text in emitted
+        if case.flavor == flavor and family.kinds == {"": "llvm"}
     ]
     assert len(cases) > 400
 

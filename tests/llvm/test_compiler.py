@@ -207,7 +207,7 @@ def test_callers_run_side_by_side_until_close(hanging, started, until, is_runnin
 
 def test_llvm_ends_when_its_parent_is_killed(hanging, started, until, is_running):
     script = (
-        "from harness.llvm.compiler import Compiler, Toolchain\n"
+        "from harness.llvm.toolchains.compiler import Compiler, Toolchain\n"
         f"Compiler({hanging}, None).compile({GOOD!r}, 'gfx942')"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as parent:
@@ -219,5 +219,5 @@ def test_llvm_ends_when_its_parent_is_killed(hanging, started, until, is_running
 
 
 def test_workers_need_nothing_installed() -> None:
-    script = "import harness.invariants, harness.llvm.compiler, harness.llvm.machine"
+    script = "import harness.invariants, harness.llvm.toolchains.compiler, harness.llvm.machine"
     subprocess.run([sys.executable, "-S", "-c", script], cwd=Path(__file__).parents[2], check=True)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import family
 from harness.errors import GoldenError
 from harness.project import config
+from harness.project.declare import declare
 
 COMMAND = '[[command]]\nname = "c"\n'
 
@@ -51,7 +51,7 @@ def test_in_golden_toml(tmp_path, toml, message):
 )
 def test_in_a_family(options, message):
     with pytest.raises(GoldenError, match=message):
-        family(**options)(print)
+        dict(declare(print, "here", {"name": "f", **options}).kinds)
 
 
 def test_the_command_exits_2(one):

@@ -109,9 +109,11 @@ class Worker:
         pinned = pinned if isinstance(pinned, Digests) else None
         emitted = given.get(name)
         if emitted is None:
-            emitted = encoded(self._compile(decoded(given[loaded.family.compiled_from[name]]), task))
-            if kind.name == "amdgcn" and b".amdgcn_target" not in emitted and b".AMDGPU." not in emitted:
-                raise GoldenError('the machine code is not AMDGPU assembly. Set machine_code="text".')
+            from harness.llvm import machine
+
+            assembly = self._compile(decoded(given[loaded.family.compiled_from[name]]), task)
+            machine.check_kind(assembly, kind)
+            emitted = encoded(assembly)
         data = engines.scrub(loaded, emitted)
         raw = sha256(data)
         if pinned and pinned.raw == raw and not mode.afresh:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from harness import ids
+from harness import ids, kinds
 from harness.causes.diff.model import Row
 from harness.causes.extent import Extent, spread
 from harness.gate.bless.choice import Choice
@@ -33,7 +33,7 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     artifacts = {
         name: case.outcome.artifact
         for name, case in (choice.taken | choice.refreshed).items()
-        if case.outcome and case.outcome.artifact and run.plan.output(name).kind == "llvm"
+        if case.outcome and case.outcome.artifact and kinds.compiles(run.plan.output(name).kind)
     }
     toolchains = {flavor: compilers.toolchain(flavor) for flavor in {ids.axes_of(n)[1] for n in artifacts}}
     possible = [name for name in artifacts if isinstance(toolchains[ids.axes_of(name)[1]], Toolchain)]
@@ -74,6 +74,6 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
                 rejected[ids.family_of(name), flavor].append((name, message))
     for (_, flavor), cases in rejected.items():
         rows = [Row("!", line) for line in cases[0][1].splitlines()[:8]]
-        message = f"{found[flavor].toolchain} rejects the IR. Mend the emitter, or refuse the case."
+        message = f"{found[flavor].toolchain} rejects the IR. Fix the emitter, or refuse the case."
         choice.refuse(message, [name for name, _ in cases], rows)
     return found

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness import kinds
 from harness.emitter import Case
 from harness.errors import GoldenError
-from harness.kinds import BUILT_IN
 from harness.project.declare import Family, declare
 from harness.project.found.search import FamilySearch, matches
 
@@ -35,8 +35,7 @@ class Files:
                 return file.read(search.limit + 1)
 
         names = [path.relative_to(folder).as_posix() for path in found]
-        suffixes = {path.suffix.lower() for path in found}
-        kind = next((name for name, each in BUILT_IN.items() if suffixes <= set(each.suffixes)), "llvm")
+        kind = kinds.of_suffixes({path.suffix.lower() for path in found})
         return [
             declare(read, self.where, {"kind": kind, **self.options, "params": {"file": names}, "axes": ()})
         ]

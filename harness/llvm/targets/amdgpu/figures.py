@@ -1,0 +1,84 @@
+"""The figures of AMDGPU assembly: classes of instructions, and the resources that LLVM reports."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from harness.kinds import amdgcn
+from harness.llvm.targets.amdgpu import listing
+from harness.llvm.targets.target import Target
+
+_CLASSES = {
+    "cache control": re.compile(r"(global|buffer)_(wb|inv|gl\d_inv)|s_[di]cache_"),
+    "global_*": re.compile(r"global_"),
+    "flat_*": re.compile(r"flat_"),
+    "buffer_*": re.compile(r"t?buffer_"),
+    "scratch_*": re.compile(r"scratch_"),
+    "matrix": re.compile(r"v_(mfma|smfmac|wmma|swmmac)_"),
+    "ds_*": re.compile(r"ds_"),
+    "calls": re.compile(r"s_(swap_?pc|call)_"),
+    "branches": re.compile(r"s_c?branch"),
+    "barriers": re.compile(r"s_barrier"),
+    "waits": re.compile(r"s_wait"),
+}
+
+
+@dataclass(frozen=True)
+class _Resource:
+    comment: str | None  # In the `; Kernel info:` and `; Function info:` blocks.
+    metadata: str | None  # For assembly without comments, or whose comments hold an expression.
+    combine: Callable[[Iterable[int]], int]  # Over the module's functions.
+
+
+_RESOURCES = {
+    "VGPRs": _Resource("NumVgprs", "vgpr_count", max),
+    "SGPRs": _Resource("(?:Total)?NumSgprs", "sgpr_count", max),
+    "AGPRs": _Resource("NumAgprs", "agpr_count", max),
+    "VGPR spills": _Resource(None, "vgpr_spill_count", sum),
+    "SGPR spills": _Resource(None, "sgpr_spill_count", sum),
+    "scratch bytes": _Resource("ScratchSize", "private_segment_fixed_size", max),
+    "LDS bytes": _Resource("LDSByteSize", "group_segment_fixed_size", max),
+    "occupancy": _Resource("Occupancy", None, min),
+    "code size": _Resource("codeLenInByte", None, sum),
+}
+
+_ARGUMENT_NAME = re.compile(r"^ {6}([- ]) \.name: .*\n(?: {8}(?=\.))?", re.MULTILINE)
+
+
+def _mnemonics(assembly: str) -> Iterator[str]:
+    return (each.mnemonic for each in listing.statements(assembly) if isinstance(each, listing.Instruction))
+
+
+def _comparable(assembly: str) -> str:
+    return amdgcn.canonicalize(listing.METADATA.sub(lambda m: _without_argument_names(m[0]), assembly))
+
+
+def _without_argument_names(metadata: str) -> str:
+    # Only an argument's keys are this deep. Where the name came first, the next key takes its dash.
+    return _ARGUMENT_NAME.sub(lambda m: f"      {m[1]} " if m[0][-1] == " " else "", metadata)
+
+
+def _resources(assembly: str) -> dict[str, int]:
+    metadata = "\n".join(block[0] for block in listing.METADATA.finditer(assembly))
+    found = {}
+    for name, resource in _RESOURCES.items():
+        numbers = resource.comment and _numbers(rf"\n; {resource.comment}(?::| =) (\S+)", assembly)
+        # In metadata, the VGPRs include the AGPRs.
+        if not numbers and resource.metadata and not (name == "VGPRs" and _uses_agprs(metadata)):
+            numbers = _numbers(rf"\.{resource.metadata}: +(\S+)", metadata)
+        if numbers:
+            found[name] = resource.combine(numbers)
+    return found
+
+
+def _uses_agprs(metadata: str) -> bool:
+    return bool(re.search(r"\.agpr_count: +[^0\s]", metadata))
+
+
+def _numbers(pattern: str, text: str) -> list[int]:
+    """Nothing if any is an expression, as it is when a function calls one that is not in the module."""
+    found = re.findall(pattern, text)
+    return [int(value) for value in found] if all(value.isdecimal() for value in found) else []
+
+
+TARGET = Target(amdgcn.KIND, _mnemonics, _comparable, _CLASSES, _resources)
