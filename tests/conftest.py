@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import textwrap
 import time
 from dataclasses import dataclass
@@ -13,10 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from .forking import BIN, COMMANDS, Fork, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
-BIN = Path(sys.executable).parent
 
 # A compiler in miniature. Tests change its output with `project.edit`.
 COMPILER = '''
@@ -71,7 +70,7 @@ class Project:
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         # CI's own variables would change what the commands do.
-        own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_", "PYTHONDONTWRITE")
+        own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_", "PYTHONDONTWRITE", "PYTHONUNBUF")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "GIT_CONFIG_GLOBAL": os.devnull,
@@ -81,6 +80,7 @@ class Project:
             "GIT_COMMITTER_EMAIL": "author@example.com",
             "GOLDEN_TOOLCHAINS": os.environ.get("GOLDEN_TOOLCHAINS", str(ROOT / ".toolchains")),
         }
+        self._usual = read_at_start(self.env)
 
     def at(self, root):
         """Another project, such as a clone."""
@@ -98,13 +98,21 @@ class Project:
         path.write_text(path.read_text().replace(old, new))
 
     def start(self, *argv, env=None, **options):
+        """Starts the real executable, as tests of start-up, terminals and signals need."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         environment = self.env | (env or {})
         return subprocess.Popen(argv, cwd=self.root, env=environment, text=True, **(pipes | options))
 
-    def run(self, *argv, code=None, env=None, timeout=300):
+    def fork(self, *argv, env=None, **options):
+        """Like `start`, but quicker where the command is ours and Python would start up as usual."""
+        environment = self.env | (env or {})
+        if argv[0] in COMMANDS and read_at_start(environment) == self._usual:
+            return Fork(argv, self.root, environment, **options)
+        return self.start(*argv, env=env, start_new_session=True, **options)
+
+    def run(self, *argv, code=None, env=None, timeout=300, real=False):
         """With `code`, asserts the exit status. No command may end in a traceback of ours."""
-        with self.start(*argv, env=env) as process:
+        with (self.start if real else self.fork)(*argv, env=env) as process:
             try:
                 out, err = process.communicate(timeout=timeout)
             finally:

@@ -66,7 +66,7 @@ class Serving:
     def start(self):
         argv = ("golden", "serve", "--port", str(self.port), *self.options)
         with self.log.open("a") as log:
-            self.process = self.project.start(*argv, env=self.env, stderr=log, start_new_session=True)
+            self.process = self.project.fork(*argv, env=self.env, stderr=log)
         line = self.process.stdout.readline()
         found = re.search(r"(http://127\.0\.0\.1:(\d+))\S*", line)
         assert found, line + self.log.read_text()
