@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import ssl
 import uuid
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from harness.pins.db.connection import Database
 from harness.service import accounts
 from harness.service.access import Role
 
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading them costs each client 20 ms.
 PEOPLE = {
     "author": Role.REVIEWER,
     "reviewer": Role.REVIEWER,
@@ -73,6 +75,9 @@ class Serving:
         self.link, self.url, self.port = found[0], found[1], int(found[2])
         return self
 
+    def client(self, **options):
+        return httpx.Client(base_url=self.url, verify=NO_AUTHORITIES, trust_env=False, timeout=60, **options)
+
     def kill(self, number=signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
@@ -110,15 +115,15 @@ class Team(Serving):
 
     def browser(self, name):
         """An HTTP client with that person's session cookie."""
-        client = httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False, timeout=60)
+        client = self.client(follow_redirects=True)
         client.get(self.sign_in_link(name), follow_redirects=False)
         return client
 
     def api(self, who, method, path, body=None):
         """`path` follows /api/v1/projects/compiler."""
         headers = {"Authorization": f"Bearer {self.tokens[who]}"}
-        url = f"{self.url}/api/v1/projects/compiler{path}"
-        return httpx.request(method, url, json=body, headers=headers, trust_env=False, timeout=60)
+        with self.client(headers=headers) as client:
+            return client.request(method, f"/api/v1/projects/compiler{path}", json=body)
 
     def check(self, project, *arguments, code=None, who="ci", base="main", env=None):
         """The gate's JSON report. Its `review` has the run's `id` and `url`."""

@@ -8,7 +8,7 @@ from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
 from harness.pins.db.connection import Database
-from harness.service import app
+from harness.service import accounts, app
 from harness.service.models import CredentialRow
 from harness.service.settings import Settings
 
@@ -18,7 +18,7 @@ READING = [
     *("", "/cases", "/history", "/texts/{digest}", "/coverage", "/drift", "/audit"),
     *("/runs/{run_id}", "/runs/{run_id}/causes/{cause_id}", "/runs/{run_id}/case"),
 ]
-REFUSALS = ("has no project", "needs the role", "did not come from")
+NEEDS_A_PROVIDER = ("GET /sign-in/provider", "GET /sign-in/callback")  # This server has none.
 API = "/api/v1/projects/{project}"
 # The least of CALLERS who may call each route. A route that is not listed fails the test.
 LEAST = {
@@ -53,14 +53,29 @@ LEAST = {
 }
 
 
-def test_who_may_call_each_route(team):
+def refusal_for(name, is_api):
+    """An outsider is not told that the project exists. CI has a token, and pages take only sessions."""
+    if name == "nobody" or (name == "ci" and not is_api):
+        return 401
+    return 404 if name == "outsider" else 403
+
+
+def test_who_may_call_each_route(team, branch):
+    """Every path names things that exist, so a 404 can only be a refusal. A 422 is for the empty body."""
     routes = iter_route_contexts(app.create(Settings(database=team.database_url, url=team.url)).routes)
     assert {
         f"{method} {each.path}" for each in routes for method in each.methods or () if method != "HEAD"
     } == set(LEAST)
 
-    clients = {name: team.browser(name) for name in CALLERS if name not in ("nobody", "ci")}
-    clients |= {name: httpx.Client(base_url=team.url, trust_env=False) for name in ("nobody", "ci")}
+    report = team.check(branch, "--evidence", "none", code=1)
+    existing = {
+        "project": "compiler",
+        "account": "second",
+        "run_id": report["review"]["id"],
+        "cause_id": report["review"]["causes"][0]["id"],
+        "digest": report["cases"][0]["raw"],
+    }
+    clients = {name: team.client() if name in ("nobody", "ci") else team.browser(name) for name in CALLERS}
     for name, client in clients.items():
         client.headers["Authorization"] = f"Bearer {team.tokens.get(name)}"
     csrf = {
@@ -68,21 +83,34 @@ def test_who_may_call_each_route(team):
         for name in CALLERS
     }
 
-    def is_refused(name, method, path, **sent):
-        answer = clients[name].request(method, path, follow_redirects=False, **sent)
-        assert answer.status_code < 500
-        return answer.status_code == 401 or any(words in answer.text for words in REFUSALS)
+    def status(name, route, **sent):
+        method, path = route.split()
+        if "{token_id}" in path:
+            is_own = path.startswith("/account") and name not in ("nobody", "ci")
+            holder = {"account": name} if is_own else {"project": "compiler"}
+            with Database(team.database_url).opened() as database, database.write() as connection:
+                existing["token_id"] = accounts.issue_token(connection, "test", "spare", **holder)[0]
+        if "{secret}" in path:
+            existing["secret"] = team.sign_in_link("viewer").rpartition("/")[2]
+        client, cookies = clients[name], httpx.Cookies(clients[name].cookies)
+        answer = client.request(method, path.format(**existing), follow_redirects=False, **sent)
+        client.cookies = cookies  # Signing in must not change who the caller is.
+        return answer.status_code
 
     for route, least in LEAST.items():
-        method, path = re.sub(r"{\w+}", "999", route.replace("{project}", "compiler")).split()
-        is_api = path.startswith("/api/")
+        is_api = " /api/" in route
         allowed = set(CALLERS[CALLERS.index(least) :]) - (set() if is_api or least == "nobody" else {"ci"})
-        if method == "POST" and not is_api:
-            assert all(is_refused(name, method, path, data={"csrf": "forged"}) for name in CALLERS), route
-        sent = {name: {"json": {}} if is_api else {"data": {"csrf": csrf[name]}} for name in CALLERS}
-        assert {name for name in CALLERS if not is_refused(name, method, path, **sent[name])} == allowed, (
-            route
-        )
+        for name in CALLERS:
+            if route.startswith("POST") and not is_api:
+                forged = status(name, route, data={"csrf": "forged"})
+                assert forged == (401 if name in ("nobody", "ci") else 403), (route, name)
+            got = status(name, route, **({"json": {}} if is_api else {"data": {"csrf": csrf[name]}}))
+            if route in NEEDS_A_PROVIDER:
+                assert got == 404, (route, name)
+            elif name in allowed:
+                assert got < 400 or got == 422, (route, name)
+            else:
+                assert got == refusal_for(name, is_api), (route, name)
 
 
 def test_secrets_are_stored_hashed_and_can_be_revoked(team):
