@@ -14,6 +14,7 @@ import pytest
 
 from .forking import BIN, COMMANDS, Fork, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
+from .upgrading import recanonicalized, released  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 

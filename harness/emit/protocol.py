@@ -1,7 +1,7 @@
 """The interface behind which emitters run, and the messages that cross it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
@@ -31,6 +31,8 @@ class Description:
     isolate: bool
     timeout: float
     has_inputs: bool
+    # The same rules as the first release spelled them, if that differs. Older pin files hold these.
+    former_rules: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def exact(self) -> bool:
@@ -73,6 +75,8 @@ class Mode:
     without_engines: frozenset[str] = frozenset()
     afresh: bool = False  # Whether to canonicalize even what has its pinned raw digest.
     checking: bool = True  # Whether parity and invariants are judged.
+    # Families that `afresh` leaves out, since an older canonicalizer computed their pinned digests.
+    never_afresh: frozenset[str] = frozenset()
 
     @property
     def smallest_batch(self) -> int:

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
+from harness import ids
 from harness.emit.emission import OpenExecutor, emitting
 from harness.emit.plan import Plan
-from harness.emit.protocol import Keep, Mode
+from harness.emit.protocol import Description, Keep, Mode
 from harness.emit.shard import Shard
-from harness.errors import GoldenError, nearest
+from harness.errors import BadArtifact, GoldenError, nearest
 from harness.ids import Selection
+from harness.outcomes import Artifact, Digests, Outcome, encoded, sha256
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
-from harness.pins.verdict import Verdict, judge
+from harness.pins.upgrades import has_older_digests, is_upgrade
+from harness.pins.verdict import Status, Verdict, judge
 from harness.project.config import Project
 from harness.session import Session
 
@@ -54,29 +58,83 @@ def run_gate(
         for engine in without_engines - engines:
             raise GoldenError(f"no family has an engine {engine!r} to leave out. {nearest(engine, engines)}")
         # Under other rules a pinned digest says nothing about today's.
+        unchanged = {name: file for name, file in pinned.items() if has_rules(file, plan.families.get(name))}
         shortcuts = {
             case: pin.content
-            for family, file in pinned.items()
-            if keep is not Keep.ALL and family in plan.families and file.rules == plan.families[family].rules
+            for file in unchanged.values()
+            if keep is not Keep.ALL
             for case, pin in file.pins.items()
             if not (reviewed and reviewed(case))
         }
         # A raw digest planted in a pin must not carry a change past review, nor outlive `rebless`.
         afresh = afresh or bool(reviewed) or keep is Keep.CHANGED
+        # Only `rebless` has a use for today's digest of bytes that an older canonicalizer pinned.
+        older = frozenset() if keep is Keep.CHANGED else _with_older_digests(plan, unchanged)
         tasks = plan.select(selection, shortcuts)
         if shard:
             tasks = shard.of(tasks)
-        outcomes = emission.outcomes(
-            tasks, Mode(keep, without_engines=without_engines, afresh=afresh), "Emitting"
-        )
+        mode = Mode(keep, without_engines=without_engines, afresh=afresh, never_afresh=older)
+        outcomes = emission.outcomes(tasks, mode, "Emitting")
     if shard:  # Only `golden merge` can tell a removal, or that every case of a family is refused.
         selected = [case for case in selected if case in outcomes]
-    rules = {name: family.rules for name, family in plan.families.items()}
-    verdict = judge(
-        selected, outcomes, rules, pinned, goldens.blessing_ids() if recorded is None else recorded
-    )
-    verdict = replace(verdict, all_refused=()) if shard else verdict
-    return Run(project, session, plan, selection, pinned, verdict, without_engines, shard)
+    run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard)
+    return with_verdict(run, selected, outcomes, goldens.blessing_ids() if recorded is None else recorded)
+
+
+def with_verdict(
+    run: Run, selected: list[str], outcomes: Mapping[str, Outcome], recorded: Container[str]
+) -> Run:
+    rules = {name: family.rules for name, family in run.plan.families.items()}
+    former = {name: family.former_rules for name, family in run.plan.families.items()}
+    verdict = judge(selected, outcomes, rules, run.pinned, recorded, former)
+    if cosmetic := _cosmetic_by_text(replace(run, verdict=verdict)):
+        cases = [replace(c, status=Status.COSMETIC) if c.id in cosmetic else c for c in verdict.cases]
+        verdict = replace(verdict, cases=cases)
+    return replace(run, verdict=replace(verdict, all_refused=()) if run.shard else verdict)
+
+
+def has_rules(file: FamilyPins, family: Description | None) -> bool:
+    """Whether the file has the family's rules, as this harness or an older one writes them."""
+    if not family:
+        return False
+    return file.rules == family.rules or is_upgrade(file.rules, family.rules, family.former_rules)
+
+
+def _with_older_digests(plan: Plan, pinned: Mapping[str, FamilyPins]) -> frozenset[str]:
+    return frozenset(n for n, file in pinned.items() if has_older_digests(file.rules, plan.families[n].rules))
+
+
+def _cosmetic_by_text(run: Run) -> set[str]:
+    """Drifted cases whose blessed text has today's digest, though an older canonicalizer pinned another."""
+    older = _with_older_digests(run.plan, {name: run.pinned[name] for name in run.verdict.outdated})
+    doubtful = [
+        (case, case.pin.content.raw, case.outcome.content.canonical)
+        for case in (run.verdict.cases if older else ())
+        if case.status is Status.DRIFT and ids.family_of(case.id) in older
+        if case.pin and isinstance(case.pin.content, Digests)
+        if case.outcome and isinstance(case.outcome.content, Digests)
+    ]
+    if not doubtful:
+        return set()
+    from harness.gate.baselines import blessed_texts
+    from harness.kinds import BUILT_IN
+
+    @cache
+    def digests(text: Artifact, kind: str) -> Digests | None:
+        try:
+            source = text.text()
+            return Digests(sha256(encoded(source)), sha256(encoded(BUILT_IN[kind].canonical(source))))
+        except BadArtifact:
+            return None
+
+    texts = blessed_texts(run, [case for case, _, _ in doubtful])
+    return {
+        case.id
+        for case, raw, canonical in doubtful
+        if isinstance(text := texts.get(case.id), Artifact)
+        and not (output := run.plan.output(case.id)).own_canonicalizer
+        and digests(text, output.kind) == Digests(raw, canonical)
+    }
 
 
 def selected_cases(

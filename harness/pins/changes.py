@@ -7,7 +7,7 @@ from functools import cached_property
 
 from harness.outcomes import Content, Digests, Refusal, sha256
 from harness.pins.file import FamilyPins, Pin
-from harness.pins.verdict import Rules
+from harness.pins.upgrades import Rules, has_older_digests, is_upgrade
 
 ABSENT = ""
 
@@ -72,23 +72,16 @@ def proposals(
     rules: Rules | None,
     emitted: Mapping[str, Content | None],
     selected: Container[str],
+    former: Rules | None = None,
 ) -> Iterator[Proposal]:
     """From the base's pin to what is emitted; or, for a case that drifts, from the pin that it drifts from.
 
     `emitted` has the family's cases that do not give their pin here. `rules` is None if it is not declared.
+    `former` is as for `is_upgrade`.
     """
     exact = is_exact(rules, *(file.rules for file in (head, base) if file))
     if rules is not None:
-        pinned = bool(head and head.rules == rules)
-        source = base if pinned else head
-        if not source or source.rules != rules:
-            before, after = (
-                sha256(ascii(rules_text(r)).encode()) for r in (source.rules if source else {}, rules)
-            )
-            change = Change(
-                family, before if source else ABSENT, source.rules_blessing if source else "", after
-            )
-            yield Proposal(change, pinned, rules=(source.rules if source else {}, rules))
+        yield from _rule_proposals(family, base, head, rules, emitted, former)
 
     at_base, here = (file.pins if file else {} for file in (base, head))
     for case in sorted({*emitted} if base is head else {*at_base, *here, *emitted}):
@@ -97,7 +90,8 @@ def proposals(
         pinned = state(new, exact) == state(content_of(pin), exact)
         old, source = (at_base.get(case), base) if pinned else (pin, head)
         before, after = state(content_of(old), exact), state(new, exact)
-        if before != after and case in selected and not _is_recanonicalized(old, new, source, rules):
+        is_recanonicalized = _has_same_bytes(old, new) and _has_other_digests(source, rules, former)
+        if before != after and case in selected and not is_recanonicalized:
             first = at_base.get(case)
             start = state(content_of(first), exact)
             shortcut = (
@@ -109,10 +103,37 @@ def proposals(
             yield Proposal(change, pinned, old, new, shortcut=shortcut)
 
 
-def _is_recanonicalized(
-    old: Pin | None, new: Content | None, file: FamilyPins | None, rules: Rules | None
-) -> bool:
-    """The same bytes under other rules. Those rules are a change of their own."""
-    if not (old and file and rules and isinstance(old.content, Digests) and isinstance(new, Digests)):
+def _rule_proposals(
+    family: str,
+    base: FamilyPins | None,
+    head: FamilyPins | None,
+    rules: Rules,
+    emitted: Container[str],
+    former: Rules | None,
+) -> Iterator[Proposal]:
+    """Bringing a header up to date needs no approval. Any other edit does, even making it look older."""
+    pinned = bool(head and (head.rules == rules or is_upgrade(head.rules, rules, former)))
+    if head and has_older_digests(head.rules, rules):
+        # Nobody can compute an older digest again, so a pin that the branch wrote could hold any.
+        # Unless it holds today's digests, the header counts as drift until `rebless` has run.
+        at_base = base.pins if base else {}
+        pinned &= not any(case in emitted and pin != at_base.get(case) for case, pin in head.pins.items())
+    source, new = (base, head.rules) if head and pinned else (head, rules)
+    old = source.rules if source else {}
+    if pinned and (old == new or is_upgrade(old, new, former if new == rules else None)):
+        return
+    before, after = (sha256(ascii(rules_text(each)).encode()) for each in (old, new))
+    change = Change(family, before if source else ABSENT, source.rules_blessing if source else "", after)
+    yield Proposal(change, pinned, rules=(old, new))
+
+
+def _has_same_bytes(old: Pin | None, new: Content | None) -> bool:
+    pinned = content_of(old)
+    return isinstance(pinned, Digests) and isinstance(new, Digests) and pinned.raw == new.raw
+
+
+def _has_other_digests(file: FamilyPins | None, rules: Rules | None, former: Rules | None) -> bool:
+    """Whether the same bytes may have another canonical digest today than in `file`."""
+    if not (file and rules) or file.rules == rules:
         return False
-    return old.content.raw == new.raw and file.rules != rules
+    return has_older_digests(file.rules, rules) or not is_upgrade(file.rules, rules, former)

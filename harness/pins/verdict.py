@@ -8,8 +8,8 @@ from enum import StrEnum
 from harness import ids
 from harness.outcomes import UNKNOWN, Content, Digests, Failure, Outcome, Refusal, Violation
 from harness.pins.file import FamilyPins, Pin
-
-Rules = Mapping[str, str]
+from harness.pins.upgrades import Rules as Rules
+from harness.pins.upgrades import has_older_digests, is_upgrade
 
 
 class Status(StrEnum):
@@ -40,7 +40,7 @@ class Judged:
 
     @property
     def is_unsound(self) -> bool:
-        """Whether it fails in a way that no blessing can mend."""
+        """Whether it fails in a way that no blessing can fix."""
         return self.status is Status.ERROR or bool(self.violations)
 
     @property
@@ -57,9 +57,9 @@ class Verdict:
     cases: list[Judged]
     changed_rules: Mapping[str, tuple[Rules, Rules]] = field(default_factory=dict)  # Pinned, then current.
     all_refused: tuple[str, ...] = ()  # Families that would pass without comparing anything.
-    unrecorded: Mapping[str, list[str]] = field(
-        default_factory=dict
-    )  # Blessings with no record: their cases.
+    # The cases of each blessing that has no record.
+    unrecorded: Mapping[str, list[str]] = field(default_factory=dict)
+    outdated: tuple[str, ...] = ()  # Families whose header an older harness wrote. That fails nothing.
 
     @property
     def failing_families(self) -> set[str]:
@@ -80,6 +80,7 @@ class Verdict:
             {name: rules for name, rules in self.changed_rules.items() if name == family},
             tuple(name for name in self.all_refused if name == family),
             {blessing: own for blessing, cases in self.unrecorded.items() if (own := within(cases))},
+            tuple(name for name in self.outdated if name == family),
         )
 
 
@@ -106,34 +107,37 @@ def judge(
     rules: Mapping[str, Rules],
     pinned: Mapping[str, FamilyPins],
     recorded: Container[str],
+    former_rules: Mapping[str, Rules],
 ) -> Verdict:
-    """`selected` has every selected id, emitted or only pinned. `rules` has each declared family."""
+    """`selected` has every selected id, emitted or only pinned. Both tables of rules go by family."""
     by_family: dict[str, list[str]] = defaultdict(list)
     for case in selected:
         by_family[ids.family_of(case)].append(case)
 
-    cases, changed_rules, all_refused = [], {}, []
+    cases, changed_rules, all_refused, outdated = [], {}, [], []
     unrecorded: dict[str, list[str]] = defaultdict(list)
     for family, members in by_family.items():
         file, current = pinned.get(family), rules.get(family, {})
-        pins = file.pins if file else {}
+        pins, header = (file.pins, file.rules) if file else ({}, current)
+        if is_upgrade(header, current, former_rules.get(family)):
+            outdated.append(family)
+        elif current and header != current:
+            changed_rules[family] = (header, current)
+        same_digests = family not in changed_rules and not has_older_digests(header, current)
         for case in members:
             pin, outcome = pins.get(case), outcomes.get(case)
             found = status(pin.content if pin else None, outcome.content if outcome else None)
-            if found is Status.MATCH and file and file.rules == current and pin and outcome:
+            if found is Status.MATCH and same_digests and pin and outcome:
                 # The same bytes under the same rules have one canonical digest, unless a pin was edited.
                 is_imported = isinstance(pin.content, Digests) and pin.content.canonical == UNKNOWN
                 found = Status.MATCH if pin.content == outcome.content or is_imported else Status.DRIFT
             cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
             if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
                 unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)
-        if file and current and file.rules != current:
-            changed_rules[family] = (file.rules, current)
         # Unselected pins count, so that selecting only the refused arch of a sound family is no fault.
         contents = [outcomes[case].content for case in members if case in outcomes]
         contents += [pins[case].content for case in pins.keys() - set(members)]
         if contents and all(isinstance(content, Refusal) for content in contents):
             all_refused.append(family)
-    return Verdict(
-        sorted(cases, key=lambda case: case.id), changed_rules, tuple(all_refused), dict(unrecorded)
-    )
+    cases.sort(key=lambda case: case.id)
+    return Verdict(cases, changed_rules, tuple(all_refused), dict(unrecorded), tuple(outdated))

@@ -83,10 +83,12 @@ def _print_verification(terminal: Terminal, verified: Mapping[str, Verification]
 def _print_written(terminal: Terminal, blessed: Blessed, folder: str) -> None:
     if blessed.resolved_files:
         terminal.say(f"Fixed {counted(blessed.resolved_files, 'pin file')}.")
+    if blessed.upgraded:
+        terminal.say(f"Brought {counted(len(blessed.upgraded), 'pin file')} up to date with this harness.")
     if blessed.records:
         names = listed([record.id for record in blessed.records], 10)
         terminal.say(("Blessed", "green bold"), f" {_tally(blessed.selected.choice)}, as {names}.")
-    if blessed.records or blessed.resolved_files:
+    if blessed.records or blessed.resolved_files or blessed.upgraded:
         terminal.say(f"Commit {folder}/ with the change that caused it.")
     elif blessed.explanation.causes or blessed.refused:
         terminal.say("Nothing was blessed.")

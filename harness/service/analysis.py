@@ -24,6 +24,7 @@ from harness.outcomes import Artifact, Content, Digests, Outcome, Refusal, encod
 from harness.pins.changes import Proposal, content_of, is_exact, proposals, rules_text
 from harness.pins.db import texts
 from harness.pins.file import FamilyPins, parse_pin
+from harness.pins.upgrades import has_older_digests, is_same_or_older
 from harness.pins.verdict import Judged, Rules, Status, Verdict, status
 from harness.service import pinfiles
 from harness.session import Session
@@ -110,7 +111,8 @@ class Analysis:
             ):
                 continue
             base, head = (self._file(family, digest) if digest else None for digest in digests)
-            for proposal in proposals(family, base, head, rules, emitted.get(family, {}), selection):
+            former = upload.former_rules.get(family)
+            for proposal in proposals(family, base, head, rules, emitted.get(family, {}), selection, former):
                 if (count := count + 1) > MAX_CHANGES:
                     raise TooLarge(f"the run has over {MAX_CHANGES:,} changes. Bless it in parts.")
                 if proposal.change.subject not in faulty:
@@ -131,6 +133,8 @@ class Analysis:
             if isinstance(proposal.new, Digests)
             else None
         )
+        if old and self._is_cosmetic_today(proposal, old, kind) and not (own or exact):
+            return
         self._old[subject] = old or "it was not uploaded, and this server does not have it"
         found = status(before, proposal.new)
         found = (
@@ -141,6 +145,17 @@ class Analysis:
         sides = self._text_of(before, old), self._text_of(proposal.new, new)
         evidence = self._evidence(self._upload.evidence.get(subject))
         self.shown[subject] = Shown(proposal, found, kind, *sides, evidence)
+
+    def _is_cosmetic_today(self, proposal: Proposal, old: Artifact, kind: str) -> bool:
+        """Whether a pin's digest moved only because a newer canonicalizer computed it."""
+        if not (proposal.pinned and isinstance(proposal.new, Digests)):
+            return False
+        is_same = self._canonical_digest(old, kind) == proposal.new.canonical
+        return is_same and self._had_older_digests(ids.family_of(proposal.change.subject))
+
+    def _had_older_digests(self, family: str) -> bool:
+        at_base = self._upload.base_pins.get(family)
+        return bool(at_base and has_older_digests(self._summaries[at_base]["rules"], self._rules(family)))
 
     def _rules(self, family: str) -> Rules:
         at_base = self._upload.base_pins.get(family)
@@ -210,7 +225,7 @@ class Analysis:
                 return artifact
         # Under another canonicalizer only the raw digest still says anything.
         family = ids.family_of(case)
-        return self._text(digests.raw) if family in self.shown else None
+        return self._text(digests.raw) if family in self.shown or self._had_older_digests(family) else None
 
     def _evidence(self, compiled: Compiled | None) -> dict[str, Any] | None:
         if not compiled:
@@ -262,7 +277,8 @@ def _kind(case: str, rules: Rules) -> tuple[str, bool]:
     """A case's kind, and whether its canonicalizer is one that the service does not have."""
     suffix = "#" + case.partition("#")[2] if "#" in case else ""
     kind = BUILT_IN.get(rules.get(f"kind{suffix}", ""))
-    if kind and rules.get(f"canonicalizer{suffix}") == f"{kind.name} {kind.version}":
+    rule = f"canonicalizer{suffix}"
+    if kind and is_same_or_older(rule, rules.get(rule, ""), {rule: f"{kind.name} {kind.version}"}):
         return kind.name, False
     return "text", True
 

@@ -116,7 +116,7 @@ class Worker:
             emitted = encoded(assembly)
         data = engines.scrub(loaded, emitted)
         raw = sha256(data)
-        if pinned and pinned.raw == raw and not mode.afresh:
+        if pinned and pinned.raw == raw and (not mode.afresh or task.family in mode.never_afresh):
             return Outcome(output, pinned)
         canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
         digests = Digests(raw, sha256(canonical))

@@ -1,14 +1,15 @@
 """Pin files after a bad merge: each case keeps the pin of the side that its output matches."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from harness.emit.protocol import Keep
-from harness.gate.run import Run, run_gate, selected_cases
+from harness.emit.protocol import Description, Keep
+from harness.gate.run import Run, has_rules, run_gate, selected_cases, with_verdict
 from harness.ids import Selection
 from harness.outcomes import Outcome
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.goldens import Goldens
-from harness.pins.verdict import Rules, Status, judge, status
+from harness.pins.verdict import Status, status
 from harness.project.config import Project
 from harness.session import Session
 
@@ -16,7 +17,7 @@ Sides = Mapping[str, Sequence[FamilyPins]]
 
 
 def run_conflicted(project: Project, session: Session, without_engines: frozenset[str]) -> tuple[Run, Sides]:
-    """A run against the mended pins, and the files that need writing, as they were read."""
+    """A run against the resolved pins, and the files that need writing, as they were read."""
     goldens = Goldens(project.goldens)
     sides = {family: goldens.read_sides(family) for family in goldens.families()}
     sound = {family: versions[0] for family, versions in sides.items() if len(versions) == 1}
@@ -24,15 +25,20 @@ def run_conflicted(project: Project, session: Session, without_engines: frozense
     run = run_gate(project, session, Selection(), Keep.CHANGED, sound, without_engines)
 
     outcomes = {case.id: case.outcome for case in run.verdict.cases if case.outcome}
-    rules = {name: family.rules for name, family in run.plan.families.items()}
-    pinned = sound | {name: _mended(each, outcomes, rules.get(name, {})) for name, each in conflicted.items()}
+    declared = run.plan.families
+    pinned = sound | {
+        name: _resolved(each, outcomes, declared.get(name)) for name, each in conflicted.items()
+    }
     selected = selected_cases(project, run.plan, pinned, run.selection)
-    verdict = judge(selected, outcomes, rules, pinned, goldens.blessing_ids())
-    return Run(project, session, run.plan, run.selection, pinned, verdict, without_engines), conflicted
+    return with_verdict(replace(run, pinned=pinned), selected, outcomes, goldens.blessing_ids()), conflicted
 
 
-def _mended(sides: Sequence[FamilyPins], outcomes: Mapping[str, Outcome], rules: Rules) -> FamilyPins:
-    header = next((side for side in sides if side.rules == rules), sides[0])
+def _resolved(
+    sides: Sequence[FamilyPins], outcomes: Mapping[str, Outcome], family: Description | None
+) -> FamilyPins:
+    fitting = [side for side in sides if has_rules(side, family)] or sides[:1]
+    # If one side is from before an upgrade, so may some of the pins be. Its header is then the true one.
+    header = next((side for side in fitting if family and side.rules != family.rules), fitting[0])
     pins = {}
     for case in {case for side in sides for case in side.pins}:
         candidates = [side.pins[case] for side in sides if case in side.pins]

@@ -15,6 +15,7 @@ from harness.gate.bless.conflicts import Sides, run_conflicted
 from harness.gate.bless.llvm_verify import Verification, verify
 from harness.gate.bless.request import MAX_REASON, BlessRequest, Prompts
 from harness.gate.bless.second_emission import confirm
+from harness.gate.bless.upgrade import upgrade_pins
 from harness.gate.explain import explain_with_evidence, without
 from harness.gate.run import Run, run_gate
 from harness.llvm.toolchains.compilers import Compilers
@@ -54,6 +55,7 @@ class Blessed:
     verified: Mapping[str, Verification] = field(default_factory=dict)
     records: Sequence[Blessing] = ()
     resolved_files: int = 0  # Pin files whose merge conflicts were resolved.
+    upgraded: Sequence[str] = ()  # Families whose pin file an older harness wrote, and is now up to date.
 
     @property
     def refused(self) -> bool:
@@ -86,7 +88,8 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
     from harness.gate.bless.write import Intent, write
 
     intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins)
-    return replace(blessed, records=write(run, choice, intent, conflicted), resolved_files=len(conflicted))
+    records = write(run, choice, intent, conflicted)
+    return replace(blessed, records=records, resolved_files=len(conflicted), upgraded=upgrade_pins(run))
 
 
 def _connect(server: str | None) -> "Client | None":

@@ -13,7 +13,7 @@ from harness.gate.bless.choice import Choice
 from harness.gate.bless.conflicts import Sides
 from harness.gate.bless.llvm_verify import Verification
 from harness.gate.bless.second_emission import Tools
-from harness.gate.run import Run
+from harness.gate.run import Run, has_rules
 from harness.history.commit_graph import Commit
 from harness.history.git import Repository
 from harness.history.provenance import author
@@ -127,7 +127,10 @@ def _applied(
     for family, family_pins in changed.items():
         old = files.get(family)
         declared = run.plan.families.get(family)
-        rules = declared.rules if declared else old.rules if old else undeclared[family]
+        if old and (not declared or has_rules(old, declared)):
+            rules = old.rules  # An outdated header waits until all of its pins are up to date.
+        else:
+            rules = declared.rules if declared else undeclared[family]
         stands = old and old.rules == rules and old.rules_blessing in recorded
         applied[family] = FamilyPins(
             rules, old.rules_blessing if old and stands else new_ids[family], family_pins

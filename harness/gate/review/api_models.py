@@ -84,6 +84,9 @@ class RunUpload(Message):
     patterns: list[Short] = Field(default=[], max_length=1000)
     without_engines: list[Short] = Field(default=[], max_length=1000)
     rules: dict[FamilyName, dict[Short, Long]] = Field(description="Of each selected family, as declared.")
+    former_rules: dict[FamilyName, dict[Short, Long]] = Field(
+        default={}, description="The same rules as the first release spelled them, where that differs."
+    )
     pins: dict[FamilyName, Digest] = Field(description="The pin files here.")
     base_pins: dict[FamilyName, Digest]
     records: list[Digest] = Field(default=[], description="The blessing records that the pins name.")

@@ -94,6 +94,7 @@ def collect(
         patterns=list(run.selection.patterns),
         without_engines=sorted(run.without_engines),
         rules={family: dict(rules) for family, rules in sorted(proposed.rules.items())},
+        former_rules={family: dict(rules) for family, rules in sorted(proposed.former_rules.items())},
         pins=pins,
         base_pins=base_pins,
         records=records,

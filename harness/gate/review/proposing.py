@@ -17,6 +17,7 @@ class Proposed:
     proposals: list[Proposal]
     emitted: dict[str, Content | None]  # What is not its pin, where that matters to a review.
     rules: dict[str, Rules]  # Of the selected families.
+    former_rules: dict[str, Rules]  # Those that the first release spelled differently.
 
     def returning(self, counts: Mapping[str, int]) -> "Proposed":
         return replace(self, proposals=[each.returning(counts) for each in self.proposals])
@@ -26,6 +27,7 @@ def propose(run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str]
     """`excused` is inherited drift that was allowed, which is not this branch's to answer for."""
     selected = {ids.family_of(case.id) for case in run.verdict.cases}
     rules = {name: family.rules for name, family in run.plan.families.items() if name in selected}
+    former = {name: spelled for name in rules if (spelled := run.plan.families[name].former_rules)}
     unsound = {case.id for case in run.verdict.cases if case.is_unsound}
     emitted: dict[str, dict[str, Content | None]] = defaultdict(dict)
     for case in run.verdict.cases:
@@ -45,9 +47,10 @@ def propose(run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str]
             rules.get(family),
             emitted[family],
             run.selection,
+            former.get(family),
         )
         if proposal.change.subject not in unsound
     ]
     return Proposed(
-        found, {case: content for each in emitted.values() for case, content in each.items()}, rules
+        found, {case: content for each in emitted.values() for case, content in each.items()}, rules, former
     )

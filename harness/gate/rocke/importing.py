@@ -11,7 +11,7 @@ from harness.gate.bless.choice import Choice
 from harness.gate.bless.write import Intent, write
 from harness.gate.rocke import remainder
 from harness.gate.rocke.golden_file import GoldenFile, Hashes
-from harness.gate.run import Run
+from harness.gate.run import Run, has_rules
 from harness.ids import Selection
 from harness.outcomes import UNKNOWN, Digests, Outcome, Refusal
 from harness.pins.goldens import Goldens
@@ -44,7 +44,7 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
             )
         families = set(map(ids.family_of, wanted))
         for family in families & plan.families.keys() & pinned.keys():
-            if pinned[family].rules != plan.families[family].rules:
+            if not has_rules(pinned[family], plan.families[family]):
                 raise GoldenError(
                     f"{family} is pinned under other rules. Delete its pin file, and import again."
                 )

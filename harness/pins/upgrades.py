@@ -1,0 +1,39 @@
+"""Telling a header that an older harness wrote from a change of rules. docs/formats.md gives the reasons."""
+
+import re
+from collections.abc import Mapping
+
+Rules = Mapping[str, str]
+
+_SHIPPED = re.compile(r"(\w+) (\d{1,9})")  # A built-in canonicalizer or a shipped invariant, as in `llvm 2`.
+
+
+def is_upgrade(pinned: Rules, current: Rules, former: Rules | None = None) -> bool:
+    """Whether the two differ only because the harness is newer.
+
+    `former` is today's declaration as the first release spelled it, if that differs from `current`.
+    """
+    return pinned != current and any(
+        pinned.keys() == spelling.keys()
+        and all(is_same_or_older(name, value, spelling) for name, value in pinned.items())
+        for spelling in filter(None, (current, former))
+    )
+
+
+def has_older_digests(pinned: Rules, current: Rules) -> bool:
+    """Whether an earlier version of a built-in canonicalizer computed the pinned canonical digests."""
+    return any(
+        name.startswith("canonicalizer") and _is_older(name, value, current) for name, value in pinned.items()
+    )
+
+
+def is_same_or_older(name: str, value: str, current: Rules) -> bool:
+    """Whether a rule is today's, or an earlier version of it."""
+    return value == current.get(name) or _is_older(name, value, current)
+
+
+def _is_older(name: str, value: str, current: Rules) -> bool:
+    if not name.startswith(("canonicalizer", "invariant.")):
+        return False
+    old, new = _SHIPPED.fullmatch(value), _SHIPPED.fullmatch(current.get(name, ""))
+    return bool(old and new and old[1] == new[1] and int(old[2]) < int(new[2]))

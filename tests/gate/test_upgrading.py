@@ -1,0 +1,84 @@
+"""Upgrading the harness fails no gate, and lets nothing through that the gate stopped before."""
+
+import shutil
+
+import pytest
+
+from harness.pins.upgrades import is_upgrade
+
+from ..upgrading import SOURCE, TODAY
+
+ONE, TWO = (f"kernel/gfx942/plain/n={n}" for n in (1, 2))
+
+
+def header(project):
+    return (project.root / "goldens/kernel.pins").read_text().partition("\n\n")[0]
+
+
+def test_released_pins_pass_and_rebless_updates_them_without_a_blessing(released):
+    before = released.goldens()
+    assert set(released.statuses(code=0).values()) == {"match"}
+    released.bless("--dry-run")
+    assert released.goldens() == before
+    released.bless()
+    assert released.goldens().keys() == before.keys()
+    assert TODAY in header(released) and "rules-blessing 5a717da702e6" in header(released)
+    assert "Nothing to bless" in released.bless().out
+    released.check(code=0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "family"),
+    [
+        ('sub("", text)', 'sub("", text).lower()', "kernel"),
+        ("[returns, ", "[", "kernel"),
+        ('without("please ")', 'without("keep ")', "note"),
+    ],
+)
+def test_an_old_header_still_pins_what_it_pinned(released, old, new, family):
+    released.edit(SOURCE, old, new)
+    assert list(released.report(family, code=1)["changed_rules"]) == [family]
+
+
+@pytest.mark.parametrize("has_database", [True, False])
+def test_a_cosmetic_case_stays_cosmetic_and_a_real_change_has_its_diff(recanonicalized, has_database):
+    project = recanonicalized
+    if not has_database:
+        shutil.rmtree(project.root / ".golden")
+    project.edit(SOURCE, "%sum", "%total")
+    assert project.statuses("kernel", code=0) == {ONE: "cosmetic", TWO: "cosmetic"}
+    project.edit(SOURCE, "add i32", "add nsw i32")
+    [cause] = project.report("--evidence", "none", code=1)["causes"]
+    assert "nsw" in cause["summary"] and cause["cases"] == [ONE, TWO]
+
+
+def test_a_header_waits_for_the_last_of_its_pins(recanonicalized):
+    project = recanonicalized
+    project.edit(SOURCE, "add i32", "add nsw i32")
+    project.bless(ONE)
+    assert "llvm 0" in header(project)
+    assert project.statuses("kernel", code=1) == {ONE: "match", TWO: "drift"}
+    project.edit(SOURCE, "add nsw", '{"add nsw" if case.params["n"] == 1 else "add"}')
+    assert "up to date" in project.bless().out and TODAY in header(project)
+    shutil.rmtree(project.root / ".golden")  # Only the new digests can show that this is cosmetic.
+    project.edit(SOURCE, "%sum", "%total")
+    assert set(project.statuses("kernel", code=0).values()) == {"cosmetic"}
+
+
+@pytest.mark.parametrize(
+    ("pinned", "expected"),
+    [
+        ({"canonicalizer": "llvm 1"}, True),
+        ({"invariant.1": "lds_fits 1"}, True),
+        ({}, False),
+        ({"canonicalizer": "llvm 3"}, False),
+        ({"canonicalizer": "text 1"}, False),
+        ({"invariant.1": "ballot_fits_wave 1"}, False),
+        ({"canonicalizer": "llvm 1", "compare": "exact"}, False),
+        ({"canonicalizer": "llvm 1", "engine.c": "must agree"}, False),
+        ({"triple": "a 1"}, False),
+    ],
+)
+def test_only_an_older_version_of_a_shipped_rule_is_an_upgrade(pinned, expected):
+    today = {"canonicalizer": "llvm 2", "compare": "canonical", "invariant.1": "lds_fits 2", "triple": "a 2"}
+    assert is_upgrade(today | pinned, today) is expected
