@@ -8,12 +8,12 @@ from harness import ids
 from harness.causes.diff.findings import EXAMPLE_ENTRIES, Example, diff_lines, example
 from harness.causes.diff.model import Row
 from harness.causes.explanation import Explanation
-from harness.causes.grouping.cause import Cause, Sample, ranked
+from harness.causes.grouping.cause import Cause, Sample, bound, ranked
 from harness.causes.grouping.group import Grouping
 from harness.causes.grouping.reach import Reach
-from harness.causes.grouping.statuses import axis_names, cause, status_causes
+from harness.causes.grouping.statuses import axis_names, cause, rule_causes, status_causes
 from harness.causes.pairs import Pair, examine
-from harness.outcomes import Artifact, Digests
+from harness.outcomes import UNKNOWN, Artifact, Digests, deciding
 from harness.pins.verdict import Judged, Status, Verdict
 from harness.session import Session
 
@@ -26,6 +26,13 @@ def changed_texts(verdict: Verdict) -> dict[str, tuple[Judged, Artifact]]:
         if case.differs and case.outcome and case.outcome.artifact
         if case.pin and isinstance(case.pin.content, Digests)
     }
+
+
+def change_of(case: Judged) -> str:
+    """The old pin and the new output, by the digests that decide. Cosmetic differences do not alter it."""
+    sides = [side.content if side else None for side in (case.pin, case.outcome)]
+    is_imported = isinstance(sides[0], Digests) and sides[0].canonical == UNKNOWN
+    return ascii([side and deciding(side, case.exact or is_imported) for side in sides])
 
 
 def assemble(
@@ -65,14 +72,16 @@ def assemble(
         status: {name for case in universe for name in axis_names(case)}
         for status, universe in ((Status.NEW, before), (Status.REMOVED, after))
     }
-    causes = ranked(
-        [
-            *grouping.causes(),
-            *status_causes(verdict, established),
-            *_cosmetic_causes(verdict, pairs),
-            *_without_baseline(unexplained, changed),
-        ]
-    )
+    found = [
+        *grouping.causes(),
+        *status_causes(verdict, established),
+        *_cosmetic_causes(verdict, pairs),
+        *_without_baseline(unexplained, changed),
+    ]
+    # The service lists a new family's rules among its cases, under the family's name.
+    named = {name for each in found for name in each.cases if "/" in name}
+    changes = {case.id: change_of(case) for case in verdict.cases if case.id in named}
+    causes = ranked([*bound(found, changes), *rule_causes(verdict)])
     reach = Reach([*before, *after])
     return Explanation(verdict, causes, pairs, {each.id: reach.describe(each.cases) for each in causes})
 
@@ -104,7 +113,4 @@ def _without_baseline(
         ]
         rows += [Row("+", line) for line in lines[: 4 * EXAMPLE_ENTRIES]]
         sample = Sample(cases[0], Example(tuple(rows), max(0, len(lines) - 4 * EXAMPLE_ENTRIES)))
-        # Nothing else tells one such drift from the next, and an id must not outlive its review.
-        emitted = [outcome.content for case in cases if (outcome := changed[case][0].outcome)]
-        identity = [digests.canonical for digests in emitted if isinstance(digests, Digests)]
-        yield cause(f"no baseline for {family}", cases, sample, identity=identity)
+        yield cause(f"no baseline for {family}", cases, sample)

@@ -32,7 +32,7 @@ from harness.session import Session
 def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm: bool) -> None:
     found = None
     with suppress(GoldenError):  # The cases of the last failure may be gone.
-        if drifted := shown.cases(project):
+        if drifted := shown.cases(project, cause_id):
             explanation = explain(run_gate(project, session, Selection(drifted)))
             found = next((each for each in explanation.causes if each.id == cause_id), None)
     if not found:
@@ -41,7 +41,8 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
     if not found:
         known = [each.id for each in explanation.causes]
         raise GoldenError(
-            f"today's drift has no cause {cause_id}; `check-golden` lists them. {nearest(cause_id, known)}"
+            f"today's drift has no cause {cause_id}. An id changes with its cases' output and pins; "
+            f"`check-golden` lists the current ones. {nearest(cause_id, known)}"
         )
 
     terminal = Terminal()

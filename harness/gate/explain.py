@@ -54,8 +54,8 @@ def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
     return Pair(case, output.kind, old, new, output.own_canonicalizer, judged=same_form)
 
 
-def explain_with_evidence(run: Run, extent: Extent, is_shown: bool = True) -> Explanation:
+def explain_with_evidence(run: Run, extent: Extent) -> Explanation:
     explanation = explain(run)
-    shown.remember(run.project, explanation, is_shown)
+    shown.remember(run.project, explanation)
     with Compilers(run.project.llvm) as compilers:
         return with_evidence(explanation, compilers, run.session, extent)

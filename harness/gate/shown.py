@@ -1,49 +1,75 @@
-"""The causes that this checkout last showed for each case, which is what a cause's id stands for."""
+"""What a cause id stands for, after the drift that it was part of has changed.
+
+An id is a digest of its changes, so it is found again only by grouping the very same cases. A narrower
+pattern, or blessing some of them, gives other groups. The checkout therefore keeps its recent reports.
+They are only a cache: an id means the same in every report, and a case counts only while its change is
+the one in the report.
+"""
 
 import json
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
+from harness import ids
+from harness.causes.assemble import change_of
+from harness.causes.diff.signatures import digest
 from harness.causes.explanation import Explanation
 from harness.files import locked, write_atomically
-from harness.outcomes import deciding
-from harness.pins.verdict import Judged
 from harness.project.config import STATE, Project
 
-_FILE = "shown.json"
+_FOLDER = "reports"
+_MOST_REPORTS = 32
 
 
-def cases(project: Project) -> list[str]:
-    return list(_read(project))
+class ReportedCase(NamedTuple):
+    change: str
+    causes: list[str]
 
 
-def remember(project: Project, explanation: Explanation, is_shown: bool) -> None:
-    """A run that shows nothing only adds the cases that are not known yet."""
-    with suppress(OSError), locked(project.state()):
-        known = _read(project)
-        for case in explanation.verdict.cases:
-            if not (causes := explanation.causes_of.get(case.id)):
-                known.pop(case.id, None)
-            elif is_shown or known.get(case.id, [""])[0] != _change(case):
-                known[case.id] = [_change(case), *(cause.id for cause in causes)]
-        write_atomically(project.state() / _FILE, json.dumps(known))
+ShownReport = Mapping[str, ReportedCase]
+"""The cases that had a cause in one report."""
 
 
-def causes(project: Project, explanation: Explanation) -> dict[str, list[str]]:
-    """By case. Grouping depends on the other cases, so a part of a drift can be grouped otherwise."""
-    known, found = _read(project), {}
+def report_of(explanation: Explanation) -> ShownReport:
+    found, rules = {}, explanation.verdict.changed_rules
     for case in explanation.verdict.cases:
-        if now := explanation.causes_of.get(case.id):
-            change, *earlier = known.get(case.id, [""])
-            found[case.id] = earlier if change == _change(case) else [cause.id for cause in now]
+        if causes := explanation.causes_of.get(case.id):
+            # Blessing a case also pins its family's rules, so they are part of what was shown.
+            sides = [sorted(side.items()) for side in rules.get(ids.family_of(case.id), ())]
+            found[case.id] = ReportedCase(digest([change_of(case), sides])[:24], [c.id for c in causes])
     return found
 
 
-def _change(case: Judged) -> str:
-    return repr([deciding(side.content, case.exact) for side in (case.pin, case.outcome) if side])
+def remember(project: Project, explanation: Explanation) -> None:
+    if not explanation.causes:
+        return
+    text = json.dumps(report_of(explanation))
+    with suppress(OSError), locked(project.state()):
+        folder = project.state() / _FOLDER
+        folder.mkdir(exist_ok=True)
+        write_atomically(folder / f"{digest([text])[:16]}.json", text)
+        for path in _newest_first(project)[_MOST_REPORTS:]:
+            path.unlink()
 
 
-def _read(project: Project) -> dict[str, list[str]]:
-    with suppress(OSError, ValueError, AttributeError, TypeError):
-        known = json.loads((project.root / STATE / _FILE).read_bytes())
-        return {case: list(map(str, entry)) for case, entry in known.items() if len(entry) > 1}
-    return {}
+def reports(project: Project, causes: Collection[str]) -> Iterator[ShownReport]:
+    """The remembered reports that have any of these ids, the newest first."""
+    for path in _newest_first(project):
+        with suppress(OSError, ValueError, AttributeError, TypeError):
+            text = path.read_text(encoding="ascii")
+            if any(f'"{cause}"' in text for cause in causes):
+                yield {case: ReportedCase(c, list(each)) for case, (c, each) in json.loads(text).items()}
+
+
+def cases(project: Project, cause: str) -> list[str]:
+    """All the cases of the last report that had this id. Grouping just these gives it again."""
+    return list(next(reports(project, [cause]), ()))
+
+
+def _newest_first(project: Project) -> list[Path]:
+    with suppress(OSError):
+        paths = (project.root / STATE / _FOLDER).glob("*.json")
+        return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    return []

@@ -9,7 +9,7 @@ from harness.causes.grouping.cause import Cause
 from harness.report.overview import edit_lines, overview
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
-from harness.wording import counted, listed
+from harness.wording import clipped, counted, listed
 
 INDENT = " " * 8
 _COLUMN = 64
@@ -58,9 +58,11 @@ def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows
         if more := len(example.rows[rows:]) + example.omitted:
             terminal.say((f"{INDENT}  … {counted(more, 'more line')}", "dim"))
         rows -= len(example.rows)
-    if cause.constants_vary:
-        pairs = [f"{name} ({count:,})" for name, count in cause.variants.items()]
-        terminal.say(f"{INDENT}rarest first: {listed(pairs, 6, '; ')}")
+    rare = [(name, cause.variants[name]) for name in cause.notable_variants]
+    for name, cases in rare[:3]:
+        terminal.say(f"{INDENT}variant {clipped(name, 120)}: {listed(cases, 2)}")
+    if rare[3:]:
+        terminal.say((f"{INDENT}  … {counted(len(rare) - 3, 'more variant')}", "dim"))
     for line in evidence_lines(explanation.evidence.get(cause.id)):
         terminal.say(INDENT, (line, "cyan"))
 
@@ -114,8 +116,8 @@ def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cau
     if cause.variants:
         terminal.say()
         terminal.say(("Variants, rarest first", "bold"))
-        for name, count in cause.variants.items():
-            terminal.say(f"{count:>7,}  {name}")
+        for name, cases in cause.variants.items():
+            terminal.say(f"{len(cases):>7,}  {name}", (f"   {listed(cases)}", "dim"))
     if evidence := explanation.evidence.get(cause.id):
         terminal.say()
         terminal.say((f"Machine code, worst first ({evidence.examined:,} of {evidence.total:,})", "bold"))
@@ -124,8 +126,8 @@ def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cau
             terminal.quote(message, "    ", 6)
         for case, change in evidence.changes:
             terminal.say(f"  {case}  {change.summary()}")
-        for reason, cases in evidence.not_verified.items():
-            terminal.say(f"  not verified, {counted(cases, 'case')}: {reason}")
+        for reason, count in evidence.not_verified.items():
+            terminal.say(f"  not verified, {counted(count, 'case')}: {reason}")
     terminal.say()
     terminal.say(("Cases", "bold"))
     for case in cause.cases:

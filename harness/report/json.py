@@ -80,7 +80,9 @@ def _cause(cause: "Cause", explanation: Explanation) -> Json:
         "reach": explanation.reach[cause.id],
         "cases": cause.cases,
         "places": cause.places,
-        "variants": [{"variant": name, "cases": count} for name, count in cause.variants.items()],
+        "variants": [
+            {"variant": name, "cases": len(ids), "case_ids": ids} for name, ids in cause.variants.items()
+        ],
         "examples": [
             {
                 "case": case,

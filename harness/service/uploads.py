@@ -143,7 +143,7 @@ def _store(
                 ]
                 for case, example in cause.samples
             ],
-            "variants": list(cause.variants.items()),
+            "variants": [(name, len(cases)) for name, cases in cause.variants.items()],
             "signatures": sorted(signature_id(signature) for signature in cause.signatures),
         }
         for rank, cause in enumerate(analysis.causes)

@@ -50,7 +50,7 @@ def test_constants_that_differ_by_case_list_every_pair_rarest_first():
     pairs = drifted(EDITS["lds"])
     (cause,) = causes(pairs | {"again": pairs["k0"]})
     assert cause.summary == "global: 64 → 72, and 11 other pairs"
-    assert list(cause.variants.values()) == [1] * 11 + [2]
+    assert list(map(len, cause.variants.values())) == [1] * 11 + [2]
 
 
 def test_constants_that_differ_by_case_merge_only_at_one_site():
@@ -87,7 +87,7 @@ def test_byte_arrays_in_place_of_any_element_type_are_one_cause():
     pairs = drifted(editing("getelementptr half", "getelementptr [2 x i8]"))
     pairs |= drifted(editing("getelementptr float", "getelementptr [4 x i8]"), 4)
     (cause,) = causes(pairs)
-    assert cause.variants == {"float → [4 x i8]": 4, "half → [2 x i8]": 8}
+    assert [len(cause.variants[name]) for name in ("float → [4 x i8]", "half → [2 x i8]")] == [4, 8]
 
 
 def test_a_rewrite_is_shown_as_such_for_each_case():
@@ -106,10 +106,10 @@ def test_a_rewrite_is_shown_as_such_for_each_case():
     ]
 
 
-def test_an_id_depends_on_neither_order_nor_other_causes_nor_reach():
-    flag = drifted(EDITS["flag"])
+def test_an_id_depends_on_neither_order_nor_other_causes():
+    flag = drifted(EDITS["flag"], 3)
     (alone,) = causes(flag)
-    mixed = drifted(EDITS["scope"]) | dict(reversed(drifted(EDITS["flag"], 3).items()))
+    mixed = drifted(EDITS["scope"]) | dict(reversed(flag.items()))
     assert alone.id in [cause.id for cause in causes(mixed)]
 
 

@@ -32,10 +32,9 @@ class Declarations:
             return edit
         parts = [part for same in claimed.values() for part in same]
         context = edit.signature.context + digest(sorted({s for part in parts for s in self._shapes(part)}))
-        return Edit(
-            edit.signature._replace(declared=tuple(claimed), context=context),
-            [*edit.entries, *(entry for part in parts for entry in part.entries)],
-            edit.place,
+        return edit._replace(
+            signature=edit.signature._replace(declared=tuple(claimed), context=context),
+            entries=[*edit.entries, *(entry for part in parts for entry in part.entries)],
         )
 
     def unclaimed(self) -> list[Part]:

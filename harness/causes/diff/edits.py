@@ -1,16 +1,18 @@
 """Sorts every differing entry of an alignment into edits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness.causes.diff import signatures, traits
 from harness.causes.diff.alignment import Alignment, Part
 from harness.causes.diff.bulk import with_rewrite, with_tables
-from harness.causes.diff.clusters import Clusters
+from harness.causes.diff.clusters import Cluster, Clusters
 from harness.causes.diff.declarations import Declarations
+from harness.causes.diff.effects import ACCESSES, Effect
 from harness.causes.diff.line_changes import Changed, Changes
-from harness.causes.diff.matching import NONE, Side
 from harness.causes.diff.model import Diff, Edit, Signature
+from harness.causes.diff.moves import moves
 from harness.causes.diff.signatures import LineShape
+from harness.causes.diff.whereabouts import Locator
 from harness.kinds.outline import ATTRIBUTE, LineRole, Outline
 
 _MOST_SEARCHES = 16
@@ -21,6 +23,7 @@ def diff_outlines(old: Outline, new: Outline) -> Diff:
     alignment = Alignment(old, new)
     declarations = Declarations(alignment)
     edits: list[Edit] = []
+    changed: list[Changes] = []
     for part in alignment.parts:
         if part.moved:
             edits.append(Edit(Signature("definitions reordered"), [part.entries.start], part.entries.start))
@@ -28,15 +31,18 @@ def diff_outlines(old: Outline, new: Outline) -> Diff:
             if part.section.role is not LineRole.DECLARATION and part.entries:
                 edits.append(_whole(alignment, part, declarations))
         elif changes := Changes(alignment, part):
+            changed.append(changes)
             edits += with_rewrite(with_tables(_within(changes, declarations)), alignment, part)
     edits += [_whole(alignment, part, declarations) for part in declarations.unclaimed()]
-    return Diff(len(alignment.entries), alignment.rows, _noting_extinct(edits, new))
+    return Diff(
+        len(alignment.entries), alignment.rows, _noting_extinct(edits, new), Locator(alignment, changed)
+    )
 
 
 def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit:
     """A section that came or went."""
-    removed = _lines(alignment.old, part.old.lines if part.old else ())
-    inserted = _lines(alignment.new, part.new.lines if part.new else ())
+    removed = alignment.old.lines(part.old.lines if part.old else ())
+    inserted = alignment.new.lines(part.new.lines if part.new else ())
     if part.section.role is LineRole.CODE:
         signature = signatures.of_function(removed or inserted, part.section.name, bool(inserted))
     else:
@@ -51,7 +57,7 @@ def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
     return [
         *(_rewiring(changes, line, slots) for line, slots in clusters.unexplained.items()),
         *_replacements(changes, clusters, places, declarations),
-        *_moves(changes),
+        *moves(changes),
         *_rewordings(changes, clusters, places, declarations),
     ]
 
@@ -86,7 +92,7 @@ def _rewiring(changes: Changes, line: Changed, slots: list[int]) -> Edit:
             if slot in slots
         ]
         signature = signatures.of_rewiring(subject, sources)
-        signature = signature._replace(traits=traits.of_operands(new, (now[slot] for slot in slots)))
+        signature = signature._replace(traits=(traits.of_operands(new, (now[slot] for slot in slots)),))
     return Edit(signature, changes.entries(line), line.entry)
 
 
@@ -94,14 +100,13 @@ def _replacements(
     changes: Changes, clusters: Clusters, places: dict[int, int], declarations: Declarations
 ) -> Iterator[Edit]:
     for root, cluster in clusters.by_root().items():
-        removed, inserted = _lines(changes.old, cluster.removed), _lines(changes.new, cluster.inserted)
+        removed, inserted = changes.old.lines(cluster.removed), changes.new.lines(cluster.inserted)
         if cluster.originals and not (removed and inserted):
             copies = removed or inserted
             signature = signatures.of_repetition(copies, cluster.originals, bool(inserted), cluster.miswired)
         else:
             signature = signatures.of_replacement(removed, inserted, cluster.redirects)
-            sides = (changes.old, cluster.removed), (changes.new, cluster.inserted)
-            signature = signature._replace(traits=traits.of_lines(sides))
+            signature = _with_traits(signature, changes, cluster)
         entries = [
             *(changes.removed[line] for line in cluster.removed),
             *(changes.inserted[line] for line in cluster.inserted),
@@ -111,20 +116,22 @@ def _replacements(
         yield declarations.attached(edit, _shapes(removed), _shapes(inserted))
 
 
-def _moves(changes: Changes) -> Iterator[Edit]:
-    runs: list[list[int]] = []
-    origin = changes.new.partner
-    for line in changes.arrived:
-        if not (runs and runs[-1][-1] == line - 1 and origin[line - 1] == origin[line] - 1):
-            runs.append([])
-        runs[-1].append(line)
-    for run in runs:
-        left, arrived = [changes.left[origin[line]] for line in run], [changes.arrived[line] for line in run]
-        signature = signatures.of_move(_lines(changes.new, run), up=arrived[0] < left[0])
-        # An entry's new line, where it has one, is what the move went past.
-        passed = [line for _, line in changes.between(left[0], arrived[0]) if line != NONE]
-        signature = signature._replace(traits=traits.of_move(changes.new, passed))
-        yield Edit(signature, sorted(left + arrived), arrived[0])
+def _with_traits(signature: Signature, changes: Changes, cluster: Cluster) -> Signature:
+    sides = (changes.old, cluster.removed), (changes.new, cluster.inserted)
+    entries = [*map(changes.removed.__getitem__, cluster.removed)]
+    entries += map(changes.inserted.__getitem__, cluster.inserted)
+    effects = [side.effects.get(line) for side, lines in sides for line in lines]
+    # Accesses and barriers say where the edit is, wherever the arithmetic that feeds them stands.
+    entries = [entry for entry, effect in zip(entries, effects, strict=True) if effect] or entries
+    place = changes.landmarks.around(min(entries), max(entries))
+    signature = signature._replace(traits=(*traits.of_lines(sides), place))
+    if not any(effects):
+        return signature
+    synchronizes = any(effect and effect not in ACCESSES for effect in effects)
+    return signature._replace(
+        side=place if synchronizes or Effect.BARRIER in place else "",
+        positions=changes.landmarks.positions(max(entries), synchronizes),
+    )
 
 
 def _rewordings(
@@ -137,7 +144,7 @@ def _rewordings(
         operands: tuple[str, ...] = ()
         if len(old.uses[a]) != len(new.uses[b]):
             had = {old.partner[use] for use in old.uses[a]}
-            operands = traits.of_operands(new, (use for use in new.uses[b] if use not in had))
+            operands = (traits.of_operands(new, (use for use in new.uses[b] if use not in had)),)
             # An operand that became a constant, or the reverse, goes with the line that computed it.
             feeders = [*map(changes.inserted.get, new.uses[b]), *map(changes.removed.get, old.uses[a])]
             entry = next((places[clusters.root(each)] for each in feeders if each is not None), entry)
@@ -158,16 +165,6 @@ def _noting_extinct(edits: list[Edit], new: Outline) -> list[Edit]:
         if edit.signature.lost in extinct
         else edit
         for edit in edits
-    ]
-
-
-def _lines(side: Side, lines: Sequence[int]) -> list[LineShape]:
-    index = {line: at for at, line in enumerate(lines)}
-    return [
-        LineShape(
-            side.operations[line], side.shapes[line], tuple([index.get(use) for use in side.uses[line]])
-        )
-        for line in lines
     ]
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from harness.causes.diff.edits import diff_outlines
-from harness.causes.diff.model import Diff, Edit, Row, Signature
+from harness.causes.diff.model import Diff, Edit, Row, Signature, Whereabouts
 from harness.causes.diff.trees import diff_trees
 from harness.errors import BadArtifact
 from harness.kinds.kind import Kind, plain
@@ -32,6 +32,7 @@ class Finding(NamedTuple):
     share: float  # Of the case's lines.
     companions: frozenset[Pattern]  # Other edits that are at every one of its places.
     example: Example | None
+    whereabouts: Whereabouts
 
 
 def diff_texts(old: str, new: str, kind: Kind) -> Diff:
@@ -68,8 +69,10 @@ def diff_lines(old: str, new: str) -> Diff:
 
 
 def example(diff: Diff, edit: Edit) -> Example:
-    shown = edit.entries[:EXAMPLE_ENTRIES]
-    return Example(tuple(row for entry in shown for row in diff.rows(entry)), len(edit.entries) - len(shown))
+    shown = edit.entries[: EXAMPLE_ENTRIES - len(edit.context)]
+    entries = sorted({*shown, *edit.context}) if edit.context else shown
+    rows = tuple(row for entry in entries for row in diff.rows(entry))
+    return Example(rows, len(edit.entries) - len(shown))
 
 
 def findings(diff: Diff) -> list[Finding]:
@@ -88,5 +91,5 @@ def findings(diff: Diff) -> list[Finding]:
         examples[signature.pattern] += 1
         shown = example(diff, edits[0]) if examples[signature.pattern] <= _EXAMPLES_PER_PATTERN else None
         share = sum([len(edit.entries) for edit in edits]) / diff.size
-        found.append(Finding(signature, len(edits), share, companions, shown))
+        found.append(Finding(signature, len(edits), share, companions, shown, diff.whereabouts(edits)))
     return found

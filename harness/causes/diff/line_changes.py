@@ -1,9 +1,11 @@
 """What happened to each line of one pair of sections."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from harness.causes.diff.alignment import Alignment, Part
+from harness.causes.diff.landmarks import Landmarks
 from harness.causes.diff.matching import NONE
 from harness.causes.diff.tokens import slot_pairs
 
@@ -18,7 +20,7 @@ class Changed(NamedTuple):
 
 class Changes:
     def __init__(self, alignment: Alignment, part: Part) -> None:
-        self.part, self._entries = part, alignment.entries
+        self.part, self._alignment = part, alignment
         self.old, self.new = old, new = alignment.old, alignment.new
         # These four give each line's entry. A line that moved has both left and arrived.
         self.removed: dict[int, int] = {}
@@ -43,10 +45,12 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.removed or self.inserted or self.arrived or self.reworded or self.rewired)
 
-    def between(self, one: int, other: int) -> list[tuple[int, int]]:
-        """The first entries between two, as pairs of lines."""
-        start = min(one, other) + 1
-        return self._entries[start : min(max(one, other), start + 64)]
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self._alignment, self.part)
+
+    def old_line(self, entry: int) -> int:
+        return self._alignment.entries[entry][0]
 
     def entries(self, line: Changed) -> list[int]:
         return [self.left[line.old], line.entry] if line.old in self.left else [line.entry]

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.causes.diff.effects import Effect, effects_of
 from harness.causes.diff.sequences import gaps, in_order
+from harness.causes.diff.signatures import LineShape
 from harness.kinds.outline import LABEL, Outline
 
 NONE = -1
@@ -28,6 +30,17 @@ class Side:
             at = keys.__getitem__
             keys = [hash((key, *map(at, uses))) for key, uses in zip(keys, self.uses, strict=True)]
         return keys
+
+    @cached_property
+    def effects(self) -> dict[int, Effect]:
+        return effects_of(self.operations, self.shapes)
+
+    def lines(self, lines: Sequence[int]) -> list[LineShape]:
+        index = {line: at for at, line in enumerate(lines)}
+        return [
+            LineShape(self.operations[n], self.shapes[n], tuple([index.get(use) for use in self.uses[n]]))
+            for n in lines
+        ]
 
     def free(self, lines: Sequence[int]) -> list[int]:
         partner = self.partner

@@ -15,21 +15,42 @@ class Row(NamedTuple):
     counterpart: str | None = None  # The other side of a changed line, so that tokens can be marked.
 
 
-class Signature(NamedTuple):
-    """What an edit is, with all that may vary from case to case left out or set apart."""
+class Position(NamedTuple):
+    """Where an edit is in an order of accesses and barriers. Only equal orders can be compared."""
 
-    title: str  # Equal titles and details are the same edit, apart from its constants.
+    order: str
+    at: int
+
+
+class Signature(NamedTuple):
+    """What an edit is, split into the part that names it and the parts that may vary by case.
+
+    Take `%y = add i32 %x, 8`, which becomes `%y = add i32 %x, 16`, where a load gives `%x`:
+
+        title    add                 With `detail`, this is the pattern. Other patterns are other edits.
+        detail   constant
+        value    8 → 16              A pair that recurs across cases is a cause of its own.
+        site     _ = add T _ , #     Pairs that do not recur are one cause if they share a site.
+        context  load                If nearly all cases agree on it, the others are set apart.
+        kin      8 → 16              The same change to a `mul` in the same cases joins this cause.
+
+    Local names are in no field, so `%b = add i32 %a, 8` in another kernel gives the same signature.
+    """
+
+    title: str
     detail: str = ""
-    value: str = ""  # The constants, as in `8 → 16`.
-    site: str = ""  # Values that do not recur merge only where this is equal.
-    context: str = ""  # May vary, unless nearly all cases agree on it: then the others are strays.
-    variant: str = ""  # Only listed, for the reviewer.
-    kin: str = ""  # The same change, whatever the operation.
+    value: str = ""
+    site: str = ""
+    context: str = ""
+    variant: str = ""  # Listed for the reviewer, and never a reason to set a case apart.
+    kin: str = ""
     lost: str = ""  # The words that it takes out of a line.
     everywhere: bool = False  # Whether no line has those words any more.
     declared: tuple[str, ...] = ()  # What came or went with it, as `+@name` or `-@name`.
     rewrite: str = ""  # The detail of the rewrite that it is, or is part of.
-    traits: tuple[str, ...] = ()  # Each is like `context`, but needs far more cases to agree on it.
+    traits: tuple[str, ...] = ()  # Its types, operands and place. Variants, or strays if very rare.
+    side: str = ""  # Its place, if it synchronizes or is an access next to a barrier.
+    positions: tuple[Position, ...] = ()  # Cases that disagree on one are never one cause.
 
     @property
     def pattern(self) -> tuple[str, str]:
@@ -40,6 +61,15 @@ class Edit(NamedTuple):
     signature: Signature
     entries: Sequence[int]  # The most telling first.
     place: int  # Edits that always share a place, in the same cases, are one cause.
+    context: Sequence[int] = ()  # Other entries that its example shows, such as those that a move crossed.
+
+
+class Whereabouts(NamedTuple):
+    """Where one case has the edits of one signature."""
+
+    notes: frozenset[str] = frozenset()  # Their types, operands and places, unless the signature has them.
+    code: str = ""  # A digest of the old text's operations. Cases that share it are look-alikes.
+    layout: int = 0  # A hash of the exact lines and operands, to compare among look-alikes.
 
 
 @dataclass(frozen=True)
@@ -49,3 +79,4 @@ class Diff:
     size: int
     rows: Callable[[int], list[Row]]
     edits: list[Edit]
+    whereabouts: Callable[[Sequence[Edit]], Whereabouts] = lambda edits: Whereabouts()

@@ -13,7 +13,7 @@ from harness.kinds.outline import ATTRIBUTE
 from harness.wording import clipped, listed
 
 _MOST_HUNKS = 16
-_LONGEST_SEQUENCE = 8
+LONGEST_SEQUENCE = 8
 _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
 _ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
 _PURE = re.compile(
@@ -134,11 +134,11 @@ def has_effect(operation: str) -> bool:
     return not _PURE.fullmatch(operation)
 
 
-def of_move(lines: Sequence[LineShape], up: bool) -> Signature:
+def of_move(lines: Sequence[LineShape], is_up: bool) -> Signature:
     """Moving arithmetic is scheduling, but each other operation that moves is an edit of its own."""
     names = list(dict.fromkeys(line.name or "line" for line in lines))
     effects = sorted(name for name in names if has_effect(name))
-    how = f"{listed(names)} {'up' if up else 'down'}"
+    how = f"{listed(names)} {'up' if is_up else 'down'}"
     return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
 
 
@@ -156,7 +156,7 @@ def of_replacement(
     title += ", with uses redirected" if redirects else ""
     constants = [_constants(lines) for lines in (removed, inserted) if lines]
     size = len(removed) + len(inserted)
-    length = f"{size:,} lines" if size > _LONGEST_SEQUENCE else ""
+    length = f"{size:,} lines" if size > LONGEST_SEQUENCE else ""
     detail = digest([_pattern(removed), _pattern(inserted)])
     return Signature(title, detail, " → ".join(constants) if any(constants) else "", "", length, length)
 
@@ -201,7 +201,7 @@ def _described(lines: Sequence[LineShape]) -> str:
 
 def _pattern(lines: Sequence[LineShape]) -> Sequence[object]:
     """How often a long edit repeats its shapes depends on the case, as on a tile's size."""
-    if len(lines) <= _LONGEST_SEQUENCE:
+    if len(lines) <= LONGEST_SEQUENCE:
         return [(operation, wording(shape), wiring) for operation, shape, wiring in lines]
     return sorted(
         {
@@ -220,5 +220,5 @@ def _constants(lines: Sequence[LineShape]) -> str:
         if not (constant[0] == '"' and constant in operation)
         if not (operation.startswith(".set ") and constant.endswith(operation[5:]))
     ]
-    text = ", ".join(found if len(lines) <= _LONGEST_SEQUENCE else dict.fromkeys(found))
+    text = ", ".join(found if len(lines) <= LONGEST_SEQUENCE else dict.fromkeys(found))
     return text if len(text) <= 60 else f"{text[:44]}… {digest([text])[:12]}"

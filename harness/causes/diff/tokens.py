@@ -82,9 +82,8 @@ def _abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
 
 def types_of(shape: str) -> tuple[str, ...]:
     """What `abstracted` drops: types, address spaces and alignment."""
-    return _types(INTEGER.sub("0", shape)) + tuple(
-        re.findall(r"align (\d+)", shape) if "align" in shape else ()
-    )
+    types = _types(INTEGER.sub("0", shape))
+    return (*types, *re.findall(r"align \d+", shape)) if "align" in shape else types
 
 
 @lru_cache(maxsize=16384)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.causes.diff.findings import Example
 from harness.causes.diff.model import Signature
+from harness.causes.diff.signatures import digest
 
 _SHORT_ID = 6
 
@@ -18,21 +19,31 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Cause:
-    id: str
+    id: str  # At first a digest of the edit alone. `bound` adds the changes, and `ranked` shortens it.
     summary: str
     cases: tuple[str, ...]
     samples: tuple[Sample, ...] = ()  # One for each edit that it joins.
-    variants: Mapping[str, int] = field(default_factory=dict)  # With their cases, rarest first.
+    # How its cases differ from each other, with the cases of each variant. Likely strays come first.
+    variants: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     places: int = 0
     signatures: frozenset[Signature] = frozenset()
     edits: tuple[str, ...] = ()  # All that it joins, in words. The summary has room for two.
     constants_vary: bool = False
     has_pattern: bool = True
     declared: Mapping[str, Set[str]] = field(default_factory=dict)  # By `+@name` or `-@name`, the cases.
+    notable_variants: tuple[str, ...] = ()  # Those that a short report should show.
+
+
+def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:
+    """Ties each id to its cases and to what each changes from and to, so it can never stand for more."""
+    return [
+        replace(cause, id=digest([cause.id, *((c, changes[c]) for c in cause.cases if c in changes)]))
+        for cause in causes
+    ]
 
 
 def ranked(causes: Iterable[Cause]) -> list[Cause]:
-    """By reach, and with each id cut short unless two would then be equal."""
+    """The widest first. Each id is cut short, unless two would then be equal."""
     found = sorted(causes, key=lambda cause: (-len(cause.cases), -cause.places, cause.summary, cause.id))
     short = Counter(cause.id[:_SHORT_ID] for cause in found)
     return [

@@ -9,6 +9,7 @@ from harness.causes.diff.sequences import Unions, grouped
 from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Cause, Sample
 from harness.causes.grouping.strays import Group, Seen, groups, is_rare
+from harness.causes.grouping.variants import variants
 from harness.wording import listed
 
 # A case's own edits have no pattern if there are this many, or a third as many over half of its lines.
@@ -26,11 +27,12 @@ class Grouping:
 
     def add(self, case: str, findings: Iterable[Finding]) -> None:
         """Add cases in one order, and the examples are the same on every run."""
-        for signature, places, share, companions, example in findings:
+        for signature, places, share, companions, example, whereabouts in findings:
             seen = self._seen.get(signature)
             if not seen:
                 seen = self._seen[signature] = Seen(signature, companions, share=share)
             seen.cases.append(case)
+            seen.whereabouts.append(whereabouts)
             seen.places += places
             seen.companions &= companions
             if example and not seen.sample:
@@ -92,23 +94,24 @@ def _cause(parts: Joined, patternless: str = "") -> Cause:
         patternless = parts[0].signature.title
     edits = [patternless] if patternless else _edits_in_words(parts)
     samples = (next((seen.sample for seen in part.members if seen.sample), None) for part in parts)
-    identities = sorted(part.identity for part in parts)
     declared: dict[str, set[str]] = defaultdict(set)
     for seen in members:
         for symbol in seen.signature.declared:
             declared[symbol].update(seen.cases)
+    by_variant, notable = variants(parts)
     return Cause(
-        id=identities[0] if len(parts) == 1 else digest(identities),
+        id=digest(sorted(seen.signature for seen in members)),
         summary="; ".join(edits[:2]) + (f"; and {len(edits) - 2:,} more" if edits[2:] else ""),
         cases=tuple(sorted({case for part in parts for case in part.cases})),
         samples=tuple(dict.fromkeys(filter(None, samples)))[:_MOST_SAMPLES],
-        variants=_variants(parts),
+        variants=by_variant,
         places=sum(part.places for part in parts),
         signatures=frozenset(seen.signature for seen in members),
         edits=tuple(edits),
         constants_vary=any(len(part.values) > 1 for part in parts),
         has_pattern=not patternless,
         declared=declared,
+        notable_variants=notable,
     )
 
 
@@ -125,16 +128,3 @@ def _edits_in_words(parts: Joined) -> list[str]:
         subjects = [part.summary.removesuffix(told) for part in kin]
         words += [listed(subjects) + told] if told else subjects
     return list(dict.fromkeys(words))
-
-
-def _variants(parts: Joined) -> dict[str, int]:
-    cases: dict[str, set[str]] = defaultdict(set)
-    for part in parts:
-        for seen in part.members:
-            words = [
-                seen.signature.title if len(parts) > 1 or part.is_rewrite else "",
-                seen.signature.value if len(parts) > 1 or len(part.values) > 1 else "",
-                seen.signature.variant,
-            ]
-            cases[": ".join(filter(None, words))].update(seen.cases)
-    return {name: count for count, name in sorted((len(c), name) for name, c in cases.items() if name)}

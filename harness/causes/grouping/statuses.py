@@ -29,7 +29,6 @@ def status_causes(verdict: Verdict, established: Mapping[Status, set[str]]) -> I
         yield cause(summary, cases, identity=identity)
     for blessing, cases in verdict.unrecorded.items():
         yield cause(f"the record of blessing {blessing} is missing: commit it, or bless again", cases)
-    yield from _rule_causes(verdict)
 
 
 def axis_names(case: str) -> list[str]:
@@ -52,7 +51,8 @@ def _refusal(case: Judged) -> tuple[str, object] | None:
     return None
 
 
-def _rule_causes(verdict: Verdict) -> Iterator[Cause]:
+def rule_causes(verdict: Verdict) -> Iterator[Cause]:
+    """A rule is one change for a whole family, so its id is tied to the families and not to their cases."""
     members: dict[str, list[str]] = defaultdict(list)
     for case in verdict.cases if verdict.changed_rules else ():
         members[ids.family_of(case.id)].append(case.id)
@@ -66,4 +66,5 @@ def _rule_causes(verdict: Verdict) -> Iterator[Cause]:
             Row(sign, f"rule {name} {value}") for sign, value in (("-", before), ("+", after)) if value
         )
         summary = f"rule `{name}` changed: {clipped(before or 'none')} → {clipped(after or 'none')}"
-        yield cause(summary, cases, Sample(cases[0], Example(rows)), identity=(before, after))
+        families = sorted(set(map(ids.family_of, cases)))
+        yield cause(summary, cases, Sample(cases[0], Example(rows)), identity=(before, after, families))

@@ -1,14 +1,13 @@
 """Which signatures, across cases, are the same edit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from harness.causes.diff.findings import Pattern
-from harness.causes.diff.model import CONSTANT, Signature
+from harness.causes.diff.model import CONSTANT, Position, Signature, Whereabouts
 from harness.causes.diff.sequences import grouped
-from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Sample
 from harness.wording import clipped, counted
 
@@ -27,6 +26,7 @@ class Seen:
     signature: Signature
     companions: frozenset[Pattern]
     cases: list[str] = field(default_factory=list)
+    whereabouts: list[Whereabouts] = field(default_factory=list)  # One for each of the cases.
     places: int = 0
     share: float = 0
     sample: Sample | None = None
@@ -37,7 +37,7 @@ class Group:
     """One edit across cases."""
 
     members: list[Seen]
-    set_apart: str = ""  # What makes it a stray.
+    is_stray: bool = False
 
     @cached_property
     def cases(self) -> frozenset[str]:
@@ -61,12 +61,6 @@ class Group:
     def is_rewrite(self) -> bool:
         return self.signature.detail == self.signature.rewrite != ""
 
-    @property
-    def identity(self) -> str:
-        """It covers every pair of constants, so that an id never comes to mean more than was reviewed."""
-        site = self.signature.site if len(self.values) > 1 else ""
-        return digest([self.signature.pattern, site, self.set_apart, *sorted(self.values)])
-
     @cached_property
     def summary(self) -> str:
         title, value, others = self.signature.title, self.values[0], len(self.values) - 1
@@ -76,7 +70,7 @@ class Group:
             title += ", with varying constants"
         elif value:
             title += f" ({clipped(value, 32)})"
-        return title + (", unlike the rest" if self.set_apart else "")
+        return title + (", unlike the rest" if self.is_stray else "")
 
 
 def groups(everything: Iterable[Seen]) -> Iterator[Group]:
@@ -88,6 +82,10 @@ def groups(everything: Iterable[Seen]) -> Iterator[Group]:
         if len(outside) < len(same) and len(_cases(outside)) < 2:
             rewrites += [seen for seen in same if seen.signature.rewrite]
             same = outside
+        for misplaced in _across_barriers(same):
+            apart = set(map(id, misplaced))
+            same = [seen for seen in same if id(seen) not in apart]
+            yield Group(misplaced, is_stray=True)
         yield from (group for members in _by_constants(same) for group in _without_strays(members))
     for same in _split(rewrites, lambda signature: signature.rewrite):
         yield Group(sorted(same, key=lambda seen: seen.signature.detail != seen.signature.rewrite))
@@ -107,6 +105,27 @@ def _reach(members: list[Seen]) -> int:
 
 def _split(members: Iterable[Seen], key: Callable[[Signature], Hashable]) -> list[list[Seen]]:
     return list(grouped(members, lambda seen: key(seen.signature)).values())
+
+
+def _across_barriers(members: list[Seen]) -> list[list[Seen]]:
+    """The edits that are on another side of a barrier than in most other cases, however few those are."""
+    held: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for seen in members:
+        for order, at in seen.signature.positions:
+            for case in seen.cases:
+                held[order][case].add(at)
+    usual = {
+        Position(order, at)
+        for order, by_case in held.items()
+        for at in Counter(map(frozenset, by_case.values())).most_common(1)[0][0]
+    }
+    strays = [seen for seen in members if not usual.issuperset(seen.signature.positions)]
+    if held and not strays:  # Kernels with different accesses can still agree on what is next to the edit.
+        *others, commonest = sorted(_split(members, lambda signature: signature.side), key=_reach)
+        strays = [seen for same in others for seen in same]
+        if _reach(commonest) < 2 or not is_rare(len(_cases(strays)), _reach(members)):
+            return []
+    return _split(strays, lambda signature: (signature.side, signature.traits[-1:]))
 
 
 def _by_constants(members: list[Seen]) -> Iterator[list[Seen]]:
@@ -147,7 +166,7 @@ def _without_strays(members: list[Seen]) -> Iterator[Group]:
         strays = _surplus(members)
     apart = {seen.signature for same in strays for seen in same}
     yield from _by_traits([seen for seen in members if seen.signature not in apart])
-    yield from (Group(same, f"in {same[0].signature.context}") for same in strays)
+    yield from (Group(same, is_stray=True) for same in strays)
 
 
 def _by_traits(members: list[Seen]) -> Iterator[Group]:
@@ -157,7 +176,7 @@ def _by_traits(members: list[Seen]) -> Iterator[Group]:
         usual = max(by_trait.values(), key=_reach)
         others = {trait: same for trait, same in by_trait.items() if same is not usual}
         if _RARE_TRAIT * len(_cases(seen for same in others.values() for seen in same)) <= _reach(members):
-            yield from (Group(same, f"with {at} {trait}") for trait, same in others.items())
+            yield from (Group(same, is_stray=True) for same in others.values())
             members = usual
     yield Group(members)
 

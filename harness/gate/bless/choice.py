@@ -33,7 +33,7 @@ class Choice:
         self.drop(self.objections[-1].cases)
 
     def drop(self, outputs: Iterable[str]) -> None:
-        """With each goes the rest of its case, such as the machine code of IR that is refused."""
+        """Drops these outputs and the other outputs of their cases, such as the assembly of refused IR."""
         cases = {output.partition("#")[0] for output in outputs}
         for chosen in (self.taken, self.refreshed):
             for output in [name for name in chosen if name.partition("#")[0] in cases]:
@@ -63,7 +63,7 @@ def choose(
     refreshed: Iterable[Judged],
     as_shown: Mapping[str, list[str]] | None = None,
 ) -> Choice:
-    """A case is taken only when all of its causes are."""
+    """Takes each case whose causes are all accepted. `as_shown` has its causes in an earlier report."""
     choice = Choice(refreshed={case.id: case for case in refreshed})
     for case in explanation.verdict.cases:
         causes = (as_shown or {}).get(case.id) or [
@@ -78,7 +78,7 @@ def choose(
     for family in explanation.verdict.all_refused:
         cases = [case.id for case in explanation.verdict.cases if ids.family_of(case.id) == family]
         choice.refuse(
-            f"every case of {family} is refused, so it would test nothing. Mend or delete it.", cases
+            f"every case of {family} is refused, so it would test nothing. Fix or delete it.", cases
         )
     return choice
 

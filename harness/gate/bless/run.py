@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.emit.protocol import Keep
-from harness.errors import GoldenError, nearest
-from harness.gate import shown
+from harness.errors import GoldenError
 from harness.gate.bless import choice as choosing
+from harness.gate.bless import named
 from harness.gate.bless.choice import Choice
 from harness.gate.bless.conflicts import Sides, run_conflicted
 from harness.gate.bless.llvm_verify import Verification, verify
@@ -111,7 +111,7 @@ def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
     # Nobody reads evidence for a decision that is already made.
     extent = request.evidence if request.asks or request.dry_run else Extent.NONE
-    explanation = explain_with_evidence(run, extent, is_shown=not request.causes)
+    explanation = explain_with_evidence(run, extent)
     if request.base is None or request.approved:
         return explanation
     from harness.gate.revisions.inherited import inheritance
@@ -147,13 +147,7 @@ def _select(request: BlessRequest, run: Run, explanation: Explanation, prompts: 
 
 
 def _select_named(request: BlessRequest, run: Run, explanation: Explanation) -> Selected:
-    as_shown = shown.causes(run.project, explanation)
-    known = {cause for each in as_shown.values() for cause in each}
-    for cause in request.causes:
-        if cause not in known:
-            raise GoldenError(
-                f"this drift has no cause {cause!r}; `check-golden` lists them. {nearest(cause, known)}"
-            )
+    as_shown = named.as_shown(run, explanation, request.causes)
     if not request.has_reason:
         return _nothing(request, explanation)
     return Selected(choosing.choose(explanation, set(request.causes), (), as_shown), request.reason)
