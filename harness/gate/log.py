@@ -1,11 +1,13 @@
 """Who blessed a case, when and why."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from harness import ids
 from harness.history.git import Repository
-from harness.history.provenance import blessing_commits, committed_pins
+from harness.history.pins import pin_edits
+from harness.history.provenance import blessing_commits
 from harness.ids import Selection
 from harness.outcomes import Content
 from harness.pins.blessing import Blessing
@@ -37,10 +39,12 @@ def log(project: Project, selection: Selection) -> Log:
     if named and named <= families:
         families = named
 
+    commits = blessing_commits(repository, goldens) if repository else {}
+    committed = _committed(repository, families, records, commits) if repository else {}
     pinned: dict[str, dict[str, Content | None]] = defaultdict(dict)
     with connection.transaction(project.state()) as database:
         for family in sorted(families):
-            known = list(committed_pins(repository, goldens, family))[::-1] if repository else []
+            known = committed.get(family, [])
             current = goldens.read(family).pins if family in present else {}
             pins.fill(
                 database, goldens, known + [(c, pin.blessing, pin.content) for c, pin in current.items()]
@@ -50,7 +54,6 @@ def log(project: Project, selection: Selection) -> Log:
                     pinned[blessing][case] = content
     selection.require_matches({case for cases in pinned.values() for case in cases})
 
-    commits = blessing_commits(repository, goldens) if repository else {}
     entries = [
         LogEntry(records[blessing], commits.get(blessing), selected)
         for blessing, cases in pinned.items()
@@ -58,3 +61,26 @@ def log(project: Project, selection: Selection) -> Log:
     ]
     entries.sort(key=lambda entry: entry.blessing.time.timestamp(), reverse=True)
     return Log(entries, bool(repository and repository.is_shallow()))
+
+
+def _committed(
+    repository: Repository,
+    families: Collection[str],
+    records: Mapping[str, Blessing],
+    commits: Mapping[str, str],
+) -> dict[str, list[pins.PinEntry]]:
+    """By family, every pin that a commit added or removed, oldest first."""
+    removers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for blessing in records.keys() & commits.keys():
+        for family, counts in records[blessing].changes.items():
+            if counts.get("removed"):
+                removers[commits[blessing], family].append(blessing)
+    found: dict[str, list[pins.PinEntry]] = defaultdict(list)
+    for edit in pin_edits(repository, sorted(families), [repository.head]):
+        remover = removers.get((edit.commit, edit.family), [])
+        for case, _, pin in edit.cases() if edit.from_first_parent else ():
+            if pin:
+                found[edit.family].append((case, pin.blessing, pin.content))
+            elif len(remover) == 1:  # Records do not list their cases, so of two removers neither is named.
+                found[edit.family].append((case, remover[0], None))
+    return found

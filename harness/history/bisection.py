@@ -22,11 +22,15 @@ class Move:
 
 @dataclass
 class Bisection:
-    """The answer of `moves` holds once it leaves `wanted` empty."""
+    """A search that asks for the commits that it needs.
+
+    Call `moves`, emit at the commits that it put in `wanted`, add them to `states`, and call it again.
+    Its answer is final once it wants no more.
+    """
 
     graph: Graph
     states: Mapping[str, Hashable]  # By commit.
-    # Whether a merge's output is its parent's with the edits of the other sides, each from fork to tip.
+    # Whether a merge's output is its first parent's plus the edits of each (fork, tip) that it merged.
     combines: Callable[[Move, Sequence[tuple[str, str]]], bool]
     wanted: set[str] = field(default_factory=set)
 
@@ -38,7 +42,7 @@ class Bisection:
     def moves(
         self, line: CommitPath, apart_from: tuple[str, ...] = (), since: Hashable = BROKEN
     ) -> list[Move]:
-        """Oldest first. Those before the output was last `since` are left out."""
+        """The moves along `line`, oldest first, after the last commit whose output was `since`."""
         stops = self._ends(line)
         while True:
             found = [move for low, high in pairwise(sorted(stops)) for move in self._halve(line, low, high)]
@@ -82,7 +86,7 @@ class Bisection:
         return kept
 
     def _inside_merge(self, move: Move, apart_from: tuple[str, ...]) -> list[Move]:
-        """The commits of the merged branch that did it, and the merge itself if it had a part."""
+        """Traces a merge's move to commits of the merged branch, and to the merge if it edited too."""
         others = [parent for parent in self.graph.parents[move.commit] if parent != move.before]
         if move.skipped or not others:
             return [move]
@@ -109,7 +113,7 @@ class Bisection:
                 return []
             if join.is_clean and self.states[join.automatic] is not BROKEN:
                 return [Move(join.automatic, move.commit)]
-        # Sources with conflicts tell nothing, so the outputs are merged instead.
+        # Sources with conflict markers cannot be run, so the sides' outputs are merged instead.
         sides = [(fork, tip) for tip in others if (fork := self.graph.fork(move.before, tip))]
         if [commit for side in sides for commit in side if not self.knows(commit)]:
             return []

@@ -14,7 +14,7 @@ _SUBMODULE, _LINK = "160000", "120000"
 
 
 class MissingObjects(GoldenError):
-    """The clone is at fault, and not the revision."""
+    """The clone lacks something that a revision needs. The revision itself may be fine."""
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def checkout(
 ) -> Iterator[Path]:
     """The files of `commit`, or of `tree` on top of it, with those of its submodules.
 
-    `moved` leads from a path in the user's checkout to the same one in this.
+    `moved` maps a path in the user's checkout to the same path in this one.
     """
     try:
         _fill(top, commit, tree or commit, folder, moved)
@@ -35,7 +35,7 @@ def checkout(
 def _relink(link: Path, moved: Callable[[str], str]) -> None:
     """An absolute link into the user's checkout would bring in today's file."""
     if (target := link.readlink()).is_absolute():
-        # The target may be a link itself, and where that leads today says nothing about then.
+        # The target may be a link too. Follow the revision's version of that link, and not today's.
         beside = Path(moved(str(target.parent)), target.name)
         is_own = beside != target and os.path.lexists(beside)
         link.unlink()
@@ -60,7 +60,7 @@ def _fill(top: Path, commit: str, tree: str, folder: Path, moved: Callable[[str]
         fields, _, name = entry.partition("\t")
         if fields.startswith(_LINK) and (folder / name).is_symlink():
             _relink(folder / name, moved)
-        # One that is not checked out today is not needed today.
+        # A submodule that the user has not checked out is taken to be unneeded.
         if fields.startswith(_SUBMODULE) and (top / name / ".git").exists():
             pinned = fields.split()[1]
             try:

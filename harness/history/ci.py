@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import GoldenError
-from harness.history.git import GitError
-from harness.history.revspec import parents
+from harness.history.git import GitError, Repository
+from harness.history.revspec import fetch_command, merge_base, parents, resolve
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,11 @@ class Context:
     checked_out: str | None = None  # For a pull request, a temporary merge of the head into the base.
     branch: str | None = None
     pull_request: int | None = None  # None in a merge queue, where a commit may hold several.
-    author_login: str | None = None
+    author_login: str | None = None  # Who opened the pull request. Whoever starts a job is no author.
     repository: str | None = None
     is_trunk: bool = False
     url: str | None = None  # Of the CI's run.
+    target: tuple[str, ...] = ()  # Revisions that name the branch which a pull request goes into, best first.
 
 
 def context() -> Context:
@@ -33,6 +34,27 @@ def context() -> Context:
     return _gitlab(variables) if variables.get("GITLAB_CI") == "true" else Context()
 
 
+def base_and_tips(repository: Repository, revision: str) -> tuple[str, list[str]]:
+    """The commit where this branch left `revision`, and the commits that the branch is to be merged into.
+
+    In a pull request's job, the base is always on the pull request's target branch. After a change of target
+    GitHub may keep the old merge commit, whose first parent is on the old target and may be unreviewed.
+    """
+    base, tip, job = merge_base(repository, revision), resolve(repository, revision), context()
+    if not job.target or repository.head not in (job.head, job.checked_out):
+        return base, [tip]
+    for name in job.target:
+        try:
+            target = resolve(repository, name)
+        except GoldenError:
+            continue
+        return merge_base(replace(repository, head=base), target), list(dict.fromkeys([tip, target]))
+    raise GoldenError(
+        "the clone lacks the branch that this pull request goes into. "
+        f"Run: {fetch_command(repository, job.target[0])}"
+    )
+
+
 def _github(variables: Mapping[str, str]) -> Context:
     repository, run = variables.get("GITHUB_REPOSITORY"), variables.get("GITHUB_RUN_ID")
     server, ref = variables.get("GITHUB_SERVER_URL", "https://github.com"), variables.get("GITHUB_REF", "")
@@ -40,7 +62,6 @@ def _github(variables: Mapping[str, str]) -> Context:
         head=variables.get("GITHUB_SHA"),
         checked_out=variables.get("GITHUB_SHA"),
         branch=ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None,
-        author_login=variables.get("GITHUB_ACTOR"),
         repository=repository,
         url=f"{server}/{repository}/actions/runs/{run}" if repository and run else None,
     )
@@ -62,7 +83,8 @@ def _with_event(found: Context, name: str, event: Any) -> Context:
     if name == "merge_group":
         return replace(found, base=event[name]["base_sha"], head=event[name]["head_sha"])
     request = event[name]
-    head = request["head"]["sha"]
+    head, into = request["head"]["sha"], request["base"].get("ref")
+    branches = (f"refs/remotes/origin/{into}", f"refs/heads/{into}") if into else ()
     return replace(
         found,
         base=_merged_into(found.checked_out, head) or request["base"]["sha"],
@@ -70,11 +92,15 @@ def _with_event(found: Context, name: str, event: Any) -> Context:
         branch=request["head"]["ref"],
         pull_request=int(request["number"]),
         author_login=request["user"]["login"] if request["user"] else None,
+        target=(*branches, request["base"]["sha"]),
     )
 
 
 def _merged_into(merge: str | None, head: str) -> str | None:
-    """The event's base can be older than what GitHub merged into, and the trunk's changes are not ours."""
+    """The first parent of GitHub's merge commit.
+
+    The event's base can be older, and the trunk's changes since then would count as the pull request's.
+    """
     with suppress(GitError):
         if merge and merge != head and (both := parents(Path.cwd(), merge))[1:] == [head]:
             return both[0]
@@ -92,7 +118,6 @@ def _gitlab(variables: Mapping[str, str]) -> Context:
         checked_out=get("CI_COMMIT_SHA"),
         branch=get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME") or branch,
         pull_request=int(number) if number.isdecimal() else None,
-        author_login=get("GITLAB_USER_LOGIN"),
         repository=get("CI_PROJECT_PATH"),
         is_trunk=is_push and branch is not None and branch == get("CI_DEFAULT_BRANCH"),
         url=get("CI_JOB_URL"),

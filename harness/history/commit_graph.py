@@ -9,7 +9,7 @@ from harness.history.git import GitError, Repository, git
 from harness.history.revspec import automatic_merge
 
 WORKING_TREE = "uncommitted"
-"""The child of HEAD, in every path that ends there."""
+"""The name of the working tree, which the graph treats as a child of HEAD."""
 
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)$")
 
@@ -64,7 +64,7 @@ class Graph:
         # Thousands of cases ask for the same few paths.
         self.path_from, self.side = cache(self._path_from), cache(self._side)
         self.join, self.fork, self._edits = cache(self._join), cache(self._fork), cache(self._patch)
-        self.trees: dict[str, tuple[str, str]] = {}  # Of revisions that are no commits: a commit and a tree.
+        self.trees: dict[str, tuple[str, str]] = {}  # The commit and the tree of each made-up revision.
 
     def _join(self, merge: str) -> Join | None:
         if len(self.parents[merge]) == 2:
@@ -83,18 +83,18 @@ class Graph:
         return None
 
     def is_whole_revert(self, late: str, early: str) -> bool:
-        """A message stays when someone keeps a part of the change, so the patches must agree with it."""
+        """Whether `late` undoes all of `early`. A partial revert has the same message, so compare patches."""
         if self.reverted_by.get(early) != late or not self.parents[early]:
             return False
         return self._edits(self.parents[early][0], early) == self._edits(late, self.parents[late][0])
 
     def _patch(self, old: str, new: str) -> list[str]:
-        """Without what other commits shift: line numbers and the ids of blobs."""
+        """The patch without line numbers and blob ids, which unrelated commits change."""
         lines = git(self._top, "diff-tree", "-r", "--patch", "--text", "--unified=0", old, new).split("\n")
         return [line for line in lines if not line.startswith(("index ", "@@"))]
 
     def _path_from(self, start: str) -> "CommitPath":
-        """To the working tree, along first parents wherever those descend from `start`."""
+        """The path from `start` to the working tree, along first parents where possible."""
         before: dict[str, str | None] = {start: None}
         for commit, parents in self.parents.items():
             if parent := next((each for each in parents if each in before), None):
@@ -112,7 +112,11 @@ class Graph:
         return CommitPath([*self.parents[own[-1]][:1], *reversed(own)], self) if own else None
 
     def rank(self, commit: str) -> int:
-        """Marks as on a ruler: searches of different stretches halve at the same commits, and share them."""
+        """The largest power of two that divides the commit's depth.
+
+        Every search splits its range at the commit of highest rank, so overlapping searches share checkouts:
+        depths 3 to 13 and 5 to 11 both split at 8.
+        """
         return self.depth[commit] & -self.depth[commit]
 
 
@@ -126,5 +130,5 @@ class CommitPath:
         self.between = cache(self._between)
 
     def _between(self, low: int, high: int) -> list[int]:
-        """The best place to halve at comes first."""
+        """The positions between two others, with the best place to split first."""
         return sorted(range(low + 1, high), key=lambda at: -self._graph.rank(self.commits[at]))

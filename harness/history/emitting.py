@@ -1,4 +1,4 @@
-"""The one way in which another revision's output is had."""
+"""Emitting cases at another revision."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def emit_at(
     cases: Container[str],
     tree: str | None = None,
 ) -> Emitted:
-    """Those of `cases` that the revision has. Raises DoesNotRun."""
+    """Emits those of `cases` that the revision has. Raises DoesNotRun."""
     with project_at(project, session, repository, commit, tree) as then, emitting(then, session) as emission:
         tasks, mode = emission.plan.select(cases), Mode(Keep.ALL, checking=False)
         return Emitted(emission.plan, emission.outcomes(tasks, mode, f"Emitting at {commit[:10]}"))

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _SETTINGS = (
     "log.follow=false",
     "log.showRoot=true",
 )
+_COMMAND = ("git", "--no-optional-locks", "--literal-pathspecs", *(w for s in _SETTINGS for w in ("-c", s)))
 
 
 class GitError(GoldenError):
@@ -36,15 +38,9 @@ def git(folder: Path, *arguments: str | Path) -> str:
 def git_bytes(
     folder: Path, *arguments: str | Path, given: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> bytes:
-    environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "--literal-pathspecs", *settings, *arguments],
-            cwd=folder,
-            env={**environment, **(variables or {})},
-            input=given,
-            capture_output=True,
+            [*_COMMAND, *arguments], cwd=folder, env=_environment(variables), input=given, capture_output=True
         )
     except OSError as error:
         raise GitError(f"cannot run git: {error.strerror}") from None
@@ -54,11 +50,36 @@ def git_bytes(
     return done.stdout
 
 
+@contextmanager
+def object_reader(folder: Path) -> Iterator[Callable[[str], bytes]]:
+    """A function that gives an object's bytes by its id. One git process serves all its calls."""
+    argv, pipe = [*_COMMAND, "cat-file", "--batch"], subprocess.PIPE
+    with subprocess.Popen(
+        argv, cwd=folder, env=_environment(), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+    ) as process:
+
+        def read(name: str) -> bytes:
+            assert process.stdin and process.stdout
+            process.stdin.write(f"{name}\n".encode())
+            process.stdin.flush()
+            size = process.stdout.readline().rpartition(b" ")[2].strip()
+            if not size.isdigit():
+                raise GitError(f"this clone lacks the object {name[:10]}. Run: git fetch --refetch")
+            return process.stdout.read(int(size) + 1)[:-1]
+
+        yield read
+
+
+def _environment(variables: Mapping[str, str] | None = None) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    return {**inherited, **(variables or {})}
+
+
 @dataclass(frozen=True)
 class Repository:
     top: Path
     head: str
-    folder: Path  # Where it was asked for, which is the project's root.
+    folder: Path  # The project's root.
 
     @classmethod
     def of(cls, folder: Path) -> "Repository | None":
@@ -80,6 +101,10 @@ class Repository:
 
     def holds(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.top)
+
+    def require_inside(self, path: Path) -> None:
+        if not self.holds(path):
+            raise GoldenError(f"{path} is outside the repository, so it has no history. Move it inside.")
 
     def is_dirty(self, apart_from: Path) -> bool:
         entries = git(self.top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")

@@ -16,7 +16,7 @@ from harness.errors import GoldenError
 from harness.history import sitecustomize
 from harness.history.checkout import MissingObjects, checkout
 from harness.history.git import GitError, Repository
-from harness.history.moves import home_at, projects_at
+from harness.history.moves import folder_at, projects_at
 from harness.history.sitecustomize import Relocation
 from harness.project import config
 from harness.project.command import Command
@@ -45,14 +45,17 @@ class NoProject(DoesNotRun):
 def project_at(
     today: Project, session: Session, repository: Repository, commit: str, tree: str | None = None
 ) -> Iterator[Project]:
-    """One at a time: all get the same folder, so that a path in the output is no difference between them."""
-    if not (home := home_at(repository, commit, tree)):
+    """The project in a temporary checkout of `commit`, or of `tree` on top of it.
+
+    Open one at a time. Every revision gets the same folder, so an output that holds a path does not differ.
+    """
+    if not (folder := folder_at(repository, commit, tree)):
         raise NoProject(commit, _absence(repository, tree or commit))
     top = session.scratch / "revision" / repository.top.name
     kept = [os.path.realpath(today.llvm.installed)] if today.llvm.installed else []
     relocation = Relocation(str(repository.top), str(top), kept)
     with checkout(repository.top, commit, top, tree, relocation.moved):
-        root = top / home.relative_to(repository.top)
+        root = top / folder.relative_to(repository.top)
         try:
             then = config.load(root)
             # `setup` is often added only once someone needs the history.
@@ -63,7 +66,7 @@ def project_at(
             (guard / "relocation.json").write_text(json.dumps(places))
             if then.setup:
                 _set_up(_relocated(then, relocation, guard), repository, session.folder())
-            yield _relocated(then, relocation, guard)  # Afresh, since `setup` may have made an interpreter.
+            yield _relocated(then, relocation, guard)  # Again, as `setup` may have made an interpreter.
         except (GitError, MissingObjects):
             raise
         except GoldenError as error:
@@ -71,7 +74,7 @@ def project_at(
 
 
 def _absence(repository: Repository, tree: str) -> str:
-    files = [home / config.FILE for home in (repository.folder, *projects_at(repository, tree))]
+    files = [each / config.FILE for each in (repository.folder, *projects_at(repository.top, tree))]
     own, *others = (str(file.relative_to(repository.top)) for file in files)
     hint = (
         f", only {listed(others)}. If the project moved, git shows no rename of that file" if others else ""
@@ -81,7 +84,7 @@ def _absence(repository: Repository, tree: str) -> str:
 
 def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project:
     def todays(path: Path) -> str:
-        """What the same words of golden.toml name in the user's checkout."""
+        """The path in the user's checkout that matches one in the revision's."""
         inside = path.is_relative_to(relocation.then)
         return os.path.normpath(relocation.today / path.relative_to(relocation.then) if inside else path)
 
@@ -92,7 +95,7 @@ def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project
         return path if is_own(path) else Path(relocation.moved(todays(path)))
 
     def value(text: str) -> str:
-        """A path, a list of paths, or options that hold some."""
+        """Relocates a path, a list of paths, or options that contain paths."""
         return os.pathsep.join(
             relocation.moved(part)
             if part.startswith("/")

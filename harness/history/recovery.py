@@ -19,7 +19,7 @@ from harness.session import Session
 
 # By commit and case: its outcome, None if it is not there, or why the commit does not run.
 _Seen = dict[tuple[Path, str, str], Outcome | str | None]
-# One command may want a pin's text and the proof that it can be had, in either order.
+# A command may emit a case at one commit twice: to get its old text, and to prove that drift is inherited.
 _SEEN: WeakKeyDictionary[Session, _Seen] = WeakKeyDictionary()
 
 
@@ -54,7 +54,7 @@ def recover(project: Project, session: Session, wanted: Mapping[str, Wanted]) ->
 def pinning_commits(
     repository: Repository, goldens: Goldens, blessings: Iterable[str]
 ) -> dict[str, list[str]]:
-    """Where each blessing's sources may be: pins are committed with them, or a commit after."""
+    """Where each blessing's sources may be: in the commit that added it, or the one it was made on."""
     added, recorded = blessing_commits(repository, goldens), goldens.blessing_ids()
     made_at = {each: goldens.read_blessing(each).commit if each in recorded else None for each in blessings}
     return {each: [c for c in (added.get(each), commit) if c] for each, commit in made_at.items()}
@@ -67,7 +67,7 @@ def reproduce(
     wanted: Mapping[str, Callable[[Outcome | None], bool]],
     candidates: Mapping[str, Iterable[str]],
 ) -> dict[str, Outcome | str | None]:
-    """For each case, what the first of its commits that gives what is wanted emits, or why none does."""
+    """Emits each case at its candidate commits until `wanted` accepts. Gives that outcome, or why not."""
     untried = {case: commits for case in wanted if (commits := list(dict.fromkeys(candidates[case])))}
     found: dict[str, Outcome | str | None] = dict.fromkeys(
         wanted.keys() - untried.keys(), "no commit before it wrote the pin"

@@ -1,15 +1,13 @@
-"""Finding the base of a branch, and reading its files without checking it out."""
+"""Turning the revisions that users name into commits, and finding where a branch began."""
 
-import io
 import re
 import shlex
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from harness.errors import GoldenError
-from harness.history.git import GitError, Repository, git, git_bytes
-from harness.outcomes import decoded
+from harness.history.git import GitError, Repository, git
 from harness.wording import listed
 
 
@@ -50,7 +48,7 @@ def merge_base(repository: Repository, revision: str) -> str:
         base = git(repository.top, "merge-base", repository.head, commit)
     except GitError:
         base = None
-    # A later common ancestor may hide behind a cut that lies between the base and either tip.
+    # If a shallow clone lacks commits between this base and either tip, the true base may be among them.
     if base and (
         base in (commit, repository.head) or not is_cut(repository, repository.head, commit, f"^{base}")
     ):
@@ -86,7 +84,7 @@ def automatic_merge(top: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
 
 
 def is_ancestor(repository: Repository, commit: str) -> bool:
-    """Of the head, or the head itself."""
+    """Whether `commit` is the head or one of its ancestors."""
     try:
         git(repository.top, "merge-base", "--is-ancestor", "--end-of-options", commit, repository.head)
     except GitError:
@@ -103,13 +101,13 @@ def is_cut(repository: Repository, *commits: str) -> bool:
 
 
 def parents(folder: Path, commit: str) -> list[str]:
-    """As the commit itself lists them, so that a shallow clone knows them too."""
+    """The parents as the commit itself lists them, which works in a shallow clone too."""
     header = git(folder, "cat-file", "commit", "--end-of-options", commit).partition("\n\n")[0]
     return re.findall("^parent ([0-9a-f]+)$", header, re.MULTILINE)
 
 
 def fetch_command(repository: Repository, revision: str = "HEAD") -> str:
-    """The command after which `revision` and its history are at hand."""
+    """The command that fetches `revision` and its whole history."""
     remotes = git(repository.top, "remote").split()
     remote = "origin" if "origin" in remotes or not remotes else remotes[0]
     name = re.split("[~^]", revision)[0].removeprefix("refs/remotes/")
@@ -122,27 +120,5 @@ def fetch_command(repository: Repository, revision: str = "HEAD") -> str:
         wanted = []
     else:
         wanted = [f"{name}:{name}"]
-    return shlex.join(["git", "fetch", *["--unshallow"] * repository.is_shallow(), remote, *wanted])
-
-
-def files_at(repository: Repository, commit: str, folder: Path, suffix: str) -> dict[str, str]:
-    """By stem, the text of the files directly in `folder`, with neither a BOM nor CRLF."""
-    if not repository.holds(folder):
-        raise GoldenError(f"{folder} is outside the repository, so it has no history. Move it inside.")
-    inside = folder.resolve().relative_to(repository.top).as_posix()
-    listing = git(repository.top, "ls-tree", "-z", "--end-of-options", commit, f"{inside}/")
-    blobs = {}
-    for entry in filter(None, listing.split("\0")):
-        fields, _, name = entry.partition("\t")
-        path, (_, kind, blob) = PurePosixPath(name), fields.split()
-        if kind == "blob" and path.suffix == suffix and not path.name.startswith("."):
-            blobs[path.stem] = blob
-    wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
-    answers = io.BytesIO(git_bytes(repository.top, "cat-file", "--batch", given=wanted))
-    texts = {}
-    for stem in blobs:
-        size = answers.readline().split()[-1]
-        if not size.isdigit():
-            raise GoldenError(f"this clone lacks {stem}{suffix} of {commit[:10]}. Run: git fetch --refetch")
-        texts[stem] = decoded(answers.read(int(size) + 1)[:-1]).removeprefix("\ufeff").replace("\r\n", "\n")
-    return texts
+    options = ["--unshallow"] if repository.is_shallow() else []
+    return shlex.join(["git", "fetch", *options, remote, *wanted])

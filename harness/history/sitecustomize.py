@@ -20,7 +20,7 @@ from urllib.parse import unquote, urlsplit
 
 
 class Relocation:
-    """From paths in today's checkout to the same ones in another revision's."""
+    """Maps paths in today's checkout to the same ones in another revision's."""
 
     def __init__(self, today: str, then: str, kept: Sequence[str]) -> None:
         self.today, self.then = Path(today), Path(then)

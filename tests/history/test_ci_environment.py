@@ -7,8 +7,6 @@ import pytest
 
 from harness.errors import GoldenError
 from harness.history.ci import Context, context
-from harness.history.git import Repository
-from harness.history.revspec import files_at
 
 HOOK = Path(__file__).parents[2] / "ci/pre-commit"
 
@@ -40,12 +38,13 @@ def test_a_pull_request_has_its_head_its_merge_and_the_base_that_was_merged_into
     monkeypatch.chdir(empty.root)
     request = {
         "number": 5,
-        "base": {"sha": stale},
+        "base": {"sha": stale, "ref": "main"},
         "head": {"sha": head, "ref": "work"},
         "user": {"login": "u"},
     }
     found = github("pull_request", {"pull_request": request}, merge, "refs/pull/5/merge")
-    assert found == Context(base, head, merge, "work", 5, "u", "o/r", False, None)
+    target = ("refs/remotes/origin/main", "refs/heads/main", stale)
+    assert found == Context(base, head, merge, "work", 5, "u", "o/r", False, None, target)
 
 
 def test_a_merge_queue_a_push_and_no_ci(github):
@@ -62,13 +61,6 @@ def test_a_merge_queue_a_push_and_no_ci(github):
 def test_a_plain_check_in_ci_reads_no_event(blessed):
     blessed.check(code=0, env={"GITHUB_ACTIONS": "true", "GITHUB_EVENT_NAME": "pull_request"})
     assert "--base" in blessed.check("--allow-inherited", code=2).err
-
-
-def test_files_at_a_commit_read_as_clean_ones(empty):
-    for name in ("a b/é.pins", "a b/other.txt", "a b/deeper/b.pins"):
-        empty.write(name, "").write_bytes("\ufeffé\r\nb\r\n".encode())
-    commit = empty.commit()
-    assert files_at(Repository.of(empty.root), commit, empty.root / "a b", ".pins") == {"é": "é\nb\n"}
 
 
 def test_the_hook_stops_drift_and_a_blessing_that_is_not_staged(blessed):

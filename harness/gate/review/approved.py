@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from harness import ids
-from harness.gate.review import trail
 from harness.gate.review.api_models import CHECKOUT, Review
+from harness.gate.review.base import returns
 from harness.gate.review.client import Client
 from harness.gate.review.proposing import propose
 from harness.gate.run import Run
 from harness.history.git import Repository
-from harness.history.revspec import merge_base
+from harness.history.revspec import resolve
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,8 @@ class Approved:
 def approved(run: Run, client: Client, base: str | None) -> Approved:
     proposed, repository = propose(run, run.pinned), Repository.of(run.project.root)
     if repository and client.project != CHECKOUT:  # A checkout's own approvals last for one run.
-        commit = merge_base(repository, base) if base else repository.head
-        proposed = proposed.returning(
-            trail.returns(run.project, repository, commit, proposed.proposals, proposed.rules)
-        )
+        tip = resolve(repository, base) if base else repository.head
+        proposed = proposed.returning(returns(repository, [tip], proposed.proposals, proposed.rules))
     found = client.approvals(each.change.key for each in proposed.proposals)
     keys = set(found.approved)
     waiting = {each.change.subject for each in proposed.proposals if each.change.key not in keys}

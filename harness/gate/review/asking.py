@@ -9,15 +9,15 @@ from harness import ids
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.errors import GoldenError
-from harness.gate.review import trail
+from harness.gate.review.base import BasePins, base_at, returns
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.collect import collect, explain_proposals
+from harness.gate.review.origin import origin
 from harness.gate.review.proposing import propose
-from harness.gate.review.trail import BasePins
 from harness.gate.run import Run
 from harness.history import ci
 from harness.history.git import GitError, Repository, git
-from harness.history.revspec import fetch_command, merge_base
+from harness.history.revspec import fetch_command
 from harness.outcomes import UNKNOWN, Digests
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
@@ -60,10 +60,10 @@ def question(project: Project, client: "Client | None", revision: str | None, tr
     passed = client.passed_on_trunk() if client else []
     # Once the trunk has passed, it no longer chooses its own base.
     is_chosen = revision and not (trunk and passed)
-    commit = merge_base(repository, revision) if revision and is_chosen else _last_passed(repository, passed)
+    base = revision if revision and is_chosen else _last_passed(repository, passed)
     pinned = Goldens(project.goldens).read_all()
     lacking = _lacking(client, pinned) if client and trunk else frozenset[str]()
-    return Question(client, pinned, trail.base_at(project, repository, commit, pinned), trunk, lacking)
+    return Question(client, pinned, base_at(project, repository, base, pinned), trunk, lacking)
 
 
 def _lacking(client: "Client", pinned: dict[str, FamilyPins]) -> frozenset[str]:
@@ -101,19 +101,15 @@ def bundled(run: Run, gate: Explanation, asked: Question, extent: Extent) -> tup
     """The run, and an explanation of what in it is not yet approved."""
     base = asked.base
     proposed = propose(run, base.pinned, gate.inherited or () if gate.allows_inherited else ())
-    proposed = proposed.returning(
-        trail.returns(run.project, base.repository, base.commit, proposed.proposals, proposed.rules)
-    )
+    proposed = proposed.returning(returns(base.repository, base.tips, proposed.proposals, proposed.rules))
     keys = [each.change.key for each in proposed.proposals]
     approved: Container[str] = set(asked.client.approvals(keys).approved) if asked.client and keys else ()
     is_all_drift = keys and not any(each.pinned for each in proposed.proposals)
     explanation = gate if is_all_drift else explain_proposals(run, proposed, approved, extent)
-    origin = trail.origin(run.project, base, asked.trunk)
-    return collect(run, proposed, explanation, base, origin, gate.passed, asked.lacking), explanation
+    source = origin(run.project, base, asked.trunk)
+    return collect(run, proposed, explanation, base, source, gate.passed, asked.lacking), explanation
 
 
 def drift_alone(run: Run, gate: Explanation) -> Bundle:
     """A failed run against its own pins, for `golden serve`."""
-    return collect(
-        run, propose(run, run.pinned), gate, None, trail.origin(run.project, None, False), gate.passed
-    )
+    return collect(run, propose(run, run.pinned), gate, None, origin(run.project, None, False), gate.passed)

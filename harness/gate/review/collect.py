@@ -12,11 +12,11 @@ from harness.causes.evidence import assemblies, with_evidence
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.gate.explain import explain
-from harness.gate.review import trail
 from harness.gate.review.api_models import Compiled, Fault, Origin, RunUpload
+from harness.gate.review.base import BasePins, via
 from harness.gate.review.bundle import Bundle
+from harness.gate.review.origin import words
 from harness.gate.review.proposing import Proposed
-from harness.gate.review.trail import BasePins, words
 from harness.gate.run import Run
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.results import Rejected, Unavailable
@@ -109,7 +109,7 @@ def collect(
         returns={
             each.change.subject: each.change.returns for each in proposed.proposals if each.change.returns
         },
-        via=trail.via(run.project, base, proposed.proposals, proposed.rules) if base else {},
+        via=via(base, proposed.proposals, proposed.rules) if base else {},
         evidence=_evidence(run, explanation, texts),
     )
     return Bundle(upload, texts)

@@ -7,13 +7,14 @@ from functools import cache, partial
 from harness import ids
 from harness.errors import GoldenError
 from harness.gate.run import Run
+from harness.history.ci import base_and_tips
 from harness.history.emitting import Emitted, emit_at
 from harness.history.git import Repository
-from harness.history.moves import home_at, moved
+from harness.history.pins import pins_at
 from harness.history.project_at import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.history.recovery import Wanted, pinning_commits, reproduce
-from harness.history.revspec import fetch_command, files_at, is_ancestor, is_cut, merge_base
+from harness.history.revspec import fetch_command, is_ancestor, is_cut
 from harness.outcomes import Digests, Outcome, deciding
 from harness.pins import file
 from harness.pins.goldens import Goldens
@@ -35,9 +36,9 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
     so none of those is ever inherited.
     """
     repository = Repository.required(run.project.root)
-    base = merge_base(repository, revision)
-    home = home_at(repository, base) or repository.folder
-    texts = files_at(repository, base, moved(repository, run.project.goldens, home), ".pins")
+    repository.require_inside(run.project.goldens)
+    base, _ = base_and_tips(repository, revision)
+    texts = pins_at(repository, base)
     sound = [c for c in cases if not c.is_unsound and ids.family_of(c.id) not in run.verdict.changed_rules]
     try:
         families = texts.keys() & {ids.family_of(case.id) for case in sound}

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
 from harness.errors import GoldenError
 from harness.gate.review.api_models import ForkUpload, Origin, RunUpload
-from harness.gate.review.trail import words
+from harness.gate.review.origin import words
+from harness.history.pins import readable_pins
 from harness.outcomes import encoded, sha256
 from harness.pins import file
 from harness.pins.file import FamilyPins
@@ -133,12 +133,8 @@ def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None
 
 
 def _on_the_trunk(snapshots: Snapshots, family: str, entry: TreeEntry | None) -> FamilyPins | None:
-    """As the gate reads a base: what is unreadable there counts as absent."""
-    if entry:
-        text = snapshots.text(entry)
-        with suppress(GoldenError):
-            return file.parse_sides(family, text, family)[0]
-    return None
+    """Reads a file as the gate reads its base's, which may be damaged."""
+    return readable_pins(family, snapshots.text(entry).split("\n")) if entry else None
 
 
 def _authors(commits: Iterable[GitHubCommit]) -> Iterator[str]:

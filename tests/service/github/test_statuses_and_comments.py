@@ -69,3 +69,18 @@ def test_a_large_or_hostile_change_gives_a_short_plain_comment(forge, causes):
     assert "@all" in body and ("more causes" in body) == (causes > 1)
     outside_code = re.sub(r"(`+) .*? \1(?!`)", "", body.partition("\n")[2])
     assert not re.search("@|<|example.com|#1", outside_code)
+
+
+def test_a_retargeted_pull_request_is_compared_with_its_new_target(forge):
+    forge.serve()
+    forge.repin("lower")
+    forge.project.git("checkout", "-q", "-b", "upper")
+    forge.project.commit("Stacked on an unreviewed change")
+    job = forge.pull_request("upper", into="lower")
+    assert forge.check(job, 0, base="HEAD^1")["review"]["changes"] == 0
+    # GitHub keeps the merge into `lower`, and only the event names the new target.
+    request = forge.github.pulls[7]
+    request["base"] |= {"ref": "main", "sha": forge.project.git("rev-parse", "main")}
+    job = forge.job("pull_request", {"pull_request": request}, "refs/pull/7/merge")
+    for base in ("HEAD^1", None):
+        assert forge.check(job, 3, base=base)["review"]["pending"] == 8
