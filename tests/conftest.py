@@ -12,11 +12,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from .forking import BIN, COMMANDS, Fork, read_at_start
+from .forking import dispatcher
+from .forking.client import BIN, COMMANDS, Fork, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
 from .upgrading import recanonicalized, released  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
+# The cache keeps nothing that rests on a file edited in the last 20 ms. No real command starts so soon.
+START_UP = 0.025
 
 # A compiler in miniature. Tests change its output with `project.edit`.
 COMPILER = '''
@@ -67,6 +70,8 @@ class Done:
 
 
 class Project:
+    real_launchers = False  # Whether a forked command starts its launchers and LLVM servers as usual.
+
     def __init__(self, root):
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
@@ -98,18 +103,19 @@ class Project:
         assert old in path.read_text(), f"{name} does not hold {old!r}"
         path.write_text(path.read_text().replace(old, new))
 
-    def start(self, *argv, env=None, **options):
+    def start(self, *argv, env=None, popen=subprocess.Popen, **options):
         """Starts the real executable, as tests of start-up, terminals and signals need."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        environment = self.env | (env or {})
-        return subprocess.Popen(argv, cwd=self.root, env=environment, text=True, **(pipes | options))
+        return popen(argv, cwd=self.root, env=self.env | (env or {}), text=True, **(pipes | options))
 
-    def fork(self, *argv, env=None, **options):
-        """Like `start`, but quicker where the command is ours and Python would start up as usual."""
-        environment = self.env | (env or {})
-        if argv[0] in COMMANDS and read_at_start(environment) == self._usual:
-            return Fork(argv, self.root, environment, **options)
-        return self.start(*argv, env=env, start_new_session=True, **options)
+    def fork(self, name, *arguments, env=None, **options):
+        """Like `start`, but forks a command of ours from a preloaded process."""
+        if str(BIN / name) not in COMMANDS or read_at_start(self.env | (env or {})) != self._usual:
+            return self.start(name, *arguments, env=env, start_new_session=True, **options)
+        Fork.address = dispatcher.address()
+        time.sleep(START_UP)
+        options |= {"forks_too": not self.real_launchers, "start_new_session": True}
+        return self.start(BIN / name, *arguments, env=env, popen=Fork, **options)
 
     def run(self, *argv, code=None, env=None, timeout=300, real=False):
         """With `code`, asserts the exit status. No command may end in a traceback of ours."""
