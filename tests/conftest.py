@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import textwrap
 import time
@@ -15,6 +16,8 @@ import pytest
 from .forking import dispatcher
 from .forking.client import BIN, COMMANDS, Fork, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
+from .toolchains import compiler, toolchain_of  # noqa: F401
+from .tracebacks import is_a_crash
 from .upgrading import recanonicalized, released  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
@@ -43,6 +46,11 @@ import compiler
 def {name}(case):
     return compiler.lower("{name}", case.arch, case.params["n"])
 """
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, which the commands would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -125,7 +133,7 @@ class Project:
             finally:
                 process.kill()
         done = Done(process.returncode, out, err)
-        assert not (err.startswith("Traceback") and "harness/cli" in err), err
+        assert not is_a_crash(out, err, is_ours=str(BIN / argv[0]) in COMMANDS), done.text
         assert code is None or done.code == code, f"{argv} exited {done.code}:\n{done.text}"
         return done
 

@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+from .tracebacks import is_a_crash
+
 
 @pytest.fixture
 def one(empty):
@@ -50,6 +52,7 @@ def on_terminal():
                 pass
         os.close(ours)
         assert not answers, screen.decode()
+        assert not is_a_crash("", screen.decode(), is_ours=True), screen.decode()
         return process.returncode, screen.decode()
 
     return run

@@ -1,3 +1,5 @@
+"""Fixtures that give a real LLVM, or skip the test without it."""
+
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -8,7 +10,7 @@ import pytest
 from harness.llvm.toolchains.compiler import Compiler
 from harness.llvm.toolchains.finding import Toolchain, Unavailable, find
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 @cache
