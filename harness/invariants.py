@@ -15,3 +15,11 @@ __all__ = [
     "mode_attributes_agree",
     "violations",
 ]
+
+VERSIONS: dict[Invariant, int] = {
+    ballot_fits_wave: 1,
+    d16_safe_under_ecc: 1,
+    lds_fits: 2,
+    mode_attributes_agree: 2,
+}
+"""Pin files name a shipped invariant with its version. Raise that whenever it judges any text differently."""

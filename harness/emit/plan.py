@@ -1,11 +1,12 @@
 """Every case of a project: each family on each arch and flavor, by construction."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness import ids
 from harness.emit.protocol import Catalog, Description, Output, Task
 from harness.errors import GoldenError
+from harness.functions import FINGERPRINT
 from harness.outcomes import Content
 from harness.project.declare import MAX_CASES
 
@@ -37,7 +38,7 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
     for flavor, catalog in catalogs.items():
         for name in sorted({*reference.families, *catalog.families}):
             one, other = reference.families.get(name), catalog.families.get(name)
-            if not (one and other and (one.rules, one.axes) == (other.rules, other.axes)):
+            if not (one and other and _declaration(one) == _declaration(other)):
                 raise GoldenError(
                     f"the family {name!r} is not declared alike under the flavors {first} and {flavor}. "
                     "Declare it once for all, and use `unsupported` where it cannot run."
@@ -61,4 +62,18 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
                     task = Task(prefix + label, name, arch, flavor, label, unpinned)
                     for output in family.outputs:
                         tasks[ids.output_id(task.id, output)] = task
-    return Plan(reference.families, tasks, catalogs)
+    families = {name: _for_all_flavors(name, catalogs) for name in reference.families}
+    return Plan(families, tasks, catalogs)
+
+
+def _declaration(family: Description) -> object:
+    return family.axes, {name: FINGERPRINT.sub("", value) for name, value in family.rules.items()}
+
+
+def _for_all_flavors(name: str, catalogs: Mapping[str, Catalog]) -> Description:
+    """A function's globals may differ by flavor, as a compiler's version does. Each variant is pinned."""
+    first, *others = (catalog.families[name] for catalog in catalogs.values())
+    if all(other.rules == first.rules for other in others):
+        return first
+    variants = {rule: sorted({each.rules[rule] for each in (first, *others)}) for rule in first.rules}
+    return replace(first, rules={rule: ", ".join(values) for rule, values in variants.items()})

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from harness.errors import GoldenError
-from harness.functions import Function, fingerprint, resolved
+from harness.functions import Function, name_of, resolved
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Scrub:
                 "It takes the syntax of Python's re.sub."
             ) from None
 
+    @property
+    def description(self) -> str:
+        return f"{json.dumps(self.pattern)} -> {json.dumps(self.replace)}"
+
     def __call__(self, text: str) -> str:
         numbers: dict[str, int] = {}
 
@@ -34,15 +38,10 @@ class Scrub:
         return re.sub(self.pattern, replacement, text)
 
 
-def describe(rule: Function) -> str:
-    if isinstance(rule, Scrub):
-        return f"{json.dumps(rule.pattern)} -> {json.dumps(rule.replace)}"
-    return f"function {fingerprint(rule)}"
-
-
 def scrubbed(text: str, rules: tuple[Function, ...]) -> str:
     for rule in rules:
         text = resolved(rule)(text)
         if not isinstance(text, str):
-            raise GoldenError(f"the scrub {describe(rule)} returned {type(text).__name__}. Return the text.")
+            name = name_of(resolved(rule))
+            raise GoldenError(f"the scrub function {name} returned {type(text).__name__}. Return the text.")
     return text

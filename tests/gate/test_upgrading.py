@@ -23,8 +23,11 @@ def test_released_pins_pass_and_rebless_updates_them_without_a_blessing(released
     released.bless()
     assert released.goldens().keys() == before.keys()
     assert TODAY in header(released) and "rules-blessing 5a717da702e6" in header(released)
+    assert "invariant.1 ballot_fits_wave 1\nrule invariant.2 function returns " in header(released)
     assert "Nothing to bless" in released.bless().out
     released.check(code=0)
+    released.edit(SOURCE, "built at", "anything")
+    assert list(released.report(code=1)["changed_rules"]) == ["kernel"]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +41,13 @@ def test_released_pins_pass_and_rebless_updates_them_without_a_blessing(released
 def test_an_old_header_still_pins_what_it_pinned(released, old, new, family):
     released.edit(SOURCE, old, new)
     assert list(released.report(family, code=1)["changed_rules"]) == [family]
+
+
+def test_a_header_stays_as_it_is_if_the_new_one_would_differ_by_run(released):
+    released.edit(SOURCE, 'r"; built at .*"', '__import__("os").urandom(8).hex()')
+    before = header(released)
+    assert "differs by run" in released.bless(code=1).out and header(released) == before
+    released.check(code=0)
 
 
 @pytest.mark.parametrize("has_database", [True, False])

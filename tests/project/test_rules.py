@@ -15,9 +15,10 @@ def test_numbered_matches_stay_distinct(one):
 
 TOP = """
 import functools, re
-def tidy(text): return text.replace("one", "")
+WORD = "five"
+def tidy(text): return text.replace("one", "").replace(WORD, "")
 def without(word): return lambda text: text.replace(word, "")
-def holds(subject): pass
+def holds(subject): assert subject.text != "six"
 """
 OPTIONS = """compare="exact", invariants=[holds], engines={"e": lambda case: "x"},
     scrub=[Scrub("two"), tidy, functools.partial(re.sub, "three", ""), without("four")]"""
@@ -26,7 +27,7 @@ LOOSENED = [
     ("[holds]", "[]"),
     ('{"e": lambda case: "x"}', "{}"),
     ('kind="text"', 'kind="text", canonicalizer=tidy'),
-    *((word, "any") for word in ("one", "two", "three", "four")),
+    *((word, "any") for word in ("one", "two", "three", "four", "five", "six")),
 ]
 
 
@@ -68,3 +69,26 @@ def test_editing_an_emitter_leaves_a_lambda_above_it_the_same_rule(one):
     project.bless()
     project.edit("families/f.py", 'return "x"', 'return "x "')
     project.check(code=0)
+
+
+def test_a_function_may_use_values_that_differ_by_run_and_by_flavor(one):
+    top = """
+    TMP, WORD = os.environ["TMPDIR"], os.environ["WORD"]
+    def tidy(text): return text.replace(TMP, WORD)
+    """
+    toml = 'flavors = ["a", "b"]\nflavor.a.env = { WORD = "one" }\nflavor.b.env = { WORD = "two" }'
+    project = one('return os.environ["TMPDIR"]', "scrub=[tidy]", top=top, toml=toml)
+    project.bless()
+    project.check(code=0)
+    project.edit("golden.toml", "two", "three")
+    assert list(project.report("f/-/a", code=1)["changed_rules"]) == ["f"]
+
+
+def test_the_cache_sees_an_edit_to_a_module_that_only_a_rule_imports(one):
+    top = "def holds(subject):\n    if not subject.text:\n        import limits\n        limits.check()"
+    project = one('return "x"', "invariants=[holds]", top=top)
+    project.write("limits.py", "def check(): assert False")
+    project.bless()
+    project.check(code=0)
+    project.write("limits.py", "def check(): pass")
+    assert list(project.report(code=1)["changed_rules"]) == ["f"]

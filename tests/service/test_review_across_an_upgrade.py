@@ -43,7 +43,16 @@ def test_a_header_edited_to_look_older_needs_review(team, released):
     project.git("checkout", "-q", "-b", "topic")
     project.edit(PINS, TODAY, "canonicalizer llvm 0")
     project.git("checkout", "main~", "--", "goldens/note.pins")
-    assert "kernel" in changed(team, project, 3)
+    assert changed(team, project, 3) == {"kernel", "note"}
+
+
+def test_a_global_that_the_old_header_did_not_pin_is_reviewed_all_the_same(team, released):
+    released.git("checkout", "-q", "-b", "topic")
+    released.edit(SOURCE, "built at .*", "built at .*| nsw")
+    released.edit(SOURCE, "add i32", "add nsw i32")
+    assert changed(team, released, 1) == {"kernel"}
+    released.bless()
+    assert changed(team, released, 3) == {"kernel"}
 
 
 def test_no_digest_can_be_planted_under_an_old_header(team, recanonicalized):

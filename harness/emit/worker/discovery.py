@@ -1,7 +1,5 @@
 """Finding a project's families and working out their rules, in a worker."""
 
-import json
-import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -15,12 +13,12 @@ from harness.emit.worker.probing import in_child
 from harness.emit.worker.trace import importing
 from harness.emit.worker.trace.watch import WATCH
 from harness.errors import GoldenError
-from harness.functions import Function, fingerprint, name_of, resolved
+from harness.functions import Function, resolved
 from harness.kinds.kind import Kind
-from harness.project import scrub
 from harness.project.config import Project, check_axis
 from harness.project.declare import DECLARED, Family
 from harness.project.found.search import FamilySearch
+from harness.project.rules import RuleWriter
 from harness.shipped import PACKAGE
 
 _OUR_FOLDER = f"{PACKAGE}/"
@@ -67,7 +65,8 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
                 "Rename one."
             )
         found[family.name.lower()] = family
-    loaded = {family.name: _load(family, project) for family in found.values()}
+    writer = RuleWriter(project, WATCH.paused)
+    loaded = {family.name: _load(family, project, writer) for family in found.values()}
     return Catalog(_archs(project), {name: each.description for name, each in loaded.items()}), loaded
 
 
@@ -98,51 +97,22 @@ def _archs(project: Project) -> tuple[str, ...]:
     return tuple(map(str, archs))
 
 
-def _portable(rule: str, root: Path) -> str:
-    """A rule that scrubs the project's path is the same rule in every checkout."""
-    spellings = (re.escape(json.dumps(form)[1:-1]) for form in (str(root), re.escape(str(root))))
-    return re.sub(rf"(?<![\w.])(?:{'|'.join(spellings)})(?![-\w])", "{root}", rule) if root.name else rule
-
-
-def _named(name: Callable[[Function], str], function: Function) -> str:
-    found = resolved(function)
-    with WATCH.paused():  # Reading one family's source here makes no other depend on it.
-        return name(found)
-
-
-def _load(family: Family, project: Project) -> Loaded:
-    rules = {"compare": family.compare or project.compare}
-    scrubs = (*project.scrub, *family.scrub)
+def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
     found = {}
     try:
         for output, name in family.kinds.items():
-            kind = kinds.find(name, project.kinds)
-            suffix = f"#{output}" if output else ""
-            rules[f"kind{suffix}"] = name
-            rules[f"canonicalizer{suffix}"] = f"{name} {kind.version}"
+            found[output] = kinds.find(name, project.kinds)
             if family.canonicalizer and output not in family.compiled_from:
-                kind = kinds.with_canonicalizer(kind, family.canonicalizer)
-                rules[f"canonicalizer{suffix}"] = f"function {_named(fingerprint, family.canonicalizer)}"
-            elif name in project.kinds:
-                rules[f"canonicalizer{suffix}"] += (
-                    f" {_named(fingerprint, project.kinds[name].canonicalizer)}"
-                )
-            found[output] = kind
-        rules |= {f"scrub.{number}": _named(scrub.describe, rule) for number, rule in enumerate(scrubs, 1)}
+                found[output] = kinds.with_canonicalizer(found[output], family.canonicalizer)
         invariants = tuple(map(resolved, family.invariants))
+        rules, former_rules = writer.rules(family), writer.former_rules(family)
     except GoldenError as error:
         raise GoldenError(f"{family.where}: {error}") from None
-    rules |= {f"engine.{name}": "must agree" for name in family.engines}
-    if invariants:
-        rules["invariants"] = " ".join(sorted(map(name_of, invariants)))
-    if family.protocol:
-        rules["protocol"] = family.protocol
-    if family.triple is not None:
-        rules["triple"] = ascii(family.triple)[1:-1] or '""'
     description = Description(
         name=family.name,
         where=family.where,
-        rules={name: _portable(value, project.root) for name, value in rules.items()},
+        rules=rules,
+        former_rules={} if former_rules == rules else former_rules,
         outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
         axes=tuple(family.axes),
         labels=tuple(family.points),
@@ -151,4 +121,4 @@ def _load(family: Family, project: Project) -> Loaded:
         timeout=family.timeout or project.timeout,
         has_inputs=family.inputs is not None,
     )
-    return Loaded(family, description, found, scrubs, invariants)
+    return Loaded(family, description, found, (*project.scrub, *family.scrub), invariants)

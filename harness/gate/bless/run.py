@@ -89,7 +89,9 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
 
     intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins)
     records = write(run, choice, intent, conflicted)
-    return replace(blessed, records=records, resolved_files=len(conflicted), upgraded=upgrade_pins(run))
+    return replace(
+        blessed, records=records, resolved_files=len(conflicted), upgraded=upgrade_pins(run, choice)
+    )
 
 
 def _connect(server: str | None) -> "Client | None":

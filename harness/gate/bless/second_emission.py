@@ -3,7 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
 
 from harness import ids
 from harness.causes.diff.findings import example
@@ -22,6 +24,10 @@ from harness.pins.verdict import Judged
 
 # The first emission has seed 0. Under this one, most small sets of short words iterate differently.
 _OTHER_SEED = 181
+
+_UNSTEADY = (
+    "a rule of {} holds a value that differs by run or by checkout. Work the value out inside the function."
+)
 
 Tools = dict[str, dict[str, str]]
 
@@ -57,7 +63,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
     # The family's other cases may have come out alike by luck.
     for family, (case, again) in unsteady.items():
         message = (
-            f"{case.id} failed when it was emitted again in a fresh process. Mend the error below."
+            f"{case.id} failed when it was emitted again in a fresh process. Fix the error below."
             if isinstance(again.content, Failure)
             else f"{family} is nondeterministic: a fresh process, with another hash seed and order, emitted "
             f"{case.id} differently. Make it deterministic, scrub what varies, or set `isolate`."
@@ -72,22 +78,31 @@ def _chosen(choice: Choice, family: str) -> list[str]:
     return [name for name in choice.taken | choice.refreshed if ids.family_of(name) == family]
 
 
+def families_with_steady_rules(run: Run, choice: Choice, families: Iterable[str]) -> set[str]:
+    """Those whose rules a fresh process finds too. For each of the others, `choice` gets an objection."""
+    with emitting(run.project, run.session, _OTHER_SEED) as emission:
+        unsteady = {name: _unsteady_rules(run, name, emission.plan) for name in families}
+    for name, rows in unsteady.items():
+        if rows and not any(each.message == _UNSTEADY.format(name) for each in choice.objections):
+            choice.refuse(_UNSTEADY.format(name), [], rows)
+    return {name for name, rows in unsteady.items() if not rows}
+
+
 def _refuse_unsteady_rules(run: Run, choice: Choice, again: Plan) -> None:
+    for name in sorted(run.plan.families.keys() & map(ids.family_of, choice.taken | choice.refreshed)):
+        if rows := _unsteady_rules(run, name, again):
+            choice.refuse(_UNSTEADY.format(name), _chosen(choice, name), rows)
+
+
+def _unsteady_rules(run: Run, name: str, again: Plan) -> list[Row]:
     """Rules are pinned too, so they must be the same in the next run and in another checkout."""
-    checkout = _checkout(run)
-    for name, family in run.plan.families.items():
-        other = again.families.get(name, family).rules
-        rows = [
-            Row("!", f"rule {key} {value}")
-            for key, value in family.rules.items()
-            if other.get(key) != value or checkout.search(value) or checkout.search(value.replace("\\", ""))
-        ]
-        if rows and (cases := _chosen(choice, name)):
-            message = (
-                f"a rule of {name} holds a value that differs by run or by checkout. "
-                "Work the value out inside a scrub function."
-            )
-            choice.refuse(message, cases, rows)
+    checkout, family = _checkout(run.project.root), run.plan.families[name]
+    other = again.families.get(name, family).rules
+    return [
+        Row("!", f"rule {key} {value}")
+        for key, value in family.rules.items()
+        if other.get(key) != value or checkout.search(value) or checkout.search(value.replace("\\", ""))
+    ]
 
 
 def _digests(run: Run, cases: Mapping[str, Judged]) -> dict[str, Digests]:
@@ -146,7 +161,7 @@ def _difference(run: Run, case: Judged, again: Outcome) -> Iterator[Row]:
 
 
 def _refuse_paths(run: Run, choice: Choice) -> None:
-    checkout = _checkout(run)
+    checkout = _checkout(run.project.root)
     found: dict[str, str] = {}
     for name, case in (choice.taken | choice.refreshed).items():
         content, artifact = (case.outcome.content, case.outcome.artifact) if case.outcome else (None, None)
@@ -167,10 +182,11 @@ def _refuse_paths(run: Run, choice: Choice) -> None:
         choice.refuse(message, found, [Row("!", next(iter(found.values())))])
 
 
-def _checkout(run: Run) -> re.Pattern[str]:
+@cache
+def _checkout(root: Path) -> re.Pattern[str]:
     """The checkout's path as it is, and as LLVM and JSON escape it."""
-    repository = Repository.of(run.project.root)
-    folder = repository.top if repository else run.project.root.resolve()
+    repository = Repository.of(root)
+    folder = repository.top if repository else root.resolve()
     path = str(folder)
     escaped = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], encoded(path)).decode()
     forms = "|".join(map(re.escape, {path, escaped, json.dumps(path)[1:-1]}))

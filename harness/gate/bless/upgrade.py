@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from harness.functions import FINGERPRINT
+from harness.gate.bless.choice import Choice
+from harness.gate.bless.second_emission import families_with_steady_rules
 from harness.gate.run import Run
 from harness.outcomes import UNKNOWN, Digests
 from harness.pins.file import FamilyPins, Pin
@@ -10,14 +13,16 @@ from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged, Status
 
 
-def upgrade_pins(run: Run) -> list[str]:
+def upgrade_pins(run: Run, choice: Choice) -> list[str]:
     """Rewrites each outdated file whose pins can all be given today's digests, and returns those families."""
-    if not run.verdict.outdated:
+    if not (outdated := set(run.verdict.outdated)):
         return []
+    if any(FINGERPRINT.search(v) for name in outdated for v in run.plan.families[name].rules.values()):
+        outdated = families_with_steady_rules(run, choice, sorted(outdated))
     goldens, judged = Goldens(run.project.goldens), {case.id: case for case in run.verdict.cases}
     files = {}
     with goldens.lock():
-        for family in set(run.verdict.outdated).intersection(goldens.families()):
+        for family in outdated.intersection(goldens.families()):
             file, rules = goldens.read(family), run.plan.families[family].rules
             if file.rules != run.pinned[family].rules:  # Another `rebless` came first.
                 continue

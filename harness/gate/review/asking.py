@@ -13,7 +13,7 @@ from harness.gate.review.base import BasePins, base_at, returns
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.collect import collect, explain_proposals
 from harness.gate.review.origin import origin
-from harness.gate.review.proposing import propose
+from harness.gate.review.proposing import edited_unseen, propose
 from harness.gate.run import Run
 from harness.history import ci
 from harness.history.git import GitError, Repository, git
@@ -100,7 +100,8 @@ def _last_passed(repository: Repository, passed: list[str]) -> str:
 def bundled(run: Run, gate: Explanation, asked: Question, extent: Extent) -> tuple[Bundle, Explanation]:
     """The run, and an explanation of what in it is not yet approved."""
     base = asked.base
-    proposed = propose(run, base.pinned, gate.inherited or () if gate.allows_inherited else ())
+    excused = gate.inherited or () if gate.allows_inherited else ()
+    proposed = propose(run, base.pinned, excused, edited_unseen(run, base))
     proposed = proposed.returning(returns(base.repository, base.tips, proposed.proposals, proposed.rules))
     keys = [each.change.key for each in proposed.proposals]
     approved: Container[str] = set(asked.client.approvals(keys).approved) if asked.client and keys else ()

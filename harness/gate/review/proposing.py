@@ -5,10 +5,15 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 
 from harness import ids
-from harness.gate.run import Run
+from harness.functions import FINGERPRINT
+from harness.gate.review.base import BasePins
+from harness.gate.run import Run, has_rules
+from harness.history.emitting import emit_at
+from harness.history.project_at import DoesNotRun
 from harness.outcomes import Content, Failure
 from harness.pins.changes import Proposal, content_of, proposals
 from harness.pins.file import FamilyPins
+from harness.pins.upgrades import is_upgrade
 from harness.pins.verdict import Rules
 
 
@@ -23,11 +28,46 @@ class Proposed:
         return replace(self, proposals=[each.returning(counts) for each in self.proposals])
 
 
-def propose(run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str] = ()) -> Proposed:
-    """`excused` is inherited drift that was allowed, which is not this branch's to answer for."""
+def edited_unseen(run: Run, base: BasePins) -> set[str]:
+    """The families whose functions the branch edited in a way that the base's old header does not pin.
+
+    The first release pinned no globals, so the base's own sources are asked.
+    """
+    today = {
+        name: family.rules
+        for name, family in run.plan.families.items()
+        if _has_former_rules(run, name, base.pinned) and any(map(FINGERPRINT.search, family.rules.values()))
+    }
+    if not today:
+        return set()
+    try:
+        then = emit_at(run.project, run.session, base.repository, base.commit, ()).plan.families
+    except DoesNotRun:  # The header is then all that there is to go by.
+        return set()
+    return {name for name, rules in today.items() if name in then and then[name].rules != rules}
+
+
+def _has_former_rules(run: Run, family: str, files: Mapping[str, FamilyPins]) -> bool:
+    file, declared = files.get(family), run.plan.families[family]
+    if not (file and has_rules(file, declared)):
+        return False
+    return not (file.rules == declared.rules or is_upgrade(file.rules, declared.rules))
+
+
+def propose(
+    run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str] = (), edited: Container[str] = ()
+) -> Proposed:
+    """`excused` is inherited drift that was allowed, which is not this branch's to answer for.
+
+    The `edited` families have other rules than at the base, though an old header may not show it.
+    """
     selected = {ids.family_of(case.id) for case in run.verdict.cases}
     rules = {name: family.rules for name, family in run.plan.families.items() if name in selected}
-    former = {name: spelled for name in rules if (spelled := run.plan.families[name].former_rules)}
+    former = {
+        name: run.plan.families[name].former_rules
+        for name in rules
+        if name not in edited and any(_has_former_rules(run, name, files) for files in (at_base, run.pinned))
+    }
     unsound = {case.id for case in run.verdict.cases if case.is_unsound}
     emitted: dict[str, dict[str, Content | None]] = defaultdict(dict)
     for case in run.verdict.cases:

@@ -1,0 +1,92 @@
+"""A family's rules, as the header of its pin file spells them."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from harness import kinds
+from harness.functions import Function, name_of, resolved
+from harness.project.config import Project
+from harness.project.declare import Family
+from harness.project.rules.fingerprint import Fingerprints
+from harness.project.rules.former import former_fingerprint
+from harness.project.scrub import Scrub
+
+_Name = Callable[[Callable[..., Any]], str]
+
+
+class RuleWriter:
+    """`unwatched` hides from the cache that sources are read, so that no family depends on another's."""
+
+    def __init__(self, project: Project, unwatched: Callable[[], AbstractContextManager[None]]) -> None:
+        self._project, self._unwatched = project, unwatched
+        self._fingerprints = Fingerprints(project.root, unwatched)
+
+    def rules(self, family: Family) -> dict[str, str]:
+        rules = self._common(family, self._fingerprints.of, self._scrub)
+        invariants = sorted(map(self._invariant, map(resolved, family.invariants)))
+        return rules | _numbered("invariant", invariants)
+
+    def former_rules(self, family: Family) -> dict[str, str]:
+        """As the first release spelled them. Empty if it could not have pinned them."""
+        try:
+            rules = self._common(family, self._former, self._former_scrub)
+        except RecursionError:
+            return {}
+        if any("{tmp}" in self._fingerprints.paths.named(v) for v in rules.values() if " with [" in v):
+            return {}
+        if family.invariants:
+            rules["invariants"] = " ".join(sorted(name_of(resolved(each)) for each in family.invariants))
+        return rules
+
+    def _common(self, family: Family, name: _Name, scrub: _Name) -> dict[str, str]:
+        project = self._project
+        rules = {"compare": family.compare or project.compare}
+        for output, kind in family.kinds.items():
+            canonicalizer = f"{kind} {kinds.find(kind, project.kinds).version}"
+            if family.canonicalizer and output not in family.compiled_from:
+                canonicalizer = f"function {name(resolved(family.canonicalizer))}"
+            elif kind in project.kinds:
+                canonicalizer += f" {name(resolved(project.kinds[kind].canonicalizer))}"
+            suffix = f"#{output}" if output else ""
+            rules |= {f"kind{suffix}": kind, f"canonicalizer{suffix}": canonicalizer}
+        scrubs: tuple[Function, ...] = (*project.scrub, *family.scrub)
+        rules |= _numbered("scrub", (scrub(resolved(rule)) for rule in scrubs))
+        rules |= {f"engine.{engine}": "must agree" for engine in family.engines}
+        if family.protocol:
+            rules["protocol"] = family.protocol
+        if family.triple is not None:
+            rules["triple"] = ascii(family.triple)[1:-1] or '""'
+        return {rule: _portable(value, project.root) for rule, value in rules.items()}
+
+    def _scrub(self, rule: Callable[..., Any]) -> str:
+        # A subclass has code of its own, so its pattern does not say all.
+        return rule.description if type(rule) is Scrub else f"function {self._fingerprints.of(rule)}"
+
+    def _former_scrub(self, rule: Callable[..., Any]) -> str:
+        return rule.description if isinstance(rule, Scrub) else f"function {self._former(rule)}"
+
+    def _former(self, function: Callable[..., Any]) -> str:
+        with self._unwatched():
+            return former_fingerprint(function)
+
+    def _invariant(self, invariant: Callable[..., Any]) -> str:
+        if (getattr(invariant, "__module__", None) or "").startswith("harness."):
+            from harness.invariants import VERSIONS
+
+            if version := next((v for shipped, v in VERSIONS.items() if shipped is invariant), None):
+                return f"{name_of(invariant)} {version}"
+        return f"function {self._fingerprints.of(invariant)}"
+
+
+def _numbered(rule: str, values: Iterable[str]) -> dict[str, str]:
+    return {f"{rule}.{number}": value for number, value in enumerate(values, 1)}
+
+
+def _portable(rule: str, root: Path) -> str:
+    """A rule that scrubs the project's path is the same rule in every checkout."""
+    spellings = (re.escape(json.dumps(form)[1:-1]) for form in (str(root), re.escape(str(root))))
+    return re.sub(rf"(?<![\w.])(?:{'|'.join(spellings)})(?![-\w])", "{root}", rule) if root.name else rule

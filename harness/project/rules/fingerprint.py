@@ -1,0 +1,221 @@
+"""A digest of all that a user's function depends on.
+
+It follows references from the function: its code, defaults, closure and globals, and in turn the project's
+functions, classes and objects among those. Python, the harness and installed packages count by name only.
+"""
+
+import ast
+import hashlib
+import importlib
+import importlib.util
+import json
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from types import FunctionType, MappingProxyType, ModuleType
+from typing import Any
+
+from harness.errors import GoldenError
+from harness.functions import name_of
+from harness.project.rules.places import LocalPaths, Owner, file_of, file_of_class, owner_of
+from harness.project.rules.source import (
+    DottedName,
+    FunctionSource,
+    SourceFile,
+    compiled_function,
+    global_names,
+)
+from harness.project.rules.state import class_state, object_state, written_names
+
+_SCALARS = (bool, int, float, complex, type(None))
+_COLLECTIONS = (dict, MappingProxyType, list, tuple, deque, set, frozenset)
+_REACH_ANY_GLOBAL = {"globals", "eval", "exec"}
+
+
+class Fingerprints:
+    """Families share functions and files, so each is read once."""
+
+    def __init__(self, root: Path, unwatched: Callable[[], AbstractContextManager[None]]) -> None:
+        self._root, self._unwatched = root, unwatched
+        self._files: dict[str, SourceFile | None] = {}
+        # By id. Holding the function keeps its id from being reused.
+        self._known: dict[int, tuple[object, str]] = {}
+
+    def of(self, function: Callable[..., Any]) -> str:
+        if id(function) not in self._known:
+            try:
+                digest = _Walk(self, _home_file(function)).digest(function)
+            except RecursionError:
+                raise GoldenError(
+                    f"{name_of(function)} uses a value that is nested too deeply to pin. "
+                    "Build that value inside the function."
+                ) from None
+            self._known[id(function)] = function, f"{name_of(function)} {digest[:16]}"
+        return self._known[id(function)][1]
+
+    def file(self, path: str) -> SourceFile | None:
+        if path not in self._files:
+            self._files[path] = None
+            with self._unwatched(), suppress(OSError, SyntaxError, ValueError):
+                self._files[path] = SourceFile(Path(path).read_bytes())
+        return self._files[path]
+
+    @cached_property
+    def paths(self) -> LocalPaths:
+        with self._unwatched():
+            return LocalPaths(self._root)
+
+
+class _Walk:
+    """Spells a value as plain data. Functions, classes and objects are numbered, and spelled once each."""
+
+    def __init__(self, shared: Fingerprints, home: str | None, is_sort_key: bool = False) -> None:
+        self._shared, self._home, self._is_sort_key = shared, home, is_sort_key
+        self._inside: set[int] = set()  # The collections that are being spelled, since one may hold itself.
+        self._numbers: dict[int, int] = {}
+        self._queue: list[object] = []
+        self._literals: set[str] = set()
+
+    def digest(self, value: object) -> str:
+        spelled = [self._value(value)]
+        spelled += (self._definition(each) for each in self._queue)  # The queue grows meanwhile.
+        return hashlib.sha256(json.dumps(spelled).encode()).hexdigest()
+
+    def _is_read(self, file: str | None) -> bool:
+        return owner_of(file) is Owner.PROJECT or (file == self._home and owner_of(file) is Owner.PACKAGE)
+
+    def _value(self, value: object) -> object:
+        kind = type(value)
+        if kind in _SCALARS:
+            return [hex(value) if type(value) is int else repr(value)]
+        if type(value) is str:  # A path that the source spells out is the same on every machine.
+            return value if value in self._literals else self._shared.paths.named(value)
+        if type(value) is bytes:
+            return ["bytes", self._value(os.fsdecode(value))]
+        if kind in _COLLECTIONS:
+            return _harness_table(value) or self._collection(value)
+        if id(value) not in self._numbers:
+            self._numbers[id(value)] = len(self._queue)
+            self._queue.append(value)
+        return self._numbers[id(value)]
+
+    def _collection(self, value: Any) -> object:
+        if id(value) in self._inside:
+            return ["itself"]
+        self._inside.add(id(value))
+        members = list(value)
+        if isinstance(value, set | frozenset):  # Their own order depends on the hash seed.
+            if self._is_sort_key:  # Sorting objects within objects would take exponential time.
+                members = [each for each in members if type(each) in (str, bytes, *_SCALARS)]
+            members.sort(key=lambda member: _Walk(self._shared, self._home, True).digest(member))
+        elif isinstance(value, Mapping):
+            members = [part for pair in value.items() for part in pair]
+        spelled = [type(value).__name__, *map(self._value, members)]
+        self._inside.remove(id(value))
+        return spelled
+
+    def _definition(self, value: object) -> object:
+        match value:
+            case FunctionType():
+                return self._function(value)
+            case type():
+                return self._class(value)
+            case ModuleType():
+                if not self._is_read(file_of(value)):
+                    return ["module", value.__name__.partition(".")[0]]
+                return self._namespace(vars(value))
+        return [self._value(type(value)), *map(self._value, object_state(value))]
+
+    def _namespace(self, names: Mapping[str, object]) -> object:
+        """All of a module but its submodules, which come and go as others import them."""
+        own = {name: v for name, v in written_names(names).items() if not isinstance(v, ModuleType)}
+        return ["module", self._value(own)]
+
+    def _function(self, function: FunctionType) -> object:
+        code, closure = function.__code__, _closure(function)
+        attributes = written_names(vars(function)) | {"wraps": getattr(function, "__wrapped__", None)}
+        if not self._is_read(code.co_filename):
+            # A library's wrapper holds the user's function or values. Python's own differ by release.
+            held = [attributes["wraps"], attributes.get("registry")]
+            is_pythons = owner_of(code.co_filename) is Owner.PYTHON
+            return [_library_name(function), self._value(held if is_pythons else [held, closure])]
+        file = self._shared.file(code.co_filename)
+        source = (file and file.function(code)) or compiled_function(code)
+        self._literals |= file.literals if file else set()
+        used = global_names(code)
+        outer = {name: function.__globals__[name] for name in used & function.__globals__.keys()} | closure
+        bindings = [*outer.items(), *self._imported(source, function.__globals__.get("__package__"))]
+        uses = source.uses + [(name,) for name in sorted(outer.keys() - {use[0] for use in source.uses})]
+        reached = [_followed(value, use) for use in uses for name, value in bindings if name == use[0]]
+        return [
+            source.code,
+            self._value([function.__defaults__, function.__kwdefaults__, attributes, reached]),
+            self._namespace(function.__globals__) if used & _REACH_ANY_GLOBAL else None,
+        ]
+
+    def _imported(self, source: FunctionSource, package: str | None) -> Iterator[tuple[str, object]]:
+        """What the function's own import statements bind, of the project's code. Libraries stay unloaded."""
+        for node in source.imports:
+            for alias in node.names:
+                # The function may never run the statement. If it does, it fails by itself.
+                with suppress(Exception):
+                    if isinstance(node, ast.Import):
+                        if self._is_importable(alias.name):
+                            module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
+                            yield (alias.asname, module) if alias.asname else (top, sys.modules[top])
+                        continue
+                    name = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                    if self._is_importable(name):
+                        module = __import__(name, fromlist=[alias.name])
+                        yield alias.asname or alias.name, getattr(module, alias.name)
+
+    def _is_importable(self, module: str) -> bool:
+        spec = importlib.util.find_spec(module.partition(".")[0])
+        return bool(
+            spec and self._is_read(spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+        )
+
+    def _class(self, kind: type) -> object:
+        if not self._is_read(file_of_class(kind)):
+            return _library_name(kind)
+        return ["class", self._value(class_state(kind))]
+
+
+def _followed(value: object, use: DottedName) -> object:
+    """`tidy.dates` depends on that one name, and not on all of the module `tidy`."""
+    for attribute in use[1:]:
+        if not (isinstance(value, ModuleType) and owner_of(file_of(value)) is Owner.PROJECT):
+            break
+        value = getattr(value, attribute, None)
+    return value
+
+
+def _closure(function: FunctionType) -> dict[str, object]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It is not assigned yet.
+            found[name] = cell.cell_contents
+    return found
+
+
+def _harness_table(value: object) -> list[str] | None:
+    """A table of the harness, such as its archs, counts by name, so that upgrading changes no rule."""
+    if not (isinstance(value, dict) and (module := sys.modules.get("harness.llvm.archs"))):
+        return None
+    return [name for name, table in vars(module).items() if table is value] or None
+
+
+def _library_name(value: FunctionType | type) -> str:
+    """Without submodules, between which libraries move their code."""
+    return f"{(value.__module__ or '').partition('.')[0].lstrip('_')}.{value.__qualname__}"
+
+
+def _home_file(function: object) -> str | None:
+    """A rule's own module is read even if it is installed, as a team's package of scrubs may be."""
+    while isinstance(function, partial):
+        function = function.func
+    return file_of(sys.modules.get(getattr(function, "__module__", None) or ""))
