@@ -13,10 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
+from harness.session import cores
+
 from .forking import dispatcher
-from .forking.client import BIN, COMMANDS, Fork, read_at_start
+from .forking.client import BENCHMARKS, BIN, COMMANDS, Fork, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
-from .toolchains import compiler, toolchain_of  # noqa: F401
+from .toolchains import compile_cache, compiler, toolchain_of  # noqa: F401
 from .tracebacks import is_a_crash
 from .upgrading import recanonicalized, released  # noqa: F401
 
@@ -53,6 +55,11 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return cores() + 1  # Tests also wait, for timeouts, servers and the disk.
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -87,6 +94,7 @@ class Project:
         own = ("CI", "GITHUB_", "GIT_", "GOLDEN_", "FORCE_COLOR", "PYTEST_", "PYTHONDONTWRITE", "PYTHONUNBUF")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PYTEST_ADDOPTS": "-p no:anyio -p no:hypothesispytest -p no:schemathesis",  # Slow to import.
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_AUTHOR_NAME": "Author",
             "GIT_AUTHOR_EMAIL": "author@example.com",
@@ -118,7 +126,8 @@ class Project:
 
     def fork(self, name, *arguments, env=None, **options):
         """Like `start`, but forks a command of ours from a preloaded process."""
-        if str(BIN / name) not in COMMANDS or read_at_start(self.env | (env or {})) != self._usual:
+        is_ours = str(BIN / name) in COMMANDS or Path(name).parent == BENCHMARKS
+        if not is_ours or read_at_start(self.env | (env or {})) != self._usual:
             return self.start(name, *arguments, env=env, start_new_session=True, **options)
         Fork.address = dispatcher.address()
         time.sleep(START_UP)

@@ -1,5 +1,7 @@
 """Fixtures that give a real LLVM, or skip the test without it."""
 
+import hashlib
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -33,3 +35,20 @@ def toolchain_of() -> Callable[[str], Toolchain]:
 def compiler(request: pytest.FixtureRequest, toolchain_of: Callable[[str], Toolchain]) -> Iterator[Compiler]:
     with Compiler(toolchain_of(request.param), None) as compiler:
         yield compiler
+
+
+@pytest.fixture(scope="session")
+def compile_cache(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """LLVM's answers, shared by all workers and kept between runs. `pytest --cache-clear` drops them.
+
+    An answer's key holds the module and the toolchain. The folder's name covers the code that asks.
+    """
+    if not hasattr(request.config, "cache"):
+        return tmp_path_factory.mktemp("compiled")
+    sources = sorted((ROOT / "harness/llvm").rglob("*.py"))
+    name = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
+    folder = request.config.cache.mkdir("compiled") / name
+    for outdated in set(folder.parent.iterdir()) - {folder}:
+        shutil.rmtree(outdated, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    return folder

@@ -7,8 +7,14 @@ from pathlib import Path
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
-def run(project, script, *arguments):
-    return project.run(sys.executable, str(BENCHMARKS / script), *arguments, code=0).out
+def run(project, script, *arguments, real=False):
+    """Its commands are forks, which are not its children. A script that needs children must be `real`.
+
+    Only the embedded LLVM is there, since the others take three times as long for each module.
+    """
+    argv = (sys.executable, BENCHMARKS / script) if real else (BENCHMARKS / script,)
+    env = {"GOLDEN_TOOLCHAINS": str(project.root)}
+    return project.run(*argv, *arguments, code=0, env=env).out
 
 
 def test_the_gate_meets_every_contender(empty):
@@ -32,7 +38,7 @@ def test_every_route_is_timed(empty):
 
 
 def test_hashing_is_timed_beside_llvmlite(empty):
-    assert re.fullmatch(r"\d+ modules: .* as fast\n", run(empty, "hashing.py", "--scale", "0.005"))
+    assert re.fullmatch(r"\d+ modules: .* as fast\n", run(empty, "hashing.py", "--scale", "0.005", real=True))
 
 
 def test_a_checkouts_pages_are_timed(empty):

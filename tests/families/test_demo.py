@@ -68,9 +68,12 @@ def test_it_needs_no_git_identity_and_survives_odd_settings(empty):
 
 def test_it_runs_from_a_read_only_package_that_carries_the_suite(empty):
     package = empty.root / "site/harness"
-    shutil.copytree(Path(harness.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(Path(harness.__file__).parent, package)
     for name in ("families", "goldens", "migrations"):
         shutil.copytree(scratch.SUITE / name, package / "shipped-files" / name)
+    for path in (*package.glob("shipped-files/families/*.py"), *package.glob("shipped-files/goldens/*.pins")):
+        if path.stem != "gemm_ranking":  # One family is enough, and quicker.
+            path.unlink()
     (package / "shipped-files/golden.toml").write_text(
         (scratch.SUITE / "golden.toml").read_text() + "# Mine\n"
     )

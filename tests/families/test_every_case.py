@@ -41,7 +41,7 @@ def test_families_use_only_the_public_api():
 
 
 @pytest.mark.parametrize("flavor", ["llvm20", "llvm22", "llvm23"])
-def test_every_case_verifies_and_compiles_under_its_own_llvm(emitted, flavor):
+def test_every_case_verifies_and_compiles_under_its_own_llvm(emitted, flavor, compile_cache):
     """Compiling runs the verifier first. The gate reads D16 machine code on llvm22 alone; this, on all."""
     cases = [
         (case, text)
@@ -60,7 +60,7 @@ def test_every_case_verifies_and_compiles_under_its_own_llvm(emitted, flavor):
         subject = invariants.Subject(case, "", "llvm", text, lambda: result.text)
         return invariants.violations(invariants.d16_safe_under_ecc, subject)
 
-    with Compilers(ToolchainSettings(SUITE)) as compilers:
+    with Compilers(ToolchainSettings(SUITE, cache=compile_cache)) as compilers:
         if isinstance(missing := compilers.toolchain(flavor), Unavailable):
             pytest.skip(missing.reason)
         found = zip(cases, compilers.map(faults, cases, cores()), strict=True)

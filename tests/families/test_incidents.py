@@ -3,14 +3,16 @@
 import pytest
 
 from harness.cli.demo import incidents, scratch
+from harness.project import config
 
 WAVE32 = ("gfx1151", "gfx1201", "gfx1250")
 
 
 @pytest.fixture
-def replay(empty):
+def replay(empty, compile_cache):
     def replay(name, evidence="none"):
         scratch.prepare(incidents.named(name), empty.root)
+        config.load(empty.root).state().joinpath("machine").symlink_to(compile_cache)
         return empty.report("--evidence", evidence, code=1)
 
     return replay

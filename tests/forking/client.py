@@ -1,10 +1,12 @@
 """A `Popen` that forks the harness's own scripts from preloaded servers, which saves their imports.
 
 pytest uses it for commands, and a forked command uses it for its launchers and LLVM servers.
+A benchmark's script can be forked like a command, and then forks the commands that it times.
 Anything else, or anything that Python would start up differently, is started as usual.
 """
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +15,7 @@ from pathlib import Path
 
 BIN = Path(sys.executable).parent
 COMMANDS = [str(BIN / name) for name in ("check-golden", "golden", "rebless")]
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 # Each set of these gets a server of its own. Python reads them at start-up, which a fork has missed.
 USUAL = """LANG LANGUAGE LC_ALL LC_CTYPE PYTHONDONTWRITEBYTECODE PYTHONFAULTHANDLER PYTHONHASHSEED
     PYTHONUNBUFFERED PYTHONUTF8""".split()
@@ -24,7 +27,7 @@ def read_at_start(environment):
 
 
 def _role(argv):
-    if argv[0] in COMMANDS:
+    if argv[0] in COMMANDS or Path(argv[0]).parent == BENCHMARKS:
         return "command"
     if argv[0] == sys.executable and len(argv) > 2:
         for script, role in (("emit/worker/boot.py", "launcher"), ("toolchains/server.py", "llvmlite")):
@@ -47,6 +50,8 @@ class Fork(subprocess.Popen):
         args, _, before_exec, _, passed, folder, environment, _, _, shell, *pipes = given[:16]
         argv = [] if shell or isinstance(args, str | os.PathLike) else list(map(os.fspath, args))
         environment = {name: os.fspath(value) for name, value in (environment or os.environ).items()}
+        if argv and str(BIN / argv[0]) in COMMANDS:
+            argv[0] = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
         variables = read_at_start(environment)
         if not (argv and (role := _role(argv))) or before_exec or variables.keys() - USUAL:
             return super()._execute_child(*given)

@@ -29,7 +29,8 @@ MODULES = {
     "launcher": "harness.emit.worker.launcher ctypes",
     "llvmlite": "llvmlite.binding json resource",
     "command": """alembic.command alembic.config concurrent.futures.process concurrent.futures.thread difflib
-        encodings.utf_8_sig httpcore sqlalchemy.dialects.sqlite sqlite3 typer.main""",
+        encodings.idna encodings.utf_8_sig httpcore importlib.readers sqlalchemy.dialects.sqlite
+        sqlalchemy.orm sqlite3 typer.main""",
     "service": """anyio._backends._asyncio psycopg sqlalchemy.dialects.postgresql uvicorn.lifespan.on
         uvicorn.loops.auto uvicorn.protocols.http.auto uvicorn.protocols.websockets.auto""",
 }
@@ -46,13 +47,23 @@ def own_modules(role):
             yield name
 
 
+def compile_templates():
+    with suppress(Exception):  # The page that needs the template will report it.
+        templates = sys.modules["harness.report.html.templates"]._environment()
+        for name in templates.list_templates():
+            templates.get_template(name)
+
+
 @cache
 def preload(role):
     is_command = role in ("command", "service")
     for name in [*(own_modules(role) if is_command else ()), *MODULES[role].split()]:
         with suppress(Exception):  # The script that needs the module will report it.
             importlib.import_module(name)
+    if role == "service":
+        compile_templates()
     if is_command:
+        sys.modules["sqlalchemy.orm"].configure_mappers()
         gc.freeze()  # A collection would copy every page. A launcher searches its objects, so it must not.
 
 

@@ -82,7 +82,11 @@ def test_a_case_is_approved_only_when_all_its_causes_are(team, branch):
     assert team.decide(report, causes=[rare], who="second")["verdict"] == "pass"
 
 
-@pytest.mark.parametrize("how", ["commit", "co-author", "upload", "pull request"])
+@pytest.mark.parametrize(
+    ("how", "database_url"),
+    [("commit", "sqlite"), ("co-author", "postgresql"), ("upload", "postgresql"), ("pull request", "sqlite")],
+    indirect=["database_url"],
+)
 def test_nobody_approves_their_own_change(team, branch, how, tmp_path):
     branch.bless()
     branch.commit("Pins\n\nCo-authored-by: Second <SECOND@example.com>" if how == "co-author" else "Pins")

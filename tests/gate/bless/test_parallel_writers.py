@@ -13,7 +13,7 @@ def test_one_job_and_eight_write_the_same_pins(project):
 
 def test_blessings_at_once_keep_each_other(project):
     patterns = ("*/gfx942/*", "*/gfx1151/*", "*/gfx942/*")
-    for process in [project.start("rebless", "--yes", "--reason", "Race", each) for each in patterns]:
+    for process in [project.fork("rebless", "--yes", "--reason", "Race", each) for each in patterns]:
         printed = process.communicate()
         assert process.returncode == 0, printed
     project.check(code=0)
