@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness.causes.evidence import with_evidence
+from harness.causes.evidence.machine_code import machine_code
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.causes.grouping.cause import ranked
@@ -65,7 +65,7 @@ def time_both(session: Session, explanation: Explanation, texts: list[str]) -> t
 
     started = time.monotonic()
     with cold_compilers(session.folder()) as compilers:
-        with_evidence(explanation, compilers, session, Extent.ALL)
+        machine_code(explanation, list(explanation.pairs.values()), compilers, session, Extent.ALL)
         compiled = compilers.compiled
     return bare, time.monotonic() - started, compiled
 

@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 
 import zstandard
 
-from harness.gate.review.api_models import Compiled, Origin, RunUpload
+from harness.causes.evidence.model import Evidence, MachineCode
+from harness.gate.review.api_models import Origin, RunUpload
 from harness.kinds import BUILT_IN
+from harness.llvm.machine import CodeChange
 from harness.outcomes import Digests, render_content, sha256
 from harness.pins import blessing, file
 from harness.pins.changes import Change
@@ -95,7 +97,8 @@ class Suite:
         run.old_texts = {case: digests.raw for case, digests in self.pinned.items()}
         for case in self.changing[:_COMPILED]:
             old, new = (self._keep(self._assembly(case, first)) for first in ("v_add_i32", "v_add_u32"))
-            run.evidence[case] = Compiled(toolchain="LLVM 22", old=old, new=new)
+            change = CodeChange(False, {}, {"v_add_i32": (1, 0), "v_add_u32": (0, 1)})
+            run.evidence[case] = Evidence(MachineCode("LLVM 22", change, change.summary(), old=old, new=new))
         changes = (Change(c, self.pinned[c].canonical, BLESSING, new.canonical) for c, new in emitted.items())
         return run, [change.key for change in changes]
 

@@ -20,3 +20,10 @@ def nearest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean {close[0]!r}?"
     more = ", ..." if len(names) > 24 else ""
     return f"Choose from: {', '.join(names[:24])}{more}." if names else "There are none."
+
+
+def described(error: BaseException) -> str:
+    """The message for a user."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    return str(error)

@@ -63,6 +63,12 @@ def axes_of(case: str) -> tuple[str, str]:
     return unquote(arch), unquote(flavor)
 
 
+def arch_in(path: str) -> str | None:
+    """The arch that a file's name holds, as in `gemm-gfx942-64.ll`."""
+    found = re.search(r"gfx[0-9a-f]{3,4}(?![0-9a-z])|sm_\d+a?", path)
+    return found[0] if found else None
+
+
 class Selection:
     """Each pattern is a glob over a whole id, or over its leading parts. No pattern selects everything."""
 

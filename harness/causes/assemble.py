@@ -1,12 +1,13 @@
 """From a verdict and the pinned texts to its causes. The gate and the service share this."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from dataclasses import replace
 
 from harness import ids
 from harness.causes.diff.findings import EXAMPLE_ENTRIES, Example, diff_lines, example
 from harness.causes.diff.model import Row
+from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause, Sample, bound, ranked
 from harness.causes.grouping.group import Grouping
@@ -35,17 +36,24 @@ def change_of(case: Judged) -> str:
     return ascii([side and deciding(side, case.exact or is_imported) for side in sides])
 
 
+def has_one_canonical_form(verdict: Verdict, family: str) -> bool:
+    """If not, the pinned digests say nothing, and the old text must be canonicalized again."""
+    before, now = verdict.changed_rules.get(family, ({}, {}))
+    return all(before.get(rule) == now[rule] for rule in now if rule.startswith("canonicalizer"))
+
+
 def assemble(
     verdict: Verdict,
     blessed: Mapping[str, Artifact | str],
     pair: Callable[[str, Artifact, Artifact], Pair],
     before: Collection[str],
-    after: Collection[str],
     session: Session,
+    taken_ids: Set[str] = frozenset(),
 ) -> Explanation:
     """Every case that a blessing would change gets at least one cause.
 
-    `blessed` has each old text, or why it cannot be had. `before` and `after` are the ids on either side.
+    `blessed` has each old text, or why it cannot be had. `before` has the ids that were pinned.
+    `taken_ids` are those of other causes that will be shown beside these.
     """
     changed = changed_texts(verdict)
     cosmetic = {name for name, (case, _) in changed.items() if case.status is Status.COSMETIC}
@@ -68,6 +76,8 @@ def assemble(
     cases = [replace(c, status=Status.COSMETIC) if c.id in cosmetic else c for c in verdict.cases]
     verdict = replace(verdict, cases=cases)
 
+    gone = {case.id for case in cases if case.status is Status.REMOVED}
+    after = {*before, *(case.id for case in cases if case.outcome)} - gone
     established = {
         status: {name for case in universe for name in axis_names(case)}
         for status, universe in ((Status.NEW, before), (Status.REMOVED, after))
@@ -78,12 +88,11 @@ def assemble(
         *_cosmetic_causes(verdict, pairs),
         *_without_baseline(unexplained, changed),
     ]
-    # The service lists a new family's rules among its cases, under the family's name.
-    named = {name for each in found for name in each.cases if "/" in name}
+    named = {name for each in found for name in each.cases}
     changes = {case.id: change_of(case) for case in verdict.cases if case.id in named}
-    causes = ranked([*bound(found, changes), *rule_causes(verdict)])
+    causes = ranked([*bound(found, changes), *rule_causes(verdict)], taken_ids)
     reach = Reach([*before, *after])
-    return Explanation(verdict, causes, pairs, {each.id: reach.describe(each.cases) for each in causes})
+    return assessed(Explanation(verdict, causes, pairs, {c.id: reach.describe(c.cases) for c in causes}))
 
 
 def _cosmetic_causes(verdict: Verdict, pairs: Mapping[str, Pair]) -> Iterator[Cause]:

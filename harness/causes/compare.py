@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from harness import ids
+from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.group import Grouping
@@ -18,7 +20,14 @@ from harness.pins.verdict import Judged, Status, Verdict
 from harness.session import Session
 
 
-def compare(old: Path, new: Path, kind_of: Callable[[Path], Kind], session: Session) -> Explanation:
+def compare(
+    old: Path,
+    new: Path,
+    kind_of: Callable[[Path], Kind],
+    session: Session,
+    target_of: Callable[[str], tuple[str, str]] = lambda _: (ids.NO_AXIS, ids.NO_AXIS),
+) -> Explanation:
+    """`target_of` gives the arch and flavor for a file's name."""
     before, after = _sides(old, new)
     cases, pairs = {}, {}
     for name in sorted({*before, *after}):
@@ -31,7 +40,8 @@ def compare(old: Path, new: Path, kind_of: Callable[[Path], Kind], session: Sess
             except BadArtifact as error:
                 cases[name] = _failed(name, Failure(str(error)))
             else:
-                pairs[name] = Pair(name, kind.name, ours, theirs, not kind.built_in, judged=False)
+                own = not kind.built_in
+                pairs[name] = Pair(name, kind.name, ours, theirs, own, judged=False, target=target_of(name))
 
     grouping = Grouping()
     for name, findings, failure in examine(list(pairs.values()), session):
@@ -43,9 +53,8 @@ def compare(old: Path, new: Path, kind_of: Callable[[Path], Kind], session: Sess
         [*grouping.causes(), *(cause(f"{s} files", names) for s, names in one_sided.items() if names)]
     )
     reach = Reach(cases, paths=True)
-    return Explanation(
-        Verdict(list(cases.values())), causes, pairs, {c.id: reach.describe(c.cases) for c in causes}
-    )
+    described = {each.id: reach.describe(each.cases) for each in causes}
+    return assessed(Explanation(Verdict(list(cases.values())), causes, pairs, described))
 
 
 def _failed(name: str, failure: Failure) -> Judged:

@@ -1,15 +1,18 @@
-"""A verdict with its causes."""
+"""A verdict with its causes and their evidence."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from harness.pins.verdict import Judged, Status, Verdict
+from harness.causes.risk import Risk
+from harness.errors import GoldenError, nearest
+from harness.pins.verdict import Verdict
 
 if TYPE_CHECKING:  # A passing gate imports no differ.
-    from harness.causes.evidence import Evidence
+    from harness.causes.evidence.model import Evidence
+    from harness.causes.evidence.tally import Tally
     from harness.causes.grouping.cause import Cause
     from harness.causes.pairs import Pair
 
@@ -20,29 +23,10 @@ class Explanation:
     causes: list["Cause"] = field(default_factory=list)
     pairs: Mapping[str, "Pair"] = field(default_factory=dict)  # By case, where both texts are at hand.
     reach: Mapping[str, str] = field(default_factory=dict)  # By cause.
-    evidence: Mapping[str, "Evidence"] = field(default_factory=dict)  # By cause.
-    # Failing cases that the base has just so. None if no base was asked for.
-    inherited: frozenset[str] | None = None
-    allows_inherited: bool = False
-    base: str | None = None  # The merge base, if anything failed.
-    base_trouble: str = ""  # Why nothing could be shown to be inherited.
-
-    @cached_property
-    def passed(self) -> bool:
-        """The gate's answer. Reports use this and not the verdict's, which knows of no base."""
-        if not (self.allows_inherited and self.inherited):
-            return self.verdict.passed
-        cases = [Judged(c.id, Status.MATCH) if c.id in self.inherited else c for c in self.verdict.cases]
-        return replace(self.verdict, cases=cases).passed
-
-    def labelled(self) -> "Explanation":
-        """With what the branch introduced first, and each cause's reach saying how much is inherited."""
-        inherited, reach = self.inherited or frozenset(), dict(self.reach)
-        for cause in self.causes:
-            if count := len(inherited.intersection(cause.cases)):
-                reach[cause.id] += " (inherited)" if count == len(cause.cases) else f" ({count:,} inherited)"
-        causes = sorted(self.causes, key=lambda cause: inherited.issuperset(cause.cases))
-        return replace(self, causes=causes, reach=reach)
+    evidence: Mapping[str, "Evidence"] = field(default_factory=dict)  # By case.
+    # These two follow from the rest. `evidence.tally.assessed` fills them in.
+    risks: Mapping[str, Risk] = field(default_factory=dict)  # By case.
+    tallies: Mapping[str, "Tally"] = field(default_factory=dict)  # By cause.
 
     @cached_property
     def causes_of(self) -> Mapping[str, list["Cause"]]:
@@ -51,3 +35,34 @@ class Explanation:
             for case in cause.cases:
                 found[case].append(cause)
         return dict(found)
+
+    def cause(self, name: str) -> "Cause | None":
+        return next((cause for cause in self.causes if cause.id == name), None)
+
+    def cases_of(self, name: str) -> Sequence[str]:
+        """`name` is a cause's id or a changed case, as a user typed it."""
+        if cause := self.cause(name):
+            return cause.cases
+        if name not in self.causes_of:
+            known = [*(cause.id for cause in self.causes), *self.causes_of]
+            raise GoldenError(f"{name!r} is no cause, and nothing that changed. {nearest(name, known)}")
+        return [name]
+
+    def risk(self, cause: "Cause") -> Risk:
+        return self.tallies[cause.id].risk if cause.id in self.tallies else Risk.UNKNOWN
+
+    def with_inherited_last(self, inherited: frozenset[str]) -> list["Cause"]:
+        return sorted(self.causes, key=lambda cause: inherited.issuperset(cause.cases))
+
+    def joined(self, other: "Explanation") -> "Explanation":
+        """This verdict, with the causes of both in order of risk. The two explain different changes."""
+        ranks = {cause.id: each.risk(cause).rank for each in (self, other) for cause in each.causes}
+        return Explanation(
+            self.verdict,
+            sorted([*self.causes, *other.causes], key=lambda cause: ranks[cause.id]),
+            {**other.pairs, **self.pairs},
+            {**other.reach, **self.reach},
+            {**other.evidence, **self.evidence},
+            {**other.risks, **self.risks},
+            {**other.tallies, **self.tallies},
+        )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from harness import ids
 from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
 from harness.causes.diff.model import Diff
 from harness.errors import BadArtifact
@@ -27,6 +28,11 @@ class Pair:
     new: Artifact
     own: bool = False  # Whether the canonicalizer is the user's, which runs only in workers.
     judged: bool = True  # Whether the canonical digests are known to differ.
+    target: tuple[str, str] | None = None  # The arch and flavor of a file, whose name is no case id.
+
+    @property
+    def axes(self) -> tuple[str, str]:
+        return self.target or ids.axes_of(self.id)
 
     def diff(self) -> Diff:
         if not self.own:

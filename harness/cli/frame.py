@@ -8,11 +8,11 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from harness.errors import GoldenError
+from harness.errors import GoldenError, described
 from harness.outcomes import encoded
+from harness.report import files
 from harness.report.terminal import Terminal, printable
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from harness.cli.options import WithoutEngines as WithoutEngines
     from harness.session import Session
 
-FAIL, COULD_NOT_RUN, AWAITS_REVIEW = 1, 2, 3
+FAIL, COULD_NOT_RUN = 1, 2
+EXIT_STATUS = {"pass": 0, "fail": FAIL, "pending": 3}
 
 _T = TypeVar("_T")
 
@@ -58,7 +59,7 @@ def run(app: Callable[[], object]) -> NoReturn:
         os._exit(128 + signal.SIGPIPE)
     except (GoldenError, OSError) as error:
         terminal = Terminal(sys.stderr)
-        first, *rest = describe(error).split("\n")
+        first, *rest = described(error).split("\n")
         terminal.say(("error: ", "red bold"), first)
         terminal.quote("\n".join(rest).strip("\n"), "  ")
     except KeyboardInterrupt:
@@ -68,12 +69,6 @@ def run(app: Callable[[], object]) -> NoReturn:
 
         traceback.print_exc()  # A bug of ours must not look like drift.
     sys.exit(COULD_NOT_RUN)
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check the path and its permissions."
-    return str(error)
 
 
 @contextmanager
@@ -93,33 +88,21 @@ def _progress(steps: Iterable[_T], title: str, total: int) -> Iterator[_T]:
         yield from bar.track(steps, total, description=title)
 
 
+def terminal_beside(json_file: str | None) -> Terminal:
+    """`--json -` prints the JSON alone."""
+    return Terminal(io.StringIO() if json_file == files.STANDARD_OUTPUT else None)
+
+
 @contextmanager
 def reporting(file: str | None) -> Iterator[tuple[Terminal, Callable[[Callable[[], object]], None]]]:
-    """The terminal, and a function that writes the JSON report if one is wanted.
-
-    A run that fails or is killed never leaves an earlier run's `pass` in the file.
-    """
-    from harness.report.json import could_not_run
+    """The terminal, and a function that writes a JSON report if one is wanted."""
 
     def write(report: Callable[[], object]) -> None:
-        if file == "-":
-            print(json.dumps(report()))
-        elif file:
-            write_file(Path(file), json.dumps(report()) + "\n")
+        if file:
+            files.write(file, json.dumps(report()) + "\n")
 
-    if file != "-":
-        write(lambda: could_not_run("the run did not finish"))
-    try:
-        yield Terminal(io.StringIO() if file == "-" else None), write
-    except (GoldenError, OSError) as error:
-        message = describe(error)
-        write(lambda: could_not_run(message))
-        raise
-
-
-def write_file(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, "utf-8")
+    with files.ReportFiles({"json": file}).guarding():
+        yield terminal_beside(file), write
 
 
 def write_text(text: str) -> None:

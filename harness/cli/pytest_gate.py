@@ -1,11 +1,9 @@
 """The tests that `pytest --golden` adds."""
 
 import io
-import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -13,14 +11,15 @@ from pathlib import Path
 import pytest
 
 from harness import ids
-from harness.causes.extent import Extent
 from harness.emit.emission import emitting, local_pool
 from harness.errors import GoldenError
-from harness.gate.run import Run, run_gate, selected_cases
+from harness.gate.check import CheckRequest, check
+from harness.gate.result import Result
+from harness.gate.run import selected_cases
 from harness.ids import Selection
 from harness.pins.goldens import Goldens
 from harness.project import config
-from harness.report.summary import print_verdict
+from harness.report.summary import print_next_steps, print_result
 from harness.report.terminal import Terminal
 from harness.session import Session
 
@@ -48,14 +47,15 @@ class Families(pytest.File):
                 )
         except (GoldenError, OSError) as error:
             raise self.CollectError(str(error)) from None
-        for family in sorted(set(map(ids.family_of, cases))):
+        self._names = set(map(ids.family_of, cases))
+        for family in sorted(self._names):
             yield FamilyTest.from_parent(self, name=family)
 
     def setup(self) -> None:
         """Any other test may rebuild the compiler, so only golden tests in a row share its import."""
         self._stack = ExitStack()
-        self._run: Run | None = None
-        self._check: Callable[[Selection], Run] | None = None
+        self._result: Result | None = None
+        self._check: Callable[[CheckRequest], Result] | None = None
 
     def teardown(self) -> None:
         self._stack.close()
@@ -63,17 +63,16 @@ class Families(pytest.File):
     def failure(self, test: "FamilyTest") -> str | None:
         """The gate's report on that test's family, unless it passes."""
         started = time.monotonic()
-        if not self._run or self._in_xdist:
+        if not self._result or self._in_xdist:
             self._check = self._check or self._open()
-            self._run = self._check(Selection(self._run_with(test)))
-        if (verdict := self._run.verdict.of_family(test.name)).passed:
+            families = self._run_with(test)
+            self._result = self._check(CheckRequest(() if set(families) == self._names else tuple(families)))
+        if (result := self._result.of_family(test.name)).gate_passed:
             return None
-        from harness.gate.explain import explain_with_evidence
-
-        explanation = explain_with_evidence(replace(self._run, verdict=verdict), Extent.SAMPLE)
         text = io.StringIO()
-        print_verdict(Terminal(text), explanation, time.monotonic() - started)
-        return f'{text.getvalue()}Intended?  rebless {shlex.quote(test.name)} --reason "..."'
+        print_result(Terminal(text), result, time.monotonic() - started)
+        print_next_steps(Terminal(text), result)
+        return text.getvalue()
 
     @property
     def _in_xdist(self) -> bool:
@@ -85,15 +84,14 @@ class Families(pytest.File):
         items = [test] if self._in_xdist else self.session.items
         return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]
 
-    def _open(self) -> Callable[[Selection], Run]:
+    def _open(self) -> Callable[[CheckRequest], Result]:
         project = config.load(self.path.parent)
         with ExitStack() as stack:
             session = stack.enter_context(Session.open(1 if self._in_xdist else None))
             pool = stack.enter_context(local_pool(project, session))
-            pinned = Goldens(project.goldens).read_all()
             pool.catalogs()  # If the import fails, the next test tries again and says why.
             self._stack = stack.pop_all()
-        return partial(run_gate, project, session, pinned=pinned, source=lambda *_: nullcontext(pool))
+        return partial(check, project=project, session=session, executor=lambda *_: nullcontext(pool))
 
 
 class FamilyTest(pytest.Item):

@@ -3,26 +3,23 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.causes.evidence import assemblies, assembly_diff, with_evidence
+from harness.causes.evidence.gather import with_evidence
+from harness.causes.evidence.machine_code import assembly_diff, assembly_path
+from harness.causes.evidence.model import MachineCode
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
-from harness.causes.pairs import Pair
 from harness.cli import frame
-from harness.emit.protocol import Keep
 from harness.errors import GoldenError, nearest
 from harness.gate import baselines, shown
 from harness.gate.explain import explain, pair
-from harness.gate.run import Run, run_gate
+from harness.gate.run import SHOWING, Run, run_gate
 from harness.ids import Selection
-from harness.llvm import machine
-from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Rejected, Unavailable
-from harness.outcomes import Artifact, Failure
+from harness.outcomes import Artifact, Failure, read_text
 from harness.pins.goldens import Goldens
-from harness.pins.verdict import Judged, Status
+from harness.pins.verdict import Judged, Status, Verdict
 from harness.project.config import Project
 from harness.report.blessings import brief, print_blessing
-from harness.report.causes import print_case_diff, print_cause_in_full
+from harness.report.causes import print_case_diff, print_case_evidence, print_cause_in_full
 from harness.report.faults import print_faults
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
@@ -34,10 +31,10 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
     with suppress(GoldenError):  # The cases of the last failure may be gone.
         if drifted := shown.cases(project, cause_id):
             explanation = explain(run_gate(project, session, Selection(drifted)))
-            found = next((each for each in explanation.causes if each.id == cause_id), None)
+            found = explanation.cause(cause_id)
     if not found:
         explanation = explain(run_gate(project, session, Selection()))
-        found = next((each for each in explanation.causes if each.id == cause_id), None)
+        found = explanation.cause(cause_id)
     if not found:
         known = [each.id for each in explanation.causes]
         raise GoldenError(
@@ -46,17 +43,17 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
         )
 
     terminal = Terminal()
-    with Compilers(project.llvm) as compilers:
-        explanation = with_evidence(explanation, compilers, session, extent, only=found)
-        print_cause_in_full(terminal, explanation, found)
-        if asm and (evidence := explanation.evidence.get(found.id)) and evidence.changes:
-            terminal.say()
-            terminal.say((evidence.changes[0][0], "bold"))
-            _print_machine_code(terminal, explanation.pairs[evidence.changes[0][0]], compilers, asm)
+    explanation = with_evidence(explanation, project.llvm, session, extent, found.cases)
+    print_cause_in_full(terminal, explanation, found)
+    for case, code in explanation.tallies[found.id].worst_code[:1] if asm else ():
+        terminal.say()
+        terminal.say((case, "bold"))
+        print_case_evidence(terminal, explanation, case)
+        _print_assembly(terminal, session, code)
 
 
 def text(project: Project, session: Session, pattern: str, blessed: bool) -> None:
-    run = run_gate(project, session, Selection([pattern]), Keep.ALL)
+    run = run_gate(project, session, Selection([pattern]), SHOWING)
     case, *others = run.verdict.cases
     if others:
         raise GoldenError(f"{pattern!r} selects {len(others) + 1:,} cases. Name one, such as {case.id}")
@@ -69,33 +66,28 @@ def text(project: Project, session: Session, pattern: str, blessed: bool) -> Non
 
 
 def cases(project: Project, session: Session, pattern: str, extent: Extent, asm: bool) -> None:
-    run = run_gate(project, session, Selection([pattern]), Keep.ALL)
+    run = run_gate(project, session, Selection([pattern]), SHOWING)
     explanation, terminal, goldens = explain(run), Terminal(), Goldens(project.goldens)
     is_single = len({case.id.partition("#")[0] for case in explanation.verdict.cases}) == 1
+    if asm or extent is Extent.ALL or (is_single and extent is Extent.SAMPLE):
+        explanation = with_evidence(explanation, project.llvm, session, Extent.ALL)
     recorded = goldens.blessing_ids()
-    with Compilers(project.llvm) as compilers:
-        for case in explanation.verdict.cases:
-            terminal.say((case.id, "bold"), f"  {case.status}")
-            if not (is_single or case.fails):
-                continue
-            terminal.say(f"pinned:   {brief(case.pin.content) if case.pin else 'nothing'}")
-            if (
-                case.outcome
-                and not isinstance(case.outcome.content, Failure)
-                and case.status is not Status.MATCH
-            ):
-                terminal.say(f"emitted:  {brief(case.outcome.content)}")
-            terminal.say()
-            if is_single and case.pin and case.pin.blessing in recorded:
-                print_blessing(terminal, goldens.read_blessing(case.pin.blessing))
-            print_faults(terminal, [case], whole=True)
-            _print_change(terminal, run, explanation, case)
-            compilable = explanation.pairs.get(case.id)
-            wanted = asm or extent is Extent.ALL or (is_single and extent is Extent.SAMPLE)
-            if wanted and compilable and compilable.kind in ("llvm", "amdgcn"):
-                terminal.say()
-                _print_machine_code(terminal, compilable, compilers, asm)
-            terminal.say()
+    for case in explanation.verdict.cases:
+        terminal.say((case.id, "bold"), f"  {case.status}")
+        if not (is_single or case.fails):
+            continue
+        terminal.say(f"pinned:   {brief(case.pin.content) if case.pin else 'nothing'}")
+        if case.outcome and not isinstance(case.outcome.content, Failure) and case.status is not Status.MATCH:
+            terminal.say(f"emitted:  {brief(case.outcome.content)}")
+        terminal.say()
+        if is_single and case.pin and case.pin.blessing in recorded:
+            print_blessing(terminal, goldens.read_blessing(case.pin.blessing))
+        print_faults(terminal, Verdict([case]), whole=True)
+        _print_change(terminal, run, explanation, case)
+        print_case_evidence(terminal, explanation, case.id)
+        if asm and case.id in explanation.evidence:
+            _print_assembly(terminal, session, explanation.evidence[case.id].machine_code)
+        terminal.say()
 
 
 def _blessed(run: Run, case: Judged) -> Artifact | str | None:
@@ -123,19 +115,7 @@ def _print_change(terminal: Terminal, run: Run, explanation: Explanation, case: 
                 terminal.say(line.rstrip("\r"))
 
 
-def _print_machine_code(terminal: Terminal, compiled: Pair, compilers: Compilers, asm: bool) -> None:
-    match assemblies(compiled, compilers):
-        case Unavailable(reason):
-            terminal.say(f"machine code not verified: {reason}")
-        case Rejected(message):
-            terminal.say("machine code: LLVM rejects the new IR")
-            terminal.quote(message, "  ")
-        case (old, new):
-            change = machine.compare(old, new)
-            terminal.say(
-                "machine code identical" if change.identical else f"machine code: {change.summary()}"
-            )
-            for name, (before, after) in (*change.figures.items(), *change.mnemonics.items()):
-                terminal.say(f"  {name:32}{before:>8,} → {after:,}")
-            if asm and not change.identical:
-                print_diff(terminal, assembly_diff(old, new), {})
+def _print_assembly(terminal: Terminal, session: Session, code: MachineCode | None) -> None:
+    if code and code.old and code.new:
+        old, new = (read_text(assembly_path(session, digest)) for digest in (code.old, code.new))
+        print_diff(terminal, assembly_diff(old, new), {})

@@ -1,35 +1,49 @@
 """Why a run of the gate failed."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
 from harness import ids
-from harness.causes.assemble import assemble, changed_texts
-from harness.causes.evidence import with_evidence
+from harness.causes.assemble import assemble, changed_texts, has_one_canonical_form
+from harness.causes.evidence.gather import with_evidence
+from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.causes.grouping.reach import Reach
 from harness.causes.pairs import Pair
 from harness.gate import shown
 from harness.gate.run import Run
-from harness.llvm.toolchains.compilers import Compilers
 from harness.outcomes import Artifact
+from harness.pins.upgrades import has_older_digests
+from harness.pins.verdict import Judged
+
+OldTexts = Callable[[Sequence[Judged]], Mapping[str, Artifact | str]]
+"""Finds the pinned text of each case, or says why it cannot be had."""
 
 
-def explain(run: Run, at_hand: Mapping[str, Artifact | str] | None = None) -> Explanation:
-    """Every case that a blessing would change gets at least one cause.
-
-    `at_hand` has pinned texts that need not be looked for, or why they cannot be had.
-    """
-    changed = changed_texts(run.verdict)
-    blessed = {name: text for name, text in (at_hand or {}).items() if name in changed}
-    if missing := [case for name, (case, _) in changed.items() if name not in blessed]:
-        from harness.gate.baselines import blessed_texts
-
-        blessed |= blessed_texts(run, missing)
+def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = frozenset()) -> Explanation:
+    """Every case that a blessing would change gets at least one cause."""
+    changed = [case for case, _ in changed_texts(run.verdict).values()]
+    blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
     pinned = [case for file in run.pinned.values() for case in file.pins]
-    return assemble(run.verdict, blessed, partial(pair, run), pinned, run.plan.tasks, run.session)
+    return assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids)
+
+
+def at_hand(run: Run, texts: Mapping[str, Artifact | str]) -> OldTexts:
+    """These texts, and the blessed ones for all other cases."""
+
+    def old_texts(cases: Sequence[Judged]) -> Mapping[str, Artifact | str]:
+        missing = [case for case in cases if case.id not in texts]
+        return {**texts, **(_blessed_texts(run, missing) if missing else {})}
+
+    return old_texts
+
+
+def _blessed_texts(run: Run, cases: Sequence[Judged]) -> Mapping[str, Artifact | str]:
+    from harness.gate.baselines import blessed_texts  # SQLAlchemy is slow to import.
+
+    return blessed_texts(run, cases)
 
 
 def without(explanation: Explanation, run: Run, left_out: Set[str]) -> Explanation:
@@ -38,24 +52,26 @@ def without(explanation: Explanation, run: Run, left_out: Set[str]) -> Explanati
     rest = [replace(c, cases=tuple(n for n in c.cases if n not in left_out)) for c in explanation.causes]
     causes = [each for each in rest if each.cases]
     reach = Reach([*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks])
-    return replace(
+    narrowed = replace(
         explanation,
         verdict=replace(explanation.verdict, cases=cases),
         causes=causes,
         reach={each.id: reach.describe(each.cases) for each in causes},
     )
+    return assessed(narrowed)
 
 
 def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
-    output = run.plan.output(case)
-    before, now = run.verdict.changed_rules.get(ids.family_of(case), ({}, {}))
-    # Another canonicalizer's digests say nothing, so the blessed text is canonicalized afresh.
-    same_form = all(before.get(rule) == now[rule] for rule in now if rule.startswith("canonicalizer"))
-    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged=same_form)
+    output, family = run.plan.output(case), ids.family_of(case)
+    if output.own_canonicalizer and run.plan.families[family].exact:
+        # The bytes decide, and only they can be shown by a service, which runs no code of the user's.
+        old, new = replace(old, canonical=None), replace(new, canonical=None)
+    pinned, rules = run.pinned[family].rules if family in run.pinned else {}, run.plan.families[family].rules
+    judged = has_one_canonical_form(run.verdict, family) and not has_older_digests(pinned, rules)
+    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged)
 
 
-def explain_with_evidence(run: Run, extent: Extent) -> Explanation:
-    explanation = explain(run)
+def explain_with_evidence(run: Run, extent: Extent, old_texts: OldTexts | None = None) -> Explanation:
+    explanation = explain(run, old_texts)
     shown.remember(run.project, explanation)
-    with Compilers(run.project.llvm) as compilers:
-        return with_evidence(explanation, compilers, run.session, extent)
+    return with_evidence(explanation, run.project.llvm, run.session, extent)

@@ -32,25 +32,34 @@ class Run:
     shard: Shard | None = None
 
 
+@dataclass(frozen=True)
+class RunMode:
+    """What a run is for. The default is a plain check."""
+
+    keep: Keep = Keep.FAILING
+    without_engines: frozenset[str] = frozenset()
+    shard: Shard | None = None
+    # For a review: whether a case's text is needed even if it matches its pin.
+    reviewed: Callable[[str], bool] | None = None
+    afresh: bool = False  # Whether to canonicalize even the bytes that match their pin.
+    recorded: Container[str] | None = None  # Blessing ids, in place of those in the goldens folder.
+
+
+CHECKING, BLESSING, SHOWING = RunMode(), RunMode(Keep.CHANGED), RunMode(Keep.ALL)
+
+
 def run_gate(
     project: Project,
     session: Session,
     selection: Selection,
-    keep: Keep = Keep.FAILING,
+    mode: RunMode = CHECKING,
     pinned: Mapping[str, FamilyPins] | None = None,
-    without_engines: frozenset[str] = frozenset(),
-    recorded: Container[str] | None = None,
-    reviewed: Callable[[str], bool] | None = None,
-    source: OpenExecutor | None = None,
-    shard: Shard | None = None,
-    afresh: bool = False,
+    executor: OpenExecutor | None = None,
 ) -> Run:
-    """`pinned` and `recorded`, the ids of the blessings, stand in for what the goldens folder holds.
-
-    For a review, `reviewed` tells the cases whose text is needed even if it matches its pin.
-    """
+    """`pinned` stands in for the goldens folder, and `executor` for new local processes."""
+    keep, without_engines, shard, reviewed = mode.keep, mode.without_engines, mode.shard, mode.reviewed
     goldens = Goldens(project.goldens)
-    with emitting(project, session, source=source) as emission:
+    with emitting(project, session, source=executor) as emission:
         pinned = goldens.read_all() if pinned is None else pinned  # While the families are being imported.
         plan = emission.plan
         selected = selected_cases(project, plan, pinned, selection)
@@ -67,18 +76,19 @@ def run_gate(
             if not (reviewed and reviewed(case))
         }
         # A raw digest planted in a pin must not carry a change past review, nor outlive `rebless`.
-        afresh = afresh or bool(reviewed) or keep is Keep.CHANGED
+        afresh = mode.afresh or bool(reviewed) or keep is Keep.CHANGED
         # Only `rebless` has a use for today's digest of bytes that an older canonicalizer pinned.
         older = frozenset() if keep is Keep.CHANGED else _with_older_digests(plan, unchanged)
         tasks = plan.select(selection, shortcuts)
         if shard:
             tasks = shard.of(tasks)
-        mode = Mode(keep, without_engines=without_engines, afresh=afresh, never_afresh=older)
-        outcomes = emission.outcomes(tasks, mode, "Emitting")
+        how = Mode(keep, without_engines=without_engines, afresh=afresh, never_afresh=older)
+        outcomes = emission.outcomes(tasks, how, "Emitting")
     if shard:  # Only `golden merge` can tell a removal, or that every case of a family is refused.
         selected = [case for case in selected if case in outcomes]
     run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard)
-    return with_verdict(run, selected, outcomes, goldens.blessing_ids() if recorded is None else recorded)
+    recorded = goldens.blessing_ids() if mode.recorded is None else mode.recorded
+    return with_verdict(run, selected, outcomes, recorded)
 
 
 def with_verdict(

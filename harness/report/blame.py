@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict
 
 from harness.causes.explanation import Explanation
+from harness.gate.result import Result
 from harness.gate.revisions.blame import SETUP_ADVICE, Blame, Culprit
 from harness.report import json
 from harness.report.causes import print_causes
@@ -49,7 +50,7 @@ def _name(culprit: Culprit) -> str:
 
 
 def report(explanation: Explanation, blame: Blame) -> json.Json:
-    found = json.report(explanation)
+    found = json.report(Result(explanation))
     for case in found["cases"]:
         culprits = blame.by_case.get(case["id"], ())
         if culprits or case["id"] in blame.untraced:
@@ -72,5 +73,5 @@ def _culprit(culprit: Culprit) -> json.Json:
         "skipped": [commit.sha for commit in culprit.skipped],
         "why_skipped": dict(culprit.why_skipped),
         "cases": [case.id for case in culprit.explanation.verdict.cases],
-        "causes": json.report(culprit.explanation)["causes"],
+        "causes": json.causes(culprit.explanation),
     }

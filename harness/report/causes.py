@@ -1,11 +1,21 @@
 """Causes on a terminal."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
+from itertools import dropwhile, groupby
 
-from harness.causes.evidence import Evidence
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
+from harness.causes.risk import Risk
+from harness.lanes.verdicts import WORST_FIRST
+from harness.report.evidence import (
+    EvidenceLine,
+    Tone,
+    behaviour_words,
+    case_lines,
+    evidence_lines,
+    risk_tone,
+    risk_words,
+)
 from harness.report.overview import edit_lines, overview
 from harness.report.rows import print_diff, print_rows
 from harness.report.terminal import Terminal
@@ -14,22 +24,53 @@ from harness.wording import clipped, counted, listed
 INDENT = " " * 8
 _COLUMN = 64
 _MOST_IN_FULL, _MOST_WITH_LONG_EXAMPLES = 12, 6
+_MOST_UNFOLDED, _MOST_FOLDED = 3, 6
+_STYLES: dict[Tone, str] = {"bad": "red", "changed": "cyan", "good": "green", "plain": "", "detail": "dim"}
 
 
 def print_causes(terminal: Terminal, explanation: Explanation) -> None:
-    """A few causes are shown with examples. Of many, the first screen should hold as many as it can."""
-    causes = explanation.causes
-    if len(causes) > _MOST_IN_FULL:
-        print_overview(terminal, explanation)
-        return
-    for cause in causes:
-        print_cause(terminal, explanation, cause, rows=10 if len(causes) <= _MOST_WITH_LONG_EXAMPLES else 4)
-        terminal.say()
+    """Class by class, the riskiest first. A harmless class takes one line, unless there is little else."""
+    by_risk = [(risk, list(causes)) for risk, causes in groupby(explanation.causes, explanation.risk)]
+    to_read = [cause for risk, causes in by_risk if not risk.is_harmless for cause in causes]
+    folds = bool(to_read) or len(explanation.causes) > _MOST_UNFOLDED
+    count = len(to_read if folds else explanation.causes)
+    for risk, causes in by_risk:
+        if risk.is_harmless:
+            _print_folded(terminal, explanation, risk, causes, names=folds)
+        elif risk is not Risk.UNKNOWN or len(by_risk) > 1:
+            terminal.say((risk.words.upper(), f"{_STYLES[risk_tone(risk)]} bold"))
+        if risk.is_harmless and folds:
+            terminal.say()
+        elif count > _MOST_IN_FULL:
+            _print_overview(terminal, explanation, causes)
+        else:
+            for cause in causes:
+                print_cause(terminal, explanation, cause, 10 if count <= _MOST_WITH_LONG_EXAMPLES else 4)
+                terminal.say()
 
 
-def print_overview(terminal: Terminal, explanation: Explanation) -> None:
+def _print_folded(
+    terminal: Terminal, explanation: Explanation, risk: Risk, causes: list[Cause], names: bool
+) -> None:
+    cases = {case for cause in causes for case in cause.cases}
+    proven = sum(explanation.risks[case].rank >= risk.rank for case in cases)
+    words = f"  {counted(proven, 'case')}, {counted(len(causes), 'cause')}"
+    if names:
+        words += ": " + listed(
+            [f"{cause.id} {clipped(cause.summary)}" for cause in causes], _MOST_FOLDED, "; "
+        )
+    if riskier := len(cases) - proven:
+        words += f" (also in {counted(riskier, 'case')} above)"
+    terminal.say((risk.words.upper(), "green bold"), words)
+
+
+def _print_overview(terminal: Terminal, explanation: Explanation, causes: list[Cause]) -> None:
+    """A line for each cause, so that the first screen holds as many as it can."""
     kinds = {case: pair.kind for case, pair in explanation.pairs.items()}
-    for chapter in overview(explanation.causes, kinds):
+    for chapter in overview(causes, kinds):
+        plain: dict[
+            str, None
+        ] = {}  # What could not be checked is mostly the same for all, so it is said once.
         if chapter.title:
             terminal.say((chapter.title, "bold"))
         for cause in chapter.listed:
@@ -38,11 +79,19 @@ def print_overview(terminal: Terminal, explanation: Explanation) -> None:
             terminal.say((cause.id, "yellow"), f"  {first:<{_COLUMN}}  ", (reach, "dim"))
             for line in others:
                 terminal.say(f"{INDENT}  with {line}")
-            for line in islice(evidence_lines(explanation.evidence.get(cause.id)), 1):
-                terminal.say(INDENT, (f"  {line}", "cyan"))
-        for note in chapter.notes:
+            lines = evidence_lines(explanation.tallies[cause.id])
+            plain.update(dict.fromkeys(line.text for line in lines if line.tone == "plain"))
+            # The worst line, with the case that it speaks of.
+            if lines := list(dropwhile(lambda line: line.tone in ("plain", "detail"), lines)):
+                _print_evidence(terminal, [lines[0], *(line for line in lines[1:2] if line.tone == "detail")])
+        for note in (*chapter.notes, *list(plain)[:2]):
             terminal.say(INDENT + note)
         terminal.say()
+
+
+def _print_evidence(terminal: Terminal, lines: Iterable[EvidenceLine]) -> None:
+    for line in lines:
+        terminal.say(INDENT, "  " if line.tone == "detail" else "", (str(line), _STYLES[line.tone]))
 
 
 def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows: int) -> None:
@@ -63,8 +112,7 @@ def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows
         terminal.say(f"{INDENT}variant {clipped(name, 120)}: {listed(cases, 2)}")
     if rare[3:]:
         terminal.say((f"{INDENT}  … {counted(len(rare) - 3, 'more variant')}", "dim"))
-    for line in evidence_lines(explanation.evidence.get(cause.id)):
-        terminal.say(INDENT, (line, "cyan"))
+    _print_evidence(terminal, evidence_lines(explanation.tallies[cause.id]))
 
 
 def _print_heading(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
@@ -74,27 +122,6 @@ def _print_heading(terminal: Terminal, explanation: Explanation, cause: Cause) -
         terminal.say(INDENT, (line, "bold"))
     places = f", {counted(cause.places, 'place')}" if cause.places > len(cause.cases) else ""
     terminal.say(f"{INDENT}{explanation.reach[cause.id]}{places}")
-
-
-def evidence_lines(evidence: Evidence | None) -> Iterator[str]:
-    if not evidence:
-        return
-    how = "sampled" if evidence.examined < evidence.total else "compiled"
-    sample = f"{evidence.examined:,} of {evidence.total:,} {how}"
-    differing = [(case, change) for case, change in evidence.changes if not change.identical]
-    if evidence.rejected:
-        case, message = evidence.rejected[0]
-        yield f"machine code: LLVM rejects the new IR: {message.splitlines()[0]}"
-        yield f"              in {len(evidence.rejected):,} ({sample}), such as {case}"
-    if differing:
-        yield f"machine code: {differing[0][1].summary()}"
-        yield f"              worst of {len(differing):,} that differ ({sample}): {differing[0][0]}"
-        if evidence.mixed_with:
-            yield f"              that case also has {listed(evidence.mixed_with)}, which may be what does it"
-    elif evidence.changes and not evidence.rejected:
-        yield f"machine code identical ({sample})"
-    for reason, cases in list(evidence.not_verified.items())[:3]:
-        yield f"not verified, {counted(cases, 'case')}: {reason}"
 
 
 def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
@@ -118,21 +145,61 @@ def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cau
         terminal.say(("Variants, rarest first", "bold"))
         for name, cases in cause.variants.items():
             terminal.say(f"{len(cases):>7,}  {name}", (f"   {listed(cases)}", "dim"))
-    if evidence := explanation.evidence.get(cause.id):
-        terminal.say()
-        terminal.say((f"Machine code, worst first ({evidence.examined:,} of {evidence.total:,})", "bold"))
-        for case, message in evidence.rejected:
-            terminal.say(f"  {case}  rejected by LLVM")
-            terminal.quote(message, "    ", 6)
-        for case, change in evidence.changes:
-            terminal.say(f"  {case}  {change.summary()}")
-        for reason, count in evidence.not_verified.items():
-            terminal.say(f"  not verified, {counted(count, 'case')}: {reason}")
+    _print_evidence_in_full(terminal, explanation, cause)
     terminal.say()
     terminal.say(("Cases", "bold"))
     for case in cause.cases:
         others = [other.id for other in explanation.causes_of[case] if other is not cause]
         terminal.say(f"  {case}", (f"   also {listed(others, 8, ' ')}" if others else "", "dim"))
+
+
+def _print_evidence_in_full(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
+    tally = explanation.tallies[cause.id]
+    found = {case: explanation.evidence[case] for case in cause.cases if case in explanation.evidence}
+    if not found:
+        return
+    terminal.say()
+    terminal.say((f"Risk: {risk_words(tally)}", "bold"))
+    _print_evidence(terminal, evidence_lines(tally))
+    if ran := [(case, each.behaviour) for case, each in found.items() if each.behaviour]:
+        terminal.say()
+        terminal.say((f"Results, worst first ({len(ran):,} of {tally.cases:,})", "bold"))
+        for case, behaviour in sorted(ran, key=lambda each: WORST_FIRST.index(each[1].verdict)):
+            terminal.say(f"  {case}  {behaviour_words(behaviour)}")
+    if tally.compiled:
+        terminal.say()
+        terminal.say((f"Machine code, worst first ({tally.compiled:,} of {tally.cases:,})", "bold"))
+        compiled = [(case, each.machine_code) for case, each in found.items() if each.machine_code]
+        for case, code in sorted(compiled, key=lambda each: each[1].severity, reverse=True):
+            if code.rejected:
+                terminal.say(f"  {case}  rejected by LLVM")
+                terminal.quote(code.summary, "    ", 6)
+            elif code.change:
+                terminal.say(f"  {case}  {code.summary}")
+
+
+def print_case_evidence(terminal: Terminal, explanation: Explanation, case: str) -> None:
+    if not (evidence := explanation.evidence.get(case)):
+        return
+    terminal.say()
+    for line in case_lines(evidence):
+        terminal.say(line)
+    if (code := evidence.machine_code) and code.rejected:
+        terminal.quote(code.summary, "  ")
+    elif code and (change := code.change):
+        for name, (before, after) in (*change.figures.items(), *change.mnemonics.items()):
+            terminal.say(f"  {name:32}{before:>8,} → {after:,}")
+    if evidence.behaviour and (command := evidence.behaviour.command(case)):
+        terminal.say("Repeat it:    ", (command, "bold"))
+
+
+def print_shown(terminal: Terminal, explanation: Explanation, name: str) -> None:
+    """`name` is a cause's id or a changed case."""
+    if cause := explanation.cause(name):
+        print_cause_in_full(terminal, explanation, cause)
+    else:
+        print_case_diff(terminal, explanation, name)
+        print_case_evidence(terminal, explanation, name)
 
 
 def print_case_diff(terminal: Terminal, explanation: Explanation, case: str) -> None:

@@ -1,17 +1,17 @@
 """The JUnit report: a suite for each family, and a test for each case."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from harness import ids
-from harness.causes.explanation import Explanation
+from harness.gate.result import Result
 from harness.pins.verdict import Judged
-from harness.report.summary import headline
 from harness.report.terminal import printable
 
 _GATE = "check-golden"
+_MOST_CAUSES, _MOST_LINES = 200, 20
 _COUNTED_AS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
@@ -22,37 +22,56 @@ class _Test(NamedTuple):
     detail: str = ""
 
 
-def junit(explanation: Explanation, objection: str | None = None) -> str:
-    """`objection` fails a run for a reason that is not in its cases."""
+def render(result: Result) -> str:
     suites: dict[str, list[_Test]] = defaultdict(list)
-    for case in explanation.verdict.cases:
-        suites[ids.family_of(case.id)].append(_test(case, explanation))
-    for family in explanation.verdict.all_refused:
+    for case in result.drift.verdict.cases:
+        suites[ids.family_of(case.id)].append(_test(case, result))
+    for family in result.drift.verdict.all_refused:
         suites[family].append(_Test(family, "failure", "every case is refused, so the family tests nothing"))
+    overview = "\n".join(_overview(result))
     is_red = any(test.result in ("failure", "error") for tests in suites.values() for test in tests)
-    if objection or not (explanation.passed or is_red):
-        suites[_GATE].append(_Test(_GATE, "failure", objection or headline(explanation)))
-    return _render(suites)
+    if result.verdict != "pass" and not is_red:  # Something other than a case fails the run.
+        suites[_GATE].append(_Test(_GATE, "failure", result.summary, overview))
+    return _render(suites, overview)
 
 
 def could_not_run(message: str) -> str:
     return _render({_GATE: [_Test(_GATE, "error", message.partition("\n")[0], message)]})
 
 
-def _test(case: Judged, explanation: Explanation) -> _Test:
+def _overview(result: Result) -> Iterator[str]:
+    yield from (result.summary, *result.caveats)
+    if result.review:
+        yield f"Review: {result.review.url}"
+        yield from (f"Rejected by {each.account}: {each.comment}" for each in result.review.rejections)
+    explanation = result.explanation
+    for cause in explanation.causes[:_MOST_CAUSES]:
+        from harness.report.evidence import evidence_lines, risk_words
+
+        tally = explanation.tallies[cause.id]
+        yield f"{cause.id} {cause.summary}: {explanation.reach[cause.id]} [{risk_words(tally)}]"
+        yield from (f"  {line}" for line in evidence_lines(tally))
+
+
+def _test(case: Judged, result: Result) -> _Test:
     if case.failure:
         return _Test(case.id, "error", case.failure.message, case.failure.detail)
     lines = [f"{each.check} {each.name}: {each.message}" for each in case.violations]
-    lines += [f"{cause.id} {cause.summary}" for cause in explanation.causes_of.get(case.id, ())]
+    lines += [f"{cause.id} {cause.summary}" for cause in result.drift.causes_of.get(case.id, ())]
     if not (case.fails or lines):
         return _Test(case.id)
-    is_inherited = case.id in (explanation.inherited or ())
-    result = "skipped" if is_inherited and explanation.allows_inherited else "failure"
-    message = f"{'inherited ' * is_inherited}{case.status}: {lines[0] if lines else 'differs from its pin'}"
-    return _Test(case.id, result, message, "\n".join(lines[:20]))
+    status = f"inherited {case.status}" if case.id in result.inherited else case.status
+    message = f"{status}: {lines[0] if lines else 'differs from its pin'}"
+    del lines[_MOST_LINES:]
+    if evidence := result.drift.evidence.get(case.id):
+        from harness.report.evidence import case_lines
+
+        lines += case_lines(evidence)
+    return _Test(case.id, "skipped" if case.id in result.excused else "failure", message, "\n".join(lines))
 
 
-def _render(suites: Mapping[str, Sequence[_Test]]) -> str:
+def _render(suites: Mapping[str, Sequence[_Test]], overview: str = "") -> str:
+    """`overview` is of the whole run. Only a suite can hold output, so the first one does."""
     root = Element("testsuites", _counts([test for tests in suites.values() for test in tests]), name=_GATE)
     for name, tests in suites.items():
         suite = SubElement(root, "testsuite", _counts(tests), name=_text(name))
@@ -60,6 +79,8 @@ def _render(suites: Mapping[str, Sequence[_Test]]) -> str:
             element = SubElement(suite, "testcase", classname=_text(name), name=_text(test.name))
             if test.result:
                 SubElement(element, test.result, message=_text(test.message)).text = _text(test.detail)
+    if overview and len(root):
+        SubElement(root[0], "system-out").text = _text(overview)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
 

@@ -1,13 +1,13 @@
 """The Markdown report, for a job summary or a comment. Whatever users and emitters wrote is set as code."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from harness.causes.explanation import Explanation
-from harness.report.summary import headline, inheritance
+from harness.gate.faults import FaultGroup
+from harness.gate.result import Result, headline
 from harness.report.terminal import printable
 from harness.wording import clipped, counted
 
@@ -15,20 +15,21 @@ if TYPE_CHECKING:
     from harness.causes.grouping.cause import Cause
 
 JOB_SUMMARY_LIMIT = 1 << 20
-_MOST_SECTIONS, _MOST_ROWS, _WIDTH = 30, 12, 200
+_MOST_SECTIONS, _MOST_ROWS, _MOST_REJECTIONS, _WIDTH = 30, 12, 5, 200
 
 
-def markdown(
-    explanation: Explanation,
-    limit: int = JOB_SUMMARY_LIMIT,
-    link: str | None = None,
-    title: str | None = None,
-) -> str:
-    """At most `limit` bytes of UTF-8, and so at most as many characters. `title` replaces the verdict."""
-    heading = f"## Goldens: {title or ('pass' if explanation.passed else 'fail')}"
-    blocks = [heading, *(code(line) for line in (headline(explanation), inheritance(explanation)) if line)]
-    ending = [f"[The full report]({quote(link, safe=':/?#=&%+@,;~')})"] if link else []
-    faults = list(_faults(explanation))
+def render(result: Result, limit: int = JOB_SUMMARY_LIMIT) -> str:
+    """At most `limit` bytes of UTF-8, and so at most as many characters."""
+    explanation, review = result.explanation, result.review
+    heading = f"## Goldens: {result.objection or result.verdict}"
+    blocks = [heading, *map(code, [headline(result.drift), *result.caveats])]
+    for rejection in review.rejections[:_MOST_REJECTIONS] if review else ():
+        blocks += [
+            f"Rejected by {code(rejection.account)}:",
+            _fenced("text", rejection.comment.split("\n")[:20]),
+        ]
+    ending = [f"[The full report]({quote(review.url, safe=':/?#=&%+@,;~')})"] if review else []
+    faults = [_fault(group) for group in result.faults]
     causes = [_cause(cause, explanation) for cause in explanation.causes[:_MOST_SECTIONS]]
     # Each kind keeps a share of the room, so that many of one do not hide the other.
     sections = [*faults[:5], *causes, *faults[5:]][:_MOST_SECTIONS]
@@ -67,25 +68,22 @@ def _longest_ticks(text: str) -> int:
 
 
 def _cause(cause: "Cause", explanation: Explanation) -> str:
-    from harness.report.causes import evidence_lines
+    from harness.report.evidence import evidence_lines, risk_words
 
-    facts = [explanation.reach[cause.id], *evidence_lines(explanation.evidence.get(cause.id))]
-    blocks = [f"### {cause.id} {code(cause.summary)}", "\n".join(f"- {code(f.strip())}" for f in facts)]
+    tally = explanation.tallies[cause.id]
+    facts = [f"- **{risk_words(tally)}**", f"- {code(explanation.reach[cause.id])}"]
+    facts += [
+        f"{'  -' if line.tone == 'detail' else '-'} {code(str(line))}" for line in evidence_lines(tally)
+    ]
+    blocks = [f"### {cause.id} {code(cause.summary)}", "\n".join(facts)]
     if rows := [row for _, example in cause.samples[:3] for row in example.rows][:_MOST_ROWS]:
         blocks.append(_fenced("diff", (f"{row.sign} {row.text}" for row in rows)))
     return "\n\n".join(blocks)
 
 
-def _faults(explanation: Explanation) -> Iterator[str]:
-    groups: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for case in explanation.verdict.cases:
-        if case.failure:
-            groups[f"Error in {code(case.id.partition('/')[0])}"].append((case.id, case.failure.message))
-        for each in case.violations:
-            what = "No parity with engine" if each.check == "parity" else "Broken invariant"
-            groups[f"{what} {code(each.name)}"].append((case.id, each.message))
-    for title, members in groups.items():
-        count = counted(len({case for case, _ in members}), "case")
-        yield f"### {title}\n\n{count}, such as {code(members[0][0])}: {code(members[0][1])}"
-    for family in explanation.verdict.all_refused:
-        yield f"### Every case of {code(family)} is refused"
+def _fault(group: FaultGroup) -> str:
+    fault = group.faults[0]
+    heading = f"### {group.title} {code(fault.name)}"
+    if fault.check == "empty":
+        return heading
+    return f"{heading}\n\n{counted(group.cases, 'case')}, such as {code(fault.case)}: {code(fault.message)}"

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from harness.causes.diff.sequences import grouped
 from harness.causes.grouping.cause import Cause
+from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.wording import clipped, counted, listed
 
 _LINES, _LINES_AFTER_IR = 20, 6
-_TITLES = {"": "Cases", "llvm": "LLVM IR", "amdgcn": "Assembly"}
 
 
 class Chapter(NamedTuple):
@@ -23,15 +23,19 @@ class Chapter(NamedTuple):
 def overview(causes: Sequence[Cause], kinds: Mapping[str, str]) -> Iterator[Chapter]:
     """`kinds` has each diffed case's kind. IR comes before assembly, which mostly follows from it."""
     by_kind = grouped(causes, lambda cause: kinds.get(cause.cases[0], "") if cause.cases else "")
-    for kind in sorted(by_kind, key=lambda kind: (kind != "", kind != "llvm", kind)):
+    for kind in sorted(by_kind, key=lambda kind: (kind != "", not compiles(kind), kind)):
         found = by_kind[kind]
-        room = _LINES_AFTER_IR if kind == "amdgcn" and "llvm" in by_kind else _LINES
+        room = _LINES_AFTER_IR if is_assembly(kind) and any(map(compiles, by_kind)) else _LINES
         # Rewrites all read alike, so they get lines of their own only if there is room for everything.
         shown = found if len(found) <= room else [cause for cause in found if cause.has_pattern][:room]
         ids = {cause.id for cause in shown}
         notes = [*_declared(found), *_left_out([cause for cause in found if cause.id not in ids])]
-        title = f"{_TITLES.get(kind, kind)}: {counted(len(found), 'cause')}" if len(by_kind) > 1 else ""
+        title = f"{_title(kind)}: {counted(len(found), 'cause')}" if len(by_kind) > 1 else ""
         yield Chapter(title, shown, notes)
+
+
+def _title(kind: str) -> str:
+    return BUILT_IN[kind].title if compiles(kind) or is_assembly(kind) else kind or "Cases"
 
 
 def edit_lines(cause: Cause, most: int) -> list[str]:

@@ -7,6 +7,7 @@ from harness.gate.bless.choice import Choice
 from harness.gate.bless.llvm_verify import Verification
 from harness.gate.bless.request import BlessRequest
 from harness.gate.bless.run import Blessed
+from harness.pins.verdict import Verdict
 from harness.report.causes import print_cause
 from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
@@ -52,7 +53,7 @@ def _print_unexpected(terminal: Terminal, blessed: Blessed) -> None:
 def _print_refusals(terminal: Terminal, blessed: Blessed) -> None:
     choice = blessed.selected.choice
     unsound = [case for case in blessed.explanation.verdict.cases if case.is_unsound]
-    print_faults(terminal, unsound)
+    print_faults(terminal, Verdict(unsound))
     if unsound:
         terminal.say(_REFUSED, f"{counted(len(unsound), 'case')} above cannot be blessed.")
     for objection in choice.objections:

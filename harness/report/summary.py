@@ -1,70 +1,119 @@
-"""A verdict on a terminal."""
+"""A result on a terminal: the verdict, the faults, the causes, and the next step."""
 
-from collections import Counter
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from harness.causes.explanation import Explanation
-from harness.pins.verdict import Status
+from harness.causes.risk import Proof, Risk
+from harness.gate.result import Result, Ruling
 from harness.report.terminal import Terminal
-from harness.wording import counted, listed
+from harness.wording import counted
 
-_WORDS = {Status.DRIFT: "drifted", Status.NEW: "new", Status.REMOVED: "removed", Status.ERROR: "in error"}
+if TYPE_CHECKING:
+    from harness.gate.review.api_models import RunDetail
 
-
-def headline(explanation: Explanation, noun: str = "case") -> str:
-    verdict = explanation.verdict
-    counts, total = Counter(case.status for case in verdict.cases), counted(len(verdict.cases), noun)
-    if verdict.passed:
-        return f"{total}: " + ", ".join(
-            f"{counts[s]:,} {s}" for s in (Status.MATCH, Status.COSMETIC) if counts[s]
-        )
-    figures = [(counts[status], word) for status, word in _WORDS.items()]
-    figures.append(
-        (sum(c.status is Status.COSMETIC and c.differs for c in verdict.cases), "changed cosmetically")
-    )
-    for check, word in (("invariant", "with a broken invariant"), ("parity", "without parity")):
-        figures.append((sum(any(v.check == check for v in c.violations) for c in verdict.cases), word))
-    figures = [(count, word) for count, word in figures if count]
-    parts = [
-        f"{count:,} {'' if at else f'of {total} '}{word}" for at, (count, word) in enumerate(figures)
-    ] or [total]
-    if verdict.changed_rules:
-        parts.append(f"rules changed in {listed(sorted(verdict.changed_rules))}")
-    if explanation.causes:
-        parts.append(f"from {counted(len(explanation.causes), 'cause')}")
-    return ", ".join(parts)
+MARGIN = " " * 6
+RULINGS: dict[Ruling, tuple[str, str]] = {
+    "pass": ("PASS", "green bold"),
+    "fail": ("FAIL", "red bold"),
+    "pending": ("REVIEW", "yellow bold"),
+}
+_MOST_APPROVED = 12
 
 
-def inheritance(explanation: Explanation) -> str:
-    """How the failing cases divide between the branch and its base. Empty if that was not asked."""
-    if not explanation.base:
-        return ""
-    base, inherited = explanation.base[:10], len(explanation.inherited or ())
-    if explanation.base_trouble:
-        return f"all count as introduced, since the base {base} cannot be judged: {explanation.base_trouble}"
-    introduced = sum(case.fails for case in explanation.verdict.cases) - inherited
-    allowed = " and allowed" if inherited and explanation.allows_inherited else ""
-    return f"{introduced:,} introduced, {inherited:,} inherited from {base}{allowed}"
-
-
-def print_verdict(terminal: Terminal, explanation: Explanation, seconds: float, noun: str = "case") -> None:
-    verdict = explanation.verdict
-    word = ("PASS", "green bold") if explanation.passed else ("FAIL", "red bold")
-    terminal.say(word, f"  {headline(explanation, noun)} ({seconds:.1f} s)")
-    if division := inheritance(explanation):
-        terminal.say(f"      {division}")
-    if passing := [case.id for case in verdict.cases if case.status is Status.COSMETIC and not case.fails]:
-        terminal.say((f"      cosmetic, which passes: {listed(passing, 2)}", "dim"))
-    if verdict.passed:
+def print_result(terminal: Terminal, result: Result, seconds: float) -> None:
+    terminal.say(RULINGS[result.verdict], f"  {result.summary} ({seconds:.1f} s)")
+    for caveat in result.caveats:
+        terminal.say(MARGIN + caveat)
+    explanation = result.explanation
+    if result.drift.verdict.passed and result.verdict == "pass":
+        for cause in explanation.causes[:_MOST_APPROVED]:
+            terminal.say((f"{MARGIN}{cause.id}  {cause.summary}: {explanation.reach[cause.id]}", "dim"))
+        if rest := explanation.causes[_MOST_APPROVED:]:
+            terminal.say((f"{MARGIN}and {counted(len(rest), 'more cause')}", "dim"))
         return
     from harness.report.causes import print_causes
     from harness.report.faults import print_faults
 
     terminal.say()
+    print_faults(terminal, explanation.verdict)
     print_causes(terminal, explanation)
-    print_faults(terminal, [case for case in verdict.cases if case.is_unsound])
-    for family in verdict.all_refused:
+
+
+def print_next_steps(terminal: Terminal, result: Result) -> None:
+    """For a check of a project, after `print_result`."""
+    if not result.gate_passed:
+        if result.faults:
+            terminal.say(
+                "No blessing clears an error, a broken invariant or a lack of parity: fix the emitter."
+            )
+        for label, command in _commands(result):
+            terminal.say(f"{label:14}", (command, "bold"))
+    if result.review:
+        print_review(terminal, result.review)
+        if result.review.changes and not result.gate_passed:
+            server, base = result.review.url.rpartition("/runs/")[0], (result.review.base or "HEAD")[:12]
+            terminal.say("If approved:  ", (f"rebless --approved --server {server} --base {base}", "bold"))
+    elif result.gate_passed:
+        terminal.say((f"{MARGIN}review not checked", "dim"))
+    if result.inherited:
+        blame = shlex.join(["golden", "blame", *result.scope.patterns])
+        terminal.say("Who moved the inherited?  ", (blame, "bold"))
+
+
+def print_review(terminal: Terminal, review: "RunDetail") -> None:
+    for rejection in review.rejections:
+        terminal.say(("Rejected", "red bold"), f" by {rejection.account}:")
+        terminal.quote(rejection.comment, "  ")
+    if review.verdict != "pass":
+        terminal.say("Review:       ", (review.url, "bold"))
+    elif review.changes:
+        terminal.say((f"{MARGIN}{counted(review.changes, 'change')} approved: {review.url}", "dim"))
+    else:
+        terminal.say((f"{MARGIN}no change to review: {review.url}", "dim"))
+
+
+def _commands(result: Result) -> Iterator[tuple[str, str]]:
+    """It never suggests blessing a cause that is known to be wrong or dangerous."""
+    drift, scope = result.drift, result.scope
+    unsound = {case.id for case in drift.verdict.cases if case.is_unsound}
+    own = [cause for cause in drift.causes if not result.inherited.issuperset(cause.cases)]
+    safe = [cause for cause in own if not drift.risk(cause).is_risky and unsound.isdisjoint(cause.cases)]
+    options = [word for name in scope.without_engines for word in ("--without-engine", name)]
+    options += ["--base", result.division.revision] if result.division else []
+
+    def rebless(*choice: str) -> str:
+        return shlex.join(["rebless", *scope.patterns, *options, *choice]) + ' --reason "..."'
+
+    # A cause is worth suggesting only if it is the one cause of some case. Otherwise it blesses nothing.
+    sufficient = [
+        cause
+        for cause in safe
+        if any(len(drift.causes_of[case]) == 1 and case not in result.inherited for case in cause.cases)
+    ]
+    if sufficient:
+        safest = max(sufficient, key=lambda cause: drift.risk(cause).rank)
+        yield "Intended?", rebless("--cause", safest.id)
+    elif safe and len(safe) == len(own):
+        yield "Intended?", rebless()
+    risks = {risk for case, risk in drift.risks.items() if case not in result.inherited}
+    if len(own) > 1 and (proof := next((p for p in reversed(Proof) if Risk(p) in risks), None)):
+        yield "Take the harmless:  ", rebless("--if", proof)
+    if first := next(iter(own or drift.causes), None):
+        yield "Look closer:", shlex.join(["golden", "show", first.id])
+    elif unsound:
+        yield "Look closer:", shlex.join(["golden", "show", min(unsound)])
+
+
+def print_comparison(terminal: Terminal, result: Result, show: str | None, seconds: float) -> None:
+    """For `golden compare` and `golden diff`, which have no pins to bless."""
+    from harness.report.causes import print_shown
+
+    if show:
+        print_shown(terminal, result.explanation, show)
+        return
+    print_result(terminal, result, seconds)
+    for cause in result.explanation.causes[:1]:
         terminal.say(
-            ("EMPTY   ", "red bold"),
-            f"every case of {family} is refused, so it tests nothing. Mend or delete it.",
+            "Look closer:  add ", (f"--show {cause.id}", "bold"), f", or --show {result.scope.noun.upper()}"
         )
-        terminal.say()

@@ -3,6 +3,7 @@
 import base64
 from typing import Annotated
 
+import zstandard
 from fastapi import APIRouter, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
@@ -18,6 +19,7 @@ from harness.gate.review.api_models import (
     RunStatus,
     RunUpload,
 )
+from harness.gate.review.bundle import TooLarge
 from harness.pins.db import texts
 from harness.service import accounts, approvals, audit, decisions, runs, trunk, uploads
 from harness.service.access import Role
@@ -65,6 +67,22 @@ def missing_texts(
     """Which of these texts need uploading."""
     with service.database.read() as connection:
         return api_models.DigestList(digests=texts.missing(connection, project, asked.digests))
+
+
+@router.post("/projects/{project}/texts/fetch")
+def fetch_texts(
+    project: str, asked: api_models.DigestList, _: Viewer, service: Served
+) -> api_models.FoundTexts:
+    """Blessed texts, by their raw or their canonical digest. What is not found is left out."""
+    if len(asked.digests) > api_models.TEXTS_PER_FETCH:
+        raise TooLarge(f"ask for at most {api_models.TEXTS_PER_FETCH} texts at once.")
+    found = {}
+    with service.database.read() as connection:
+        for digest in asked.digests:
+            data = texts.get(connection, project, digest)
+            if data := data or texts.get(connection, project, texts.raw_digest(connection, project, digest)):
+                found[digest] = base64.b64encode(zstandard.compress(data)).decode()
+    return api_models.FoundTexts(texts=found)
 
 
 @router.post("/projects/{project}/texts")

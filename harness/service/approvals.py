@@ -9,7 +9,7 @@ from harness.gate.review.api_models import Review
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import among, batches
 from harness.service import outbox
-from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
+from harness.service.models import REVIEWABLE, AuditRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.service.settings import Settings
 
 APPROVED, REJECTED, PENDING = "approved", "rejected", "pending"
@@ -90,6 +90,7 @@ def refresh(
 
 def _recount(connection: Connection, run: int) -> None:
     query = select(ChangeRow.state, func.count()).join(RunChangeRow).where(RunChangeRow.run_id == run)
+    query = query.where(RunChangeRow.mark.in_(REVIEWABLE))
     counts: Mapping[str, int] = dict(connection.execute(query.group_by(ChangeRow.state)).all())
     pending, rejected = counts.get(PENDING, 0), counts.get(REJECTED, 0)
     reviewed = "fail" if rejected else PENDING if pending else "pass"

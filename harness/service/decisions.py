@@ -12,7 +12,7 @@ from harness.service import accounts, approvals, audit, run_changes, runs
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotFound
 from harness.service.models import CauseRow, RunAuthorRow, RunChangeRow, StanceRow
-from harness.service.run_changes import Member, Roster
+from harness.service.run_changes import Member, RunChanges
 from harness.service.settings import Settings
 from harness.wording import counted, listed
 
@@ -35,8 +35,8 @@ def decide(
     if decision.action == "reject" and not decision.comment.strip():
         raise GoldenError("a rejection needs a comment. Tell the author what is wrong.")
     with database.write(project) as connection:
-        roster = run_changes.of(connection, runs.find(connection, project, run_id))
-        targets = _targets(roster, run_id, decision)
+        shown = run_changes.of(connection, runs.find(connection, project, run_id))
+        targets = _targets(shown, run_id, decision)
         changes = sorted(member.id for member in targets.members)
         if (
             decision.action == "approve"
@@ -79,15 +79,22 @@ def is_author(connection: Connection, account: str, change_ids: Sequence[int]) -
         return not set(change_ids).isdisjoint(rows.scalars())
 
 
-def _targets(roster: Roster, run_id: int, decision: Decision) -> Targets:
-    causes, cases = set(decision.causes), {case: roster.named(case) for case in decision.cases}
-    if not (causes or cases):
+def _targets(shown: RunChanges, run_id: int, decision: Decision) -> Targets:
+    causes, cases = set(decision.causes), {case: shown.named(case) for case in decision.cases}
+    if not (causes or cases or decision.proven):
         raise GoldenError("nothing was chosen. Name a cause or a case.")
-    if unknown := (causes - roster.by_cause.keys()) | {case for case, member in cases.items() if not member}:
+    if unknown := (causes - shown.by_cause.keys()) | {case for case, member in cases.items() if not member}:
         raise NotFound(f"run {run_id} has no cause or changed case {min(unknown)!r}. Reload it.")
-    named = set(filter(None, cases.values()))
-    members = named.union(roster.of_causes(causes)) if causes else named
-    return Targets(causes, {member.id for member in named}, list(members))
+    named = {*filter(None, cases.values()), *(shown.proven(decision.proven) if decision.proven else ())}
+    members = [
+        each for each in (named.union(shown.of_causes(causes)) if causes else named) if each.is_reviewable
+    ]
+    if not members:
+        raise GoldenError(
+            f"run {run_id} has nothing to decide on there. A case that breaks an invariant cannot be "
+            "approved, so fix the emitter; or choose other cases."
+        )
+    return Targets(causes, {member.id for member in named}, members)
 
 
 def _described(connection: Connection, run_id: int, decision: Decision, changes: int) -> str:
@@ -95,6 +102,8 @@ def _described(connection: Connection, run_id: int, decision: Decision, changes:
         connection.execute(select(CauseRow.id, CauseRow.summary).where(CauseRow.run_id == run_id)).all()
     )
     named = [f"{cause} ({summaries[cause]})" for cause in decision.causes if cause in summaries]
+    if decision.proven:
+        named.append(f"every case proven {decision.proven}")
     return f"{counted(changes, 'change')}: {listed([*named, *decision.cases], 5)}"
 
 

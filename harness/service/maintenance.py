@@ -156,7 +156,8 @@ def _prune_texts(connection: Connection, project: str, before: datetime) -> int:
         needed.update((raw, unscrubbed) if raw in needed or canonical in needed else ())
     shown = select(RunChangeRow.old_text, RunChangeRow.new_text, RunChangeRow.evidence).join(RunRow)
     for old, new, evidence in connection.execute(shown.where(RunRow.project == project)):
-        needed.update((old, new, (evidence or {}).get("old"), (evidence or {}).get("new")))
+        code = (evidence or {}).get("machine_code", {})
+        needed.update((old, new, code.get("old"), code.get("new")))
     for files in connection.scalars(select(RunRow.pin_files).where(RunRow.project == project)):
         needed.update(files.values())
 

@@ -1,6 +1,7 @@
 """The service's own tables. Every change to them needs a migration."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
@@ -74,6 +75,20 @@ class CredentialRow(Base):
 # Review.
 
 
+class Mark(StrEnum):
+    """What sets one of a run's changes apart from the others."""
+
+    NONE = ""
+    INHERITED = "inherited"  # The base has this drift too.
+    EXCUSED = "excused"  # Inherited, and passed by --allow-inherited.
+    UNSOUND = "unsound"  # It breaks an invariant, or its engines disagree.
+    UNRECORDED = "unrecorded"  # Nothing changed, but its pin's blessing has no record.
+
+
+REVIEWABLE = (Mark.NONE, Mark.INHERITED)
+"""Other changes are set aside: a run shows them, but no decision covers them, and none is waited for."""
+
+
 class RunRow(Base):
     """One upload. What it shows never changes, so a decision on it covers exactly what was seen."""
 
@@ -107,13 +122,15 @@ class RunRow(Base):
     gate_passed: Mapped[bool]  # Whether the output matched the pins.
     cases: Mapped[int]
     causes: Mapped[int]
-    changes: Mapped[int]
+    changes: Mapped[int]  # Those to review.
+    set_aside: Mapped[int] = mapped_column(server_default="0")
+    caveats: Mapped[list[Any]] = mapped_column(server_default="[]")
     # These three follow from the states of its changes, and are kept for the queue's sake.
     verdict: Mapped[str]
     pending: Mapped[int]
     rejected: Mapped[int]
     pin_files: Mapped[dict[str, Any]] = mapped_column(deferred=True)  # By family, a digest.
-    faults: Mapped[list[Any]] = mapped_column(deferred=True)  # [case, message, detail]
+    faults: Mapped[list[Any]] = mapped_column(deferred=True)  # Each a gate.faults.FaultGroup.
 
 
 class RunAuthorRow(Base):
@@ -171,8 +188,9 @@ class RunChangeRow(Base):
     kind: Mapped[str]  # How to diff the texts.
     old_text: Mapped[str | None]  # Digests of the texts to show. Rules and refusals have texts too.
     new_text: Mapped[str | None]
-    # As the uploader compiled it: toolchain, old and new (digests), summary, severity; or only a note.
-    evidence: Mapped[dict[str, Any] | None]
+    evidence: Mapped[dict[str, Any] | None]  # A causes.evidence.model.Evidence.
+    mark: Mapped[str] = mapped_column(server_default="")
+    risk: Mapped[str] = mapped_column(server_default="unknown")
 
 
 class CauseRow(Base):
@@ -186,7 +204,11 @@ class CauseRow(Base):
     changes: Mapped[int]
     places: Mapped[int]
     samples: Mapped[list[Any]]  # [case, rows, omitted]
-    variants: Mapped[list[Any]] = mapped_column(deferred=True)  # [variant, cases], rarest first.
+    variants: Mapped[list[Any]] = mapped_column(
+        deferred=True
+    )  # [variant, count, some cases...], rarest first.
+    notable_variants: Mapped[list[Any]] = mapped_column(server_default="[]")  # Those that a card shows.
+    tally: Mapped[dict[str, Any] | None]  # A causes.evidence.tally.Tally.
     signatures: Mapped[list[Any]] = mapped_column(
         deferred=True
     )  # Their digests, to find its lines in a diff.

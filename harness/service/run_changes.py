@@ -8,16 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Text, cast, func, select
+from sqlalchemy import Connection, func, select
 
+from harness.causes.risk import Proof, Risk
 from harness.pins.db.columns import AnyRow
-from harness.service.models import ChangeRow, RunChangeRow
+from harness.service.models import REVIEWABLE, ChangeRow, RunChangeRow
 
 _FEWEST_KEPT, _MOST_KEPT = 500, 250_000  # Changes of one run, and of all that a process keeps.
-
-Compiled = Mapping[str, Any]
 
 
 class Member(NamedTuple):
@@ -27,12 +26,17 @@ class Member(NamedTuple):
     subject: str
     causes: str  # Their ids, sorted, with spaces between.
     place: str  # `family/arch/flavor`, or for rules the family.
+    mark: str
+    risk: str
+
+    @property
+    def is_reviewable(self) -> bool:
+        return self.mark in REVIEWABLE
 
 
 @dataclass(frozen=True)
-class Roster:
+class RunChanges:
     members: list[Member]  # Sorted by subject, as are those of each cause.
-    compiled: Mapping[int, Compiled]  # By change.
     unpinned: int
 
     @cached_property
@@ -46,6 +50,21 @@ class Roster:
     @cached_property
     def places(self) -> Mapping[str, int]:
         return Counter(member.place for member in self.members)
+
+    @cached_property
+    def reviewable(self) -> Mapping[str, int]:
+        """By cause, how many of its members a decision covers."""
+        return {
+            cause: sum(each.is_reviewable for each in members) for cause, members in self.by_cause.items()
+        }
+
+    @cached_property
+    def risks(self) -> Mapping[str, int]:
+        """By class, the number of changes to review."""
+        return Counter(member.risk for member in self.members if member.is_reviewable)
+
+    def proven(self, proof: Proof) -> list[Member]:
+        return [member for member in self.members if proof.holds_for(Risk(member.risk))]
 
     def named(self, subject: str) -> Member | None:
         at = position(self.members, subject)
@@ -68,13 +87,13 @@ def position(members: Sequence[Member], subject: str) -> int | None:
     return at if at < len(members) and members[at].subject == subject else None
 
 
-_kept: dict[tuple[object, ...], Roster] = {}  # The least recently used first.
+_kept: dict[tuple[object, ...], RunChanges] = {}  # The least recently used first.
 _lock = threading.Lock()
 
 
-def of(connection: Connection, run: AnyRow) -> Roster:
+def of(connection: Connection, run: AnyRow) -> RunChanges:
     """`run` must have been read in this transaction, which shows that it is there and the caller's to see."""
-    if run.changes < _FEWEST_KEPT:
+    if run.changes + run.set_aside < _FEWEST_KEPT:
         return _read(connection, run.id)
     # A database that was put back from a copy gives ids out again.
     key = connection.engine.url, run.id, run.fingerprint, run.created
@@ -85,19 +104,14 @@ def of(connection: Connection, run: AnyRow) -> Roster:
     return found
 
 
-def _read(connection: Connection, run_id: int) -> Roster:
+def _read(connection: Connection, run_id: int) -> RunChanges:
     held = RunChangeRow.run_id == run_id
-    query = select(ChangeRow.id, ChangeRow.subject, RunChangeRow.causes).join(RunChangeRow).where(held)
+    columns = ChangeRow.id, ChangeRow.subject, RunChangeRow.causes, RunChangeRow.mark, RunChangeRow.risk
+    query = select(*columns).join(RunChangeRow).where(held).execution_options(yield_per=5000)
     members = [
-        Member(change, subject, sys.intern(causes), sys.intern(subject.rpartition("/")[0] or subject))
-        for change, subject, causes in connection.execute(query.execution_options(yield_per=5000))
+        Member(change, subject, *map(sys.intern, (causes, subject.rpartition("/")[0] or subject, mark, risk)))
+        for change, subject, causes, mark, risk in connection.execute(query)
     ]
     members.sort(key=attrgetter("subject"))
-    compiled = select(RunChangeRow.change_id, RunChangeRow.evidence).where(
-        held, cast(RunChangeRow.evidence, Text) != "null"
-    )
-    return Roster(
-        members,
-        {change: found for change, found in connection.execute(compiled) if found},
-        connection.execute(select(func.count()).where(held, ~RunChangeRow.pinned)).scalar_one(),
-    )
+    drifting = select(func.count()).where(held, ~RunChangeRow.pinned, RunChangeRow.mark.in_(REVIEWABLE))
+    return RunChanges(members, connection.execute(drifting).scalar_one())

@@ -3,21 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import Connection, Select, and_, distinct, exists, func, select
 
-from harness.gate.review.api_models import CauseStatus, RunDetail, RunStatus
+from harness.gate.review.api_models import CauseState, CauseStatus, RunDetail, RunStatus
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import among
-from harness.service import approvals, run_changes
+from harness.service import approvals, run_changes, stored_evidence
 from harness.service.approvals import APPROVED, REJECTED
 from harness.service.errors import NotFound
-from harness.service.models import CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
-from harness.service.run_changes import Member, Roster
+from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
+from harness.service.run_changes import Member, RunChanges
 from harness.service.settings import Settings
-
-State = Literal["approved", "rejected", "pending"]
 
 
 def of_project(project: str) -> Select[*tuple[Any, ...]]:
@@ -45,7 +43,7 @@ def states(connection: Connection, members: Iterable[Member]) -> dict[int, str]:
 
 def in_state(connection: Connection, run: AnyRow, state: str) -> Sequence[int]:
     query = select(ChangeRow.id).join(RunChangeRow).where(RunChangeRow.run_id == run.id)
-    return connection.scalars(query.where(ChangeRow.state == state)).all()
+    return connection.scalars(query.where(ChangeRow.state == state, RunChangeRow.mark.in_(REVIEWABLE))).all()
 
 
 @dataclass(frozen=True)
@@ -53,21 +51,26 @@ class Standing:
     """Of one cause in one run."""
 
     members: list[Member]
+    reviewable: int  # Members that are not set aside.
     approved: int  # Members on which this cause is approved. They may still wait on another.
     rejected: int
 
     @property
-    def state(self) -> State:
-        return (
-            "rejected" if self.rejected else "approved" if self.approved == len(self.members) else "pending"
-        )
+    def state(self) -> CauseState:
+        if not self.reviewable:
+            return "set aside"
+        return "rejected" if self.rejected else "approved" if self.approved == self.reviewable else "pending"
 
 
-def standings(connection: Connection, run: AnyRow, roster: Roster) -> Mapping[str, Standing]:
+def standings(connection: Connection, run: AnyRow, shown: RunChanges) -> Mapping[str, Standing]:
     """The database counts, so that no row for each change crosses to us."""
     if not (run.pending or run.rejected):
-        return {cause: Standing(members, len(members), 0) for cause, members in roster.by_cause.items()}
+        return {
+            cause: Standing(shown.by_cause[cause], count, count, 0)
+            for cause, count in shown.reviewable.items()
+        }
     held = select().select_from(RunChangeRow).join(ChangeRow).where(RunChangeRow.run_id == run.id)
+    held = held.where(RunChangeRow.mark.in_(REVIEWABLE))
     grouped_alike = and_(
         StanceRow.change_id == RunChangeRow.change_id, StanceRow.causes == RunChangeRow.causes
     )
@@ -90,8 +93,8 @@ def standings(connection: Connection, run: AnyRow, roster: Roster) -> Mapping[st
     ):
         counts[APPROVED if approves else REJECTED][cause] += count
     return {
-        cause: Standing(members, counts[APPROVED][cause], counts[REJECTED][cause])
-        for cause, members in roster.by_cause.items()
+        cause: Standing(members, shown.reviewable[cause], counts[APPROVED][cause], counts[REJECTED][cause])
+        for cause, members in shown.by_cause.items()
     }
 
 
@@ -103,17 +106,26 @@ def status(settings: Settings, run: AnyRow) -> RunStatus:
 def detail(connection: Connection, settings: Settings, project: str, run_id: int) -> RunDetail:
     run = find(connection, project, run_id)
     standing = standings(connection, run, run_changes.of(connection, run))
-    query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run_id)
+    query = select(CauseRow.id, CauseRow.summary, CauseRow.reach, CauseRow.tally).where(
+        CauseRow.run_id == run_id
+    )
     causes = [
         CauseStatus(
-            id=cause,
-            summary=summary,
-            reach=reach,
-            cases=[member.subject for member in standing[cause].members],
-            state=standing[cause].state,
+            id=cause.id,
+            summary=cause.summary,
+            reach=cause.reach,
+            cases=[member.subject for member in standing[cause.id].members],
+            state=standing[cause.id].state,
+            evidence=stored_evidence.tally_of_cause(connection, run_id, cause, standing[cause.id].members),
         )
-        for cause, summary, reach in connection.execute(query.order_by(CauseRow.rank))
+        for cause in connection.execute(query.order_by(CauseRow.rank)).all()
     ]
     rejected = in_state(connection, run, REJECTED) if run.rejected else []
     rejections = approvals.reviews(connection, settings, project, rejected, approves=False)
-    return RunDetail(**dict(status(settings, run)), causes=causes, rejections=rejections)
+    return RunDetail(
+        **dict(status(settings, run)),
+        causes=causes,
+        rejections=rejections,
+        faults=stored_evidence.faults(connection, run_id),
+        caveats=run.caveats,
+    )

@@ -7,6 +7,8 @@ import zstandard
 from sqlalchemy import Connection, select, update
 
 from harness.causes.diff.signatures import digest
+from harness.causes.grouping.cause import Cause
+from harness.causes.risk import Risk
 from harness.errors import GoldenError
 from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
 from harness.gate.review.bundle import unpacked
@@ -15,14 +17,22 @@ from harness.pins.db import texts
 from harness.pins.db.columns import now
 from harness.pins.db.connection import Database, among, insert
 from harness.pins.db.models import ProjectRow
-from harness.service import accounts, approvals, pinfiles, trunk
+from harness.service import accounts, approvals, pinfiles, stored_evidence, trunk
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
-from harness.service.models import CauseRow, ChangeRow, CheckedRow, RunAuthorRow, RunChangeRow, RunRow
+from harness.service.models import (
+    REVIEWABLE,
+    CauseRow,
+    ChangeRow,
+    CheckedRow,
+    RunAuthorRow,
+    RunChangeRow,
+    RunRow,
+)
 from harness.session import Session
 
 _LONGEST_ROW = 4000
-_MOST_FAULTS = 1000
+_CASES_OF_A_VARIANT = 20
 
 
 def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> list[str]:
@@ -43,7 +53,9 @@ def take_run(
     fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump())).encode())
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
     with Session.open(jobs=1) as session, database.read() as connection:
-        analysis = None if connection.scalar(earlier) else Analysis(connection, project, upload, session)
+        analysis = (
+            None if connection.scalar(earlier) else Analysis(connection, project, upload, session, from_fork)
+        )
     with database.write(project) as connection:
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
@@ -78,7 +90,7 @@ def _store(
     analysis: Analysis,
 ) -> tuple[int, list[int]]:
     texts.put(connection, project, set(analysis.new_texts))
-    texts.link(connection, project, dict.fromkeys(analysis.verified))
+    texts.link(connection, project, dict.fromkeys(analysis.texts.verified))
     pinfiles.index(connection, project, analysis.unindexed, upload.records)
     origin = upload.origin
     # Only CI speaks for a commit, and only for all of it as it was committed.
@@ -87,6 +99,8 @@ def _store(
     )
     if complete and origin.trunk:
         trunk.check_base(connection, caller.name, project, origin.base)
+    explanation = analysis.explanation
+    reviewable = sum(each.mark in REVIEWABLE for each in analysis.shown.values())
     place = origin.pull_request or origin.trunk or origin.branch or origin.head
     run: int = connection.execute(
         insert(connection, RunRow).returning(RunRow.id),
@@ -100,13 +114,15 @@ def _store(
             "complete": complete,
             "gate_passed": analysis.gate_passed,
             "cases": upload.cases,
-            "causes": len(analysis.causes),
-            "changes": len(analysis.shown),
+            "causes": len(explanation.causes),
+            "changes": reviewable,
+            "set_aside": len(analysis.shown) - reviewable,
+            "caveats": upload.caveats,
             "verdict": "fail",
             "pending": 0,
             "rejected": 0,
             "pin_files": upload.pins,
-            "faults": [[fault.case, fault.message, fault.detail] for fault in upload.faults[:_MOST_FAULTS]],
+            "faults": stored_evidence.faults_json(upload.faults),
         },
     ).scalar_one()
     authors = accounts.identities(origin.authors) | (
@@ -121,9 +137,11 @@ def _store(
             "change_id": numbers[each.proposal.change.key],
             "causes": " ".join(sorted(each.causes)),
             "pinned": each.proposal.pinned,
-            **{name: getattr(each, name) for name in ("status", "kind", "old_text", "new_text", "evidence")},
+            **{name: getattr(each, name) for name in ("status", "kind", "old_text", "new_text", "mark")},
+            "evidence": stored_evidence.evidence_json(explanation.evidence.get(subject)),
+            "risk": explanation.risks.get(subject, Risk.UNKNOWN),
         }
-        for each in analysis.shown.values()
+        for subject, each in analysis.shown.items()
     ]
     _add(connection, RunChangeRow, members)
     causes = [
@@ -132,7 +150,7 @@ def _store(
             "id": cause.id,
             "rank": rank,
             "summary": cause.summary,
-            "reach": analysis.reach[cause.id],
+            "reach": explanation.reach[cause.id],
             "changes": len(cause.cases),
             "places": cause.places,
             "samples": [
@@ -143,13 +161,19 @@ def _store(
                 ]
                 for case, example in cause.samples
             ],
-            "variants": [(name, len(cases)) for name, cases in cause.variants.items()],
+            "variants": _variants(cause, cause.variants),
+            "notable_variants": _variants(cause, cause.notable_variants[:10]),
+            "tally": stored_evidence.tally_json(explanation.tallies[cause.id]),
             "signatures": sorted(signature_id(signature) for signature in cause.signatures),
         }
-        for rank, cause in enumerate(analysis.causes)
+        for rank, cause in enumerate(explanation.with_inherited_last(frozenset(upload.inherited)))
     ]
     _add(connection, CauseRow, causes)
     return run, list(numbers.values())
+
+
+def _variants(cause: Cause, names: Iterable[str]) -> list[list[str | int]]:
+    return [[name, len(cause.variants[name]), *cause.variants[name][:_CASES_OF_A_VARIANT]] for name in names]
 
 
 def signature_id(signature: Iterable[object]) -> str:

@@ -2,12 +2,12 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-from harness.causes.explanation import Explanation
 from harness.causes.grouping.statuses import cause
 from harness.outcomes import Failure, Outcome
-from harness.pins.verdict import Judged, Status, Verdict
-from harness.report.junit import junit
-from harness.report.markdown import markdown
+from harness.pins.verdict import Judged, Status
+from harness.report import junit, markdown
+
+from ..results import result_of
 
 MANY = """
 from harness import family
@@ -35,9 +35,9 @@ def test_five_thousand_drifted_cases_give_a_short_summary(empty, tmp_path):
 def test_any_limit_keeps_the_verdict_and_the_link():
     cases = [Judged(f"f/-/-/n={n}", Status.DRIFT) for n in range(5000)]
     causes = [cause(f"{'é' * 900}{case.id}", [case.id]) for case in cases]
-    explanation = Explanation(Verdict(cases), causes, reach={each.id: "1 case" for each in causes})
+    result = result_of(cases, causes, link="https://example.com/runs/1")
     for limit in (100, 400, 5000, 65_536):
-        text = markdown(explanation, limit, "https://example.com/runs/1")
+        text = markdown.render(result, limit)
         assert len(text.encode()) <= limit
         assert text.startswith("## Goldens: fail") and text.endswith("(https://example.com/runs/1)\n")
     assert "4,970 more" in text
@@ -47,13 +47,13 @@ def test_an_emitters_words_stay_text():
     words = "`` ` <img src=x> @someone [a](b)\n\n# title\0\x1b\ud800\uffff ]]> ```"
     failed = Judged("f/-/-/-", Status.ERROR, outcome=Outcome("f/-/-/-", Failure(words, words)))
     causes = [cause(words, [failed.id], identity=1)]
-    explanation = Explanation(Verdict([failed]), causes, reach={causes[0].id: words})
+    result = result_of([failed], causes, reach=words)
     page = ElementTree.fromstring(
-        f"<p>{MarkdownIt().render(markdown(explanation))}</p>".replace("\uffff", "")
+        f"<p>{MarkdownIt().render(markdown.render(result))}</p>".replace("\uffff", "")
     )
-    assert {element.tag for element in page.iter()} <= {"p", "h2", "h3", "ul", "li", "code"}
+    assert {element.tag for element in page.iter()} <= {"p", "h2", "h3", "ul", "li", "code", "strong"}
     assert all(element.tag == "code" for element in page.iter() if "@someone" in (element.text or ""))
-    assert "<img src=x>" in ElementTree.fromstring(junit(explanation).encode()).find("*/*/error").text
+    assert "<img src=x>" in ElementTree.fromstring(junit.render(result).encode()).find("*/*/error").text
 
 
 def test_a_run_that_cannot_start_leaves_no_earlier_pass(blessed):

@@ -32,6 +32,7 @@ class Cause:
     has_pattern: bool = True
     declared: Mapping[str, Set[str]] = field(default_factory=dict)  # By `+@name` or `-@name`, the cases.
     notable_variants: tuple[str, ...] = ()  # Those that a short report should show.
+    rules_of: tuple[str, ...] = ()  # For a changed rule, the families that have it.
 
 
 def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:
@@ -42,10 +43,10 @@ def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:
     ]
 
 
-def ranked(causes: Iterable[Cause]) -> list[Cause]:
+def ranked(causes: Iterable[Cause], taken_ids: Iterable[str] = ()) -> list[Cause]:
     """The widest first. Each id is cut short, unless two would then be equal."""
     found = sorted(causes, key=lambda cause: (-len(cause.cases), -cause.places, cause.summary, cause.id))
-    short = Counter(cause.id[:_SHORT_ID] for cause in found)
+    short = Counter(name[:_SHORT_ID] for name in (*taken_ids, *(cause.id for cause in found)))
     return [
         replace(c, id=c.id[: _SHORT_ID if short[c.id[:_SHORT_ID]] == 1 else 2 * _SHORT_ID]) for c in found
     ]

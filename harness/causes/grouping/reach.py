@@ -1,13 +1,10 @@
 """How far a cause reaches, in words."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from harness import ids
 from harness.llvm.archs import wave_size
 from harness.wording import counted, listed
-
-_ARCH_IN_PATH = re.compile(r"gfx[0-9a-f]{3,4}(?![0-9a-z])|sm_\d+a?")
 
 
 class Reach:
@@ -18,7 +15,7 @@ class Reach:
 
     def _axes(self, cases: Iterable[str]) -> tuple[set[str], set[str], set[str]]:
         if self._paths:
-            archs = {found[0] if (found := _ARCH_IN_PATH.search(case)) else ids.NO_AXIS for case in cases}
+            archs = {ids.arch_in(case) or ids.NO_AXIS for case in cases}
             return set(), archs, set()
         heads = {case.rpartition("/")[0] for case in cases}
         axes = set(map(ids.axes_of, heads))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from harness import ids
 from harness.causes.diff.findings import Example
@@ -67,4 +68,5 @@ def rule_causes(verdict: Verdict) -> Iterator[Cause]:
         )
         summary = f"rule `{name}` changed: {clipped(before or 'none')} → {clipped(after or 'none')}"
         families = sorted(set(map(ids.family_of, cases)))
-        yield cause(summary, cases, Sample(cases[0], Example(rows)), identity=(before, after, families))
+        found = cause(summary, cases, Sample(cases[0], Example(rows)), identity=(before, after, families))
+        yield replace(found, rules_of=tuple(families))

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from harness import kinds
+from harness.causes.extent import Extent
 from harness.cli import frame, hashing
-from harness.errors import GoldenError, nearest
 
 KindName = Annotated[
     str | None, typer.Option("--kind", metavar="KIND", help="Default: by the file's suffix.")
@@ -40,38 +40,43 @@ def compare(
     ] = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
+    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    arch: Annotated[
+        str | None,
+        typer.Option("--arch", metavar="ARCH", help="Default: from the file's name or the module."),
+    ] = None,
+    flavor: Annotated[
+        str, typer.Option("--flavor", metavar="FLAVOR", help="The LLVM that compiles, such as llvm20.")
+    ] = "-",
 ) -> None:
     """Compare two files or folders, and group what changed by cause. Exits 1 on drift.
 
     Example: golden compare ir-before/ ir-after/
     """
+    from harness import ids
     from harness.causes import compare
-    from harness.report import causes, json, summary
+    from harness.causes.evidence.gather import with_evidence
+    from harness.gate.result import Result, Scope
+    from harness.llvm.toolchains.settings import ToolchainSettings
+    from harness.report import json, summary
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         # A file of no known kind is compared as text, which lets the least pass.
-        fallback = hashing.kind_of(a, kind) if a.is_file() else None
+        fallback = (hashing.kind_of(a, kind) if a.is_file() else None) or kinds.BUILT_IN["text"]
         explanation = compare.compare(
-            a, b, lambda file: hashing.kind_of(file, kind) or fallback or kinds.BUILT_IN["text"], session
+            a,
+            b,
+            lambda file: hashing.kind_of(file, kind) or fallback,
+            session,
+            lambda name: (arch or ids.arch_in(name) or ids.NO_AXIS, flavor),
         )
-        known = {cause.id: cause for cause in explanation.causes}
-        if show and show not in known and show not in explanation.causes_of:
-            raise GoldenError(
-                f"{show!r} is no cause and no changed file. {nearest(show, [*known, *explanation.causes_of])}"
-            )
-        write_json(lambda: json.report(explanation))
-        if show in known:
-            causes.print_cause_in_full(terminal, explanation, known[show])
-        elif show:
-            causes.print_case_diff(terminal, explanation, show)
-        else:
-            summary.print_verdict(terminal, explanation, time.monotonic() - started, "file")
-            if known:
-                terminal.say(
-                    "Look closer:  add ", (f"--show {next(iter(known))}", "bold"), ", or --show FILE"
-                )
-    raise typer.Exit(0 if explanation.verdict.passed else frame.FAIL)
+        cases = explanation.cases_of(show) if show else None
+        explanation = with_evidence(explanation, ToolchainSettings(Path.cwd()), session, evidence, cases)
+        result = Result(explanation, Scope(noun="file"))
+        write_json(lambda: json.report(result))
+        summary.print_comparison(terminal, result, show, time.monotonic() - started)
+    raise typer.Exit(frame.EXIT_STATUS[result.verdict])
 
 
 COMMANDS = (hash_, canon, compare)

@@ -8,7 +8,6 @@ import typer
 
 from harness.causes.extent import Extent
 from harness.cli import frame
-from harness.errors import GoldenError, nearest
 from harness.wording import counted
 
 
@@ -32,14 +31,14 @@ def diff(
 
     Example: golden diff origin/main --merge
     """
-    from harness.causes.evidence import with_evidence
+    from harness.causes.evidence.gather import with_evidence
+    from harness.gate.result import Result, Scope
     from harness.gate.revisions.difference import difference
     from harness.history.git import Repository
     from harness.history.revspec import ends
     from harness.ids import Selection
-    from harness.llvm.toolchains.compilers import Compilers
     from harness.project import config
-    from harness.report import causes, json, summary
+    from harness.report import json, summary
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
@@ -49,52 +48,44 @@ def diff(
         merges_head = merge and new is None
         new = repository.head if merges_head else new
         explanation = difference(project, session, Selection(only or ()), old, new, merge)
-        known = {cause.id: cause for cause in explanation.causes}
-        if show and show not in known and show not in explanation.causes_of:
-            names = [*known, *explanation.causes_of]
-            raise GoldenError(f"{show!r} is no cause and no changed case. {nearest(show, names)}")
-        with Compilers(project.llvm) as compilers:
-            explanation = with_evidence(explanation, compilers, session, evidence, known.get(show or ""))
-
-        write_json(lambda: json.report(explanation) | {"base": old, "head": new, "merge": merge})
-        if show in known:
-            causes.print_cause_in_full(terminal, explanation, known[show])
-        elif show:
-            causes.print_case_diff(terminal, explanation, show)
-        else:
-            summary.print_verdict(terminal, explanation, time.monotonic() - started)
-            if known:
-                terminal.say(
-                    "Look closer:  add ", (f"--show {next(iter(known))}", "bold"), ", or --show CASE"
-                )
+        cases = explanation.cases_of(show) if show else None
+        explanation = with_evidence(explanation, project.llvm, session, evidence, cases)
+        result = Result(explanation, Scope(tuple(only or ())))
+        write_json(lambda: json.report(result) | {"base": old, "head": new, "merge": merge})
+        summary.print_comparison(terminal, result, show, time.monotonic() - started)
         if merges_head and repository.is_dirty(apart_from=project.goldens):
             terminal.say(("Uncommitted edits are no part of the merge.", "yellow"))
-    raise typer.Exit(0 if explanation.passed else frame.FAIL)
+    raise typer.Exit(frame.EXIT_STATUS[result.verdict])
 
 
-def blame(patterns: frame.Patterns = None, json_file: frame.JsonFile = None, jobs: frame.Jobs = None) -> None:
+def blame(
+    patterns: frame.Patterns = None,
+    json_file: frame.JsonFile = None,
+    jobs: frame.Jobs = None,
+    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+) -> None:
     """Find the commit that moved each drifted case. Exits 0 when it has looked, whatever it found.
 
     Example: golden blame attention
     """
-    from harness.gate.explain import explain
+    from harness.gate.explain import at_hand, explain
+    from harness.gate.result import headline
     from harness.gate.revisions.blame import blame
     from harness.gate.run import run_gate
     from harness.ids import Selection
     from harness.project import config
     from harness.report.blame import print_blame, report
     from harness.report.faults import print_faults
-    from harness.report.summary import headline
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         run = run_gate(config.find(), session, Selection(patterns or ()))
-        found = blame(run, run.verdict.cases)
-        explanation = explain(run, found.blessed)
+        found = blame(run, run.verdict.cases, evidence)
+        explanation = explain(run, at_hand(run, found.blessed))
         write_json(lambda: report(explanation, found))
         terminal.say((headline(explanation), "bold"))
         terminal.say()
         print_blame(terminal, found)
-        print_faults(terminal, [case for case in run.verdict.cases if case.is_unsound])
+        print_faults(terminal, run.verdict)
         if not (found.culprits or found.untraced):
             terminal.say("No drift to trace.")
             return

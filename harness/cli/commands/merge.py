@@ -1,15 +1,17 @@
 """`golden merge`."""
 
-import time
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.errors import GoldenError
+
+if TYPE_CHECKING:
+    from harness.gate.result import Result
+    from harness.session import Session
 
 
 def merge(
@@ -32,47 +34,26 @@ def merge(
 
     Example: golden merge shard-*.json --junit golden.xml
     """
-    from harness.cli import checking, reviewing
-    from harness.cli.reports import Reports
-    from harness.gate.run import run_gate
-    from harness.gate.shards import merging, report
-    from harness.ids import Selection
-    from harness.pins.goldens import Goldens
+    from harness.cli.checking import reported
+    from harness.gate.check import CheckRequest
+    from harness.gate.shards.merging import check_shards
     from harness.project import config
 
-    started = time.monotonic()
     if json_file and Path(json_file).resolve() in [file.resolve() for file in files]:
         raise GoldenError(f"{json_file} is both a report to merge and the one to write. Name another.")
-    with (
-        frame.reporting(json_file) as (terminal, write_json),
-        Reports(junit, markdown, html).guarding() as reports,
-        frame.session(jobs) as session,
-    ):
-        project, shards = config.find(), [report.read(file) for file in files]
-        review = reviewing.start(project, server, save_run, base, trunk)
-        pinned = review.pinned or Goldens(project.goldens).read_all()
-        merging.require_one_run(shards, report.checkout(project, pinned))
-        if review.question and (trusting := [each.name for each in shards if not each.for_review]):
-            raise GoldenError(
-                f"{trusting[0]} may have taken digests from the pins or the cache, so it cannot be reviewed. "
-                "Run each shard with --for-review."
-            )
-        base = checking.chosen_base(base, allow_inherited)
-        run = run_gate(
-            project,
-            session,
-            Selection(shards[0].patterns),
-            pinned=pinned,
-            without_engines=shards[0].without_engines,
-            reviewed=review.reviewed,
-            source=partial(merging.merged_executor, shards),
+
+    def work(session: "Session") -> "Result":
+        request = CheckRequest(
+            evidence=evidence,
+            base=base,
+            allow_inherited=allow_inherited,
+            server=server,
+            trunk=trunk,
+            save_run=save_run,
         )
-        explanation = checking.explained(run, evidence, base, allow_inherited)
-        answer = review.finish(run, explanation, evidence)
-        write_json(lambda: checking.report(run, explanation, answer) | {"shards": len(shards)})
-        reports.write(explanation, answer.link, answer.objection)
-        checking.print_run(terminal, run, explanation, answer, base, time.monotonic() - started)
-    raise typer.Exit(answer.exit_status)
+        return check_shards(files, request, config.find(), session)
+
+    raise typer.Exit(reported(work, jobs, json_file, why=False, junit=junit, markdown=markdown, html=html))
 
 
 COMMANDS = (merge,)

@@ -11,7 +11,7 @@ from harness.errors import GoldenError
 from harness.report.terminal import Terminal
 
 if TYPE_CHECKING:
-    from harness.gate.review.api_models import ForkJob, RunDetail
+    from harness.gate.review.api_models import ForkJob
 
 _MOST_FROM_A_FORK = 1 << 30
 
@@ -32,19 +32,26 @@ def upload(
 
     Example: golden upload golden.run --server https://golden.example.com/p/compiler
     """
-    from harness.cli import reviewing
+    from harness.gate.result import objection, ruling
     from harness.gate.review import bundle
+    from harness.gate.review.client import Client
+    from harness.report.summary import MARGIN, RULINGS, print_review
 
     job = _fork_job(folder) if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run" else None
-    client = reviewing.connect(server)
+    client = Client(server)
     with bundle.opened(file, _MOST_FROM_A_FORK if job else None) as saved:
         if job:
             job.check_claims(saved.run.origin)
-        answer = reviewing.Answer(saved.run.passed, review := client.upload(saved, job))
-    terminal = Terminal()
-    _print(terminal, answer.exit_status, answer.objection, review)
-    reviewing.print_standing(terminal, review)
-    raise typer.Exit(answer.exit_status)
+        passed, review = saved.run.passed, client.upload(saved, job)
+    terminal, verdict = Terminal(), ruling(passed, review)
+    summary = objection(passed, review) or f"the saved run {'passed' if passed else 'failed'} the gate"
+    terminal.say(RULINGS[verdict], f"  {summary}")
+    for caveat in review.caveats:
+        terminal.say(MARGIN + caveat)
+    if not review.complete:
+        terminal.say((f"{MARGIN}it is not CI's run of a whole commit, so it sets no status", "dim"))
+    print_review(terminal, review)
+    raise typer.Exit(frame.EXIT_STATUS[verdict])
 
 
 def _fork_job(folder: str) -> "ForkJob":
@@ -72,14 +79,6 @@ def _fork_job(folder: str) -> "ForkJob":
             f"GITHUB_EVENT_PATH ({path!r}) holds no workflow_run event: {type(error).__name__}: {error}. "
             "In a container, mount that file."
         ) from None
-
-
-def _print(terminal: Terminal, exit_status: int, objection: str | None, review: "RunDetail") -> None:
-    words = {0: ("PASS", "green bold"), frame.AWAITS_REVIEW: ("REVIEW", "yellow bold")}
-    summary = objection or f"the saved run {'failed' if exit_status else 'passed'} the gate"
-    terminal.say(words.get(exit_status, ("FAIL", "red bold")), f"  {summary}")
-    if not review.complete:
-        terminal.say(("      it is not CI's run of a whole commit, so it sets no status", "dim"))
 
 
 COMMANDS = (upload,)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from harness.emit.protocol import Description, Keep
-from harness.gate.run import Run, has_rules, run_gate, selected_cases, with_verdict
+from harness.emit.protocol import Description
+from harness.gate.run import BLESSING, Run, has_rules, run_gate, selected_cases, with_verdict
 from harness.ids import Selection
 from harness.outcomes import Outcome
 from harness.pins.file import FamilyPins, Pin
@@ -22,7 +22,7 @@ def run_conflicted(project: Project, session: Session, without_engines: frozense
     sides = {family: goldens.read_sides(family) for family in goldens.families()}
     sound = {family: versions[0] for family, versions in sides.items() if len(versions) == 1}
     conflicted = {family: versions for family, versions in sides.items() if family not in sound}
-    run = run_gate(project, session, Selection(), Keep.CHANGED, sound, without_engines)
+    run = run_gate(project, session, Selection(), replace(BLESSING, without_engines=without_engines), sound)
 
     outcomes = {case.id: case.outcome for case in run.verdict.cases if case.outcome}
     declared = run.plan.families

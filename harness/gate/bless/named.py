@@ -6,7 +6,7 @@ from harness.causes.explanation import Explanation
 from harness.errors import GoldenError, nearest
 from harness.gate import shown
 from harness.gate.explain import explain
-from harness.gate.run import Run, run_gate
+from harness.gate.run import Run, RunMode, run_gate
 from harness.gate.shown import ShownReport
 from harness.ids import Selection
 from harness.wording import counted, listed
@@ -55,7 +55,8 @@ def _ids(reports: list[ShownReport]) -> set[str]:
 
 
 def _of_every_case(run: Run) -> ShownReport:
-    whole = explain(run_gate(run.project, run.session, Selection(), without_engines=run.without_engines))
+    mode = RunMode(without_engines=run.without_engines)
+    whole = explain(run_gate(run.project, run.session, Selection(), mode))
     shown.remember(run.project, whole)
     return shown.report_of(whole)
 

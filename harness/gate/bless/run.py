@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
-from harness.emit.protocol import Keep
 from harness.errors import GoldenError
 from harness.gate.bless import choice as choosing
 from harness.gate.bless import named
@@ -17,7 +16,7 @@ from harness.gate.bless.request import MAX_REASON, BlessRequest, Prompts
 from harness.gate.bless.second_emission import confirm
 from harness.gate.bless.upgrade import upgrade_pins
 from harness.gate.explain import explain_with_evidence, without
-from harness.gate.run import Run, run_gate
+from harness.gate.run import BLESSING, Run, run_gate
 from harness.llvm.toolchains.compilers import Compilers
 from harness.pins.blessing import Blessing
 from harness.pins.verdict import Judged, Status
@@ -105,7 +104,8 @@ def _connect(server: str | None) -> "Client | None":
 def _emit(request: BlessRequest, project: Project, session: Session) -> tuple[Run, Sides]:
     if request.conflicted:
         return run_conflicted(project, session, request.without_engines)
-    return run_gate(project, session, request.selection, Keep.CHANGED, None, request.without_engines), {}
+    mode = replace(BLESSING, without_engines=request.without_engines)
+    return run_gate(project, session, request.selection, mode), {}
 
 
 def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:

@@ -5,7 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from harness.causes.evidence.model import Evidence
+from harness.causes.evidence.tally import Tally
+from harness.causes.risk import Proof
 from harness.errors import GoldenError
+from harness.gate.faults import Fault, FaultGroup
 
 CHECKOUT = "local"
 """The project of a service for one person."""
@@ -13,6 +17,8 @@ CHECKOUT = "local"
 MAX_REQUEST = 64 << 20
 MAX_TEXTS_UNPACKED = 512 << 20
 MAX_CHANGES = 200_000
+LONGEST_STRING = 20_000
+TEXTS_PER_FETCH = 100
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
@@ -21,9 +27,10 @@ ChangeSubject = Annotated[
     str, Field(pattern=r"^[!-~]{1,2000}$", description="A case id; or a family, for its rules.")
 ]
 Short = Annotated[str, Field(max_length=2000)]
-Long = Annotated[str, Field(max_length=20_000)]
+Long = Annotated[str, Field(max_length=LONGEST_STRING)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Url = Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")]
+CauseState = Literal["approved", "rejected", "pending", "set aside"]
 Action = Literal["approve", "reject", "revoke"]
 
 
@@ -39,20 +46,8 @@ class Texts(Message):
     texts: list[str] = Field(max_length=5000, description="Each one Zstandard frame, in Base64.")
 
 
-class Fault(Message):
-    case: ChangeSubject
-    message: Long
-    detail: Long = ""
-
-
-class Compiled(Message):
-    """Machine code, which the service takes on the uploader's word and labels so."""
-
-    toolchain: Short = ""
-    old: Digest | None = None
-    new: Digest | None = None
-    note: Long = Field(default="", description="Why there is none.")
-    rejected: bool = False
+class FoundTexts(Message):
+    texts: dict[Digest, str] = Field(description="By the digest asked for, a Zstandard frame in Base64.")
 
 
 class Origin(Message):
@@ -78,8 +73,11 @@ class Origin(Message):
 class RunUpload(Message):
     """Every digest in it names a text that was uploaded first."""
 
+    model_config = ConfigDict(str_max_length=LONGEST_STRING, allow_inf_nan=False)
+
     origin: Origin
     passed: bool = Field(description="The gate's own verdict. The service may lower it, and never raises it.")
+    caveats: list[Long] = Field(default=[], max_length=2000)
     cases: Count
     patterns: list[Short] = Field(default=[], max_length=1000)
     without_engines: list[Short] = Field(default=[], max_length=1000)
@@ -96,6 +94,11 @@ class RunUpload(Message):
         description="Outputs that are not their pin, as a pin line spells them.",
     )
     faults: list[Fault] = Field(default=[], max_length=MAX_CHANGES)
+    unrecorded: dict[Short, list[ChangeSubject]] = Field(
+        default={}, description="Blessings that have no record, each with the cases that name it."
+    )
+    inherited: list[ChangeSubject] = Field(default=[], description="Drift that the base has too.")
+    allows_inherited: bool = False
     old_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="The old side of each change, where it was had."
     )
@@ -106,7 +109,9 @@ class RunUpload(Message):
     via: dict[ChangeSubject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
         default={}, description="The pins that each case had between base and head, as `digest blessing`."
     )
-    evidence: dict[ChangeSubject, Compiled] = {}
+    evidence: dict[ChangeSubject, Evidence] = Field(
+        default={}, description="The service takes it on the uploader's word, and labels it so."
+    )
 
 
 class ForkJob(Message):
@@ -149,6 +154,7 @@ class RunStatus(Message):
     changes: int
     pending: int
     rejected: int
+    set_aside: int = Field(description="Further changes, which are shown but cannot be approved.")
 
 
 class CauseStatus(Message):
@@ -156,18 +162,22 @@ class CauseStatus(Message):
     summary: str
     reach: str
     cases: list[str]
-    state: Literal["approved", "rejected", "pending"]
+    state: CauseState
+    evidence: Tally
 
 
 class RunDetail(RunStatus):
     causes: list[CauseStatus]
     rejections: list[Review]
+    faults: list[FaultGroup]
+    caveats: list[str]
 
 
 class Decision(Message):
     action: Action
     causes: list[Short] = Field(default=[], max_length=MAX_CHANGES)
     cases: list[ChangeSubject] = Field(default=[], max_length=MAX_CHANGES)
+    proven: Proof | None = Field(default=None, description="Every case that is proven so.")
     comment: Annotated[str, Field(max_length=10_000)] = ""
 
 

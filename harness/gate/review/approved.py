@@ -31,10 +31,12 @@ def approved(run: Run, client: Client, base: str | None) -> Approved:
     if repository and client.project != CHECKOUT:  # A checkout's own approvals last for one run.
         tip = resolve(repository, base) if base else repository.head
         proposed = proposed.returning(returns(repository, [tip], proposed.proposals, proposed.rules))
-    found = client.approvals(each.change.key for each in proposed.proposals)
+    unsound = {case.id for case in run.verdict.cases if case.is_unsound}
+    changes = [each.change for each in proposed.proposals if each.change.subject not in unsound]
+    found = client.approvals(change.key for change in changes)
     keys = set(found.approved)
-    waiting = {each.change.subject for each in proposed.proposals if each.change.key not in keys}
-    taken = {each.change.subject for each in proposed.proposals} - waiting
+    waiting = {change.subject for change in changes if change.key not in keys}
+    taken = {change.subject for change in changes} - waiting
     # A pin file's rules come with its cases: none without them, and with them those that did not change.
     cases = {
         case.id

@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from harness.errors import GoldenError
 from harness.gate.review import api_models
 from harness.gate.review.api_models import Approvals, RunDetail, RunStatus
-from harness.gate.review.bundle import Bundle
+from harness.gate.review.bundle import Bundle, unpacked
 from harness.project.config import TOKEN_VARIABLE
 
 _T = TypeVar("_T")
@@ -74,6 +74,14 @@ class Client:
             yield from self._call(
                 api_models.DigestList, f"/projects/{self.project}/texts/missing", asked
             ).digests
+
+    def texts(self, digests: list[str]) -> Iterator[tuple[str, bytes]]:
+        """For each digest that the server knows, a text that has it as its raw or its canonical digest."""
+        for start in range(0, len(digests), api_models.TEXTS_PER_FETCH):
+            asked = api_models.DigestList(digests=digests[start : start + api_models.TEXTS_PER_FETCH])
+            found = self._call(api_models.FoundTexts, f"/projects/{self.project}/texts/fetch", asked)
+            for digest, packed in found.texts.items():
+                yield digest, unpacked(base64.b64decode(packed))
 
     def upload(self, bundle: Bundle, fork: api_models.ForkJob | None = None) -> RunDetail:
         """Sends only the texts that the server lacks. It is safe to repeat."""

@@ -1,30 +1,34 @@
 """Gathering a run and its texts into a bundle."""
 
-from collections.abc import Callable, Container, Iterable
-from dataclasses import replace
+import math
+import sys
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import is_dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import zstandard
+from pydantic import ValidationError
 
-from harness import ids
-from harness.causes.evidence import assemblies, with_evidence
+from harness.causes.evidence.machine_code import assembly_path
+from harness.causes.evidence.model import Evidence
 from harness.causes.explanation import Explanation
-from harness.causes.extent import Extent
-from harness.gate.explain import explain
-from harness.gate.review.api_models import Compiled, Fault, Origin, RunUpload
+from harness.errors import GoldenError
+from harness.gate.faults import Fault
+from harness.gate.result import Result
+from harness.gate.review.api_models import LONGEST_STRING, Origin, RunUpload
 from harness.gate.review.base import BasePins, via
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.origin import words
 from harness.gate.review.proposing import Proposed
 from harness.gate.run import Run
-from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Rejected, Unavailable
 from harness.outcomes import Artifact, encoded, render_content, sha256
 from harness.pins import blessing, file
-from harness.pins.changes import content_of
 from harness.pins.goldens import Goldens
-from harness.pins.verdict import Judged, Status, Verdict, status
+from harness.pins.verdict import Status
+
+_MOST_PICTURES = 500
 
 
 class _Texts(dict[str, Callable[[], bytes]]):
@@ -44,29 +48,32 @@ class _Texts(dict[str, Callable[[], bytes]]):
         return self.add_file(artifact.path)
 
 
-def explain_proposals(run: Run, proposed: Proposed, approved: Container[str], extent: Extent) -> Explanation:
-    """As the reviewer will see them. Approved ones are left out, which spares finding their old text."""
-    here = {case.id: case for case in run.verdict.cases}
-    cases = []
-    for each in proposed.proposals:
-        if not each.rules and each.change.key not in approved:
-            case = here.get(each.change.subject) or Judged(each.change.subject, Status.REMOVED)
-            cases.append(replace(case, pin=each.old, status=status(content_of(each.old), each.new)))
-    explanation = explain(replace(run, verdict=Verdict(cases)))
-    with Compilers(run.project.llvm) as compilers:
-        return with_evidence(explanation, compilers, run.session, extent)
-
-
 def collect(
     run: Run,
     proposed: Proposed,
-    explanation: Explanation,
+    result: Result,
     base: BasePins | None,
     origin: Origin,
-    passed: bool,
     lacking: Container[str] = (),
 ) -> Bundle:
-    """`explanation` has the old texts and the evidence of the proposals."""
+    """`lacking` has the pinned cases whose text the server should get, though they did not change."""
+    try:
+        return _collect(run, proposed, result, base, origin, lacking)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))[:200]
+        raise GoldenError(f"the run cannot be sent: {where}: {first['msg']}. Review it in parts.") from None
+
+
+def _collect(
+    run: Run,
+    proposed: Proposed,
+    result: Result,
+    base: BasePins | None,
+    origin: Origin,
+    lacking: Container[str],
+) -> Bundle:
+    explanation = result.explanation
     texts, goldens = _Texts(), Goldens(run.project.goldens)
     pins = {family: texts.add(file.render(family, each)) for family, each in sorted(run.pinned.items())}
     base_pins = {
@@ -89,7 +96,8 @@ def collect(
             blessed |= {case.id: digest} if is_offered and case.status is Status.COSMETIC else {}
     upload = RunUpload(
         origin=origin,
-        passed=passed,
+        passed=result.gate_passed,
+        caveats=_sendable(result.caveats),
         cases=len(run.verdict.cases),
         patterns=list(run.selection.patterns),
         without_engines=sorted(run.without_engines),
@@ -101,7 +109,10 @@ def collect(
         emitted={
             case: render_content(content) if content else None for case, content in proposed.emitted.items()
         },
-        faults=list(_faults(run.verdict)),
+        faults=_sendable(list(_faults(result))),
+        unrecorded=dict(run.verdict.unrecorded),
+        inherited=sorted(result.inherited),
+        allows_inherited=bool(result.excused),
         old_texts={
             name: texts.add_artifact(pair.old) for name, pair in explanation.pairs.items() if name in changed
         },
@@ -110,42 +121,40 @@ def collect(
             each.change.subject: each.change.returns for each in proposed.proposals if each.change.returns
         },
         via=via(base, proposed.proposals, proposed.rules) if base else {},
-        evidence=_evidence(run, explanation, texts),
+        evidence=_sendable(_evidence(run, explanation, texts)),
     )
     return Bundle(upload, texts)
 
 
-def _faults(verdict: Verdict) -> Iterable[Fault]:
-    for number, case in enumerate(case for case in verdict.cases if case.is_unsound):
-        messages = [f"{each.check} {each.name}: {each.message}" for each in case.violations]
-        message = case.failure.message if case.failure else "; ".join(messages)
-        detail = case.failure.detail[-2000:] if case.failure and number < 50 else ""
-        yield Fault(case=case.id, message=words(message, 300), detail=words(detail, 4000))
+def _faults(result: Result) -> Iterator[Fault]:
+    """Only the first of a group keeps its detail, since pages show no other."""
+    for group in result.faults:
+        first, *others = group.faults
+        yield replace(first, detail=first.detail[-4000:])
+        yield from (replace(fault, message=fault.message[:300], detail="") for fault in others)
 
 
-def _evidence(run: Run, explanation: Explanation, texts: _Texts) -> dict[str, Compiled]:
-    """The compile cache answers, since all of these were compiled for the explanation."""
-    wanted = {case for each in explanation.evidence.values() for case, _ in (*each.changes, *each.rejected)}
-    for cause in explanation.causes:  # One case carries the reason why there is none.
-        if (evidence := explanation.evidence.get(cause.id)) and not evidence.examined:
-            wanted.update([case for case in cause.cases if case in explanation.pairs][:1])
-    found = {}
-    with Compilers(run.project.llvm) as compilers:
-        for case in sorted(wanted):
-            pair = explanation.pairs[case]
-            toolchain = compilers.toolchain(ids.axes_of(case)[1]) if pair.kind == "llvm" else None
-            name = (
-                "the emitter"
-                if toolchain is None
-                else ""
-                if isinstance(toolchain, Unavailable)
-                else toolchain.description
-            )
-            match assemblies(pair, compilers):
-                case Unavailable(reason):
-                    found[case] = Compiled(toolchain=name, note=words(reason, 2000))
-                case Rejected(message):
-                    found[case] = Compiled(toolchain=name, note=words(message, 2000), rejected=True)
-                case (old, new):
-                    found[case] = Compiled(toolchain=name, old=texts.add(old), new=texts.add(new))
+def _evidence(run: Run, explanation: Explanation, texts: _Texts) -> dict[str, Evidence]:
+    found: dict[str, Evidence] = {}
+    riskiest_first = sorted(explanation.risks, key=lambda case: explanation.risks[case].rank)
+    for case in filter(explanation.evidence.__contains__, riskiest_first):
+        evidence = explanation.evidence[case]
+        found[case] = evidence if len(found) < _MOST_PICTURES else evidence.without_picture()
+        if code := evidence.machine_code:
+            for digest in filter(None, (code.old, code.new)):
+                texts.add_file(assembly_path(run.session, digest))
     return found
+
+
+def _sendable(value: Any) -> Any:
+    """Plain data whose strings are within the API's limit, and hold nothing that JSON cannot."""
+    if isinstance(value, str):
+        return words(value, LONGEST_STRING)
+    if isinstance(value, list | tuple):
+        return [_sendable(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return sys.float_info.max
+    fields = vars(value) if is_dataclass(value) else value
+    if isinstance(fields, Mapping):
+        return {_sendable(name): _sendable(each) for name, each in fields.items()}
+    return value

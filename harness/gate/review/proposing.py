@@ -54,10 +54,8 @@ def _has_former_rules(run: Run, family: str, files: Mapping[str, FamilyPins]) ->
     return not (file.rules == declared.rules or is_upgrade(file.rules, declared.rules))
 
 
-def propose(
-    run: Run, at_base: Mapping[str, FamilyPins], excused: Container[str] = (), edited: Container[str] = ()
-) -> Proposed:
-    """`excused` is inherited drift that was allowed, which is not this branch's to answer for.
+def propose(run: Run, at_base: Mapping[str, FamilyPins], edited: Container[str] = ()) -> Proposed:
+    """A case that breaks an invariant is among them, to be shown. One that failed has nothing to show.
 
     The `edited` families have other rules than at the base, though an old header may not show it.
     """
@@ -68,14 +66,14 @@ def propose(
         for name in rules
         if name not in edited and any(_has_former_rules(run, name, files) for files in (at_base, run.pinned))
     }
-    unsound = {case.id for case in run.verdict.cases if case.is_unsound}
+    failed = {case.id for case in run.verdict.cases if case.failure}
     emitted: dict[str, dict[str, Content | None]] = defaultdict(dict)
     for case in run.verdict.cases:
         family, content = ids.family_of(case.id), case.outcome.content if case.outcome else None
-        if isinstance(content, Failure) or case.is_unsound or content == content_of(case.pin):
+        if isinstance(content, Failure) or content == content_of(case.pin):
             continue
         is_repinned = case.pin != (at_base[family].pins.get(case.id) if family in at_base else None)
-        if is_repinned or (case.differs and case.id not in excused):
+        if is_repinned or case.differs:
             emitted[family][case.id] = content
     found = [
         proposal
@@ -89,7 +87,7 @@ def propose(
             run.selection,
             former.get(family),
         )
-        if proposal.change.subject not in unsound
+        if proposal.change.subject not in failed
     ]
     return Proposed(
         found, {case: content for each in emitted.values() for case, content in each.items()}, rules, former

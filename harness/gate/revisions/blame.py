@@ -7,9 +7,11 @@ from functools import partial
 from itertools import combinations
 
 from harness import ids
+from harness.causes.evidence.gather import with_evidence
 from harness.causes.explanation import Explanation
+from harness.causes.extent import Extent
 from harness.errors import GoldenError
-from harness.gate.explain import explain
+from harness.gate.explain import at_hand, explain
 from harness.gate.revisions.difference import as_pin
 from harness.gate.run import Run
 from harness.history import moves
@@ -124,7 +126,7 @@ class _Trace:
     pinned_at: str | None  # A commit whose output is the pin.
 
 
-def blame(run: Run, drifted: Sequence[Judged]) -> Blame:
+def blame(run: Run, drifted: Sequence[Judged], extent: Extent = Extent.NONE) -> Blame:
     repository = Repository.required(run.project.root)
     cases = {case.id: case for case in drifted if case.differs and not case.failure}
     if not cases:
@@ -144,7 +146,7 @@ def blame(run: Run, drifted: Sequence[Judged]) -> Blame:
     culprits, by_case = [], defaultdict(list)
     order = {commit: at for at, commit in enumerate(graph.parents)}
     for key in sorted(moved, key=lambda key: (order[key[0]], key[1])):
-        culprits.append(_culprit(run, repository, record, cases, moved[key]))
+        culprits.append(_culprit(run, repository, record, cases, moved[key], extent))
         for case in moved[key]:
             by_case[case].append(culprits[-1])
     blessed = {c: text for c, t in traces.items() if t.pinned_at and (text := record.text(c, t.pinned_at))}
@@ -223,7 +225,12 @@ def _lasting(graph: Graph, record: _Record, case: str, moves: list[Move]) -> lis
 
 
 def _culprit(
-    run: Run, repository: Repository, record: _Record, cases: Mapping[str, Judged], moves: Mapping[str, Move]
+    run: Run,
+    repository: Repository,
+    record: _Record,
+    cases: Mapping[str, Judged],
+    moves: Mapping[str, Move],
+    extent: Extent,
 ) -> Culprit:
     judged, texts = [], dict[str, Artifact | str]()
     for name, move in sorted(moves.items()):
@@ -239,4 +246,5 @@ def _culprit(
         commit = replace(commit, pull_request=describe(repository, move.merged_by).pull_request)
     skipped = tuple(describe(repository, each) for each in move.skipped)
     why = {each: record.broken[each] for each in move.skipped}
-    return Culprit(commit, skipped, why, explain(replace(run, verdict=Verdict(judged)), texts))
+    explanation = explain(replace(run, verdict=Verdict(judged)), at_hand(run, texts))
+    return Culprit(commit, skipped, why, with_evidence(explanation, run.project.llvm, run.session, extent))

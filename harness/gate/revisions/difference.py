@@ -6,12 +6,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from harness import ids
+from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.statuses import cause
-from harness.gate.explain import explain
-from harness.gate.run import run_gate
+from harness.gate.explain import at_hand, explain
+from harness.gate.run import RunMode, run_gate
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
 from harness.history.project_at import project_at
@@ -45,13 +46,14 @@ def difference(
         pins[ids.family_of(case)][case] = as_pin(outcome)
     pinned = {name: FamilyPins(old.plan.families[name].rules, _NO_BLESSING, pins[name]) for name in pins}
     with project_at(project, session, repository, head, tree) if head else nullcontext(project) as new:
-        run = run_gate(new, session, selection, pinned=pinned, recorded={_NO_BLESSING})
+        run = run_gate(new, session, selection, RunMode(recorded={_NO_BLESSING}), pinned)
     texts = {case: outcome.artifact for case, outcome in old.outcomes.items() if outcome.artifact}
     failed = {case: o.content for case, o in old.outcomes.items() if isinstance(o.content, Failure)}
     cases = [_after_failure(case) if case.id in failed else case for case in run.verdict.cases]
     mended = [case.id for case in cases if case.id in failed and case.status is Status.DRIFT]
     verdict = replace(run.verdict, cases=cases, all_refused=())
-    found = explain(replace(run, project=project, verdict=verdict), texts)
+    run = replace(run, project=project, verdict=verdict)
+    found = explain(run, at_hand(run, texts))
     if not mended:
         return found
 
@@ -62,7 +64,7 @@ def difference(
         cause(f"no longer fails: {clipped(why, 100)!r}", names, identity=why) for why, names in groups.items()
     ]
     causes, reach = ranked([*found.causes, *own]), Reach([*old.outcomes, *run.plan.tasks])
-    return replace(found, causes=causes, reach={each.id: reach.describe(each.cases) for each in causes})
+    return assessed(replace(found, causes=causes, reach={c.id: reach.describe(c.cases) for c in causes}))
 
 
 def _after_failure(case: Judged) -> Judged:

@@ -1,17 +1,21 @@
 """Shards' reports as an executor, so that the gate judges them exactly as it judges a run of its own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness import ids
 from harness.emit.catalogs import portable
 from harness.emit.emission import local_pool
-from harness.emit.protocol import Catalog, Description, Executor, Mode, Task
+from harness.emit.protocol import Catalog, Description, Mode, Task
 from harness.errors import GoldenError
-from harness.gate.shards.report import ShardReport
+from harness.gate.check import CheckRequest, check
+from harness.gate.result import Result
+from harness.gate.shards.report import ShardReport, checkout, read
 from harness.ids import Selection
 from harness.outcomes import Content, Digests, Failure, Outcome, deciding
+from harness.pins.goldens import Goldens
 from harness.project.config import Project
 from harness.session import Session
 from harness.wording import listed
@@ -24,7 +28,21 @@ _ALIKE: dict[str, Callable[[ShardReport], object]] = {
 }
 
 
-def require_one_run(reports: Sequence[ShardReport], here: Mapping[str, str | None]) -> None:
+def check_shards(files: Sequence[Path], request: CheckRequest, project: Project, session: Session) -> Result:
+    """The check that the shards add up to. They say which cases and engines it has."""
+    shards = [read(file) for file in files]
+    _require_one_run(shards, checkout(project, Goldens(project.goldens).read_all()))
+    if request.is_reviewed and (trusting := [each.name for each in shards if not each.for_review]):
+        raise GoldenError(
+            f"{trusting[0]} may have taken digests from the pins or the cache, so it cannot be reviewed. "
+            "Run each shard with --for-review."
+        )
+    request = replace(request, patterns=shards[0].patterns, without_engines=shards[0].without_engines)
+    result = check(request, project, session, lambda *where: nullcontext(_Merged(shards, *where)))
+    return replace(result, merged_shards=len(shards))
+
+
+def _require_one_run(reports: Sequence[ShardReport], here: Mapping[str, str | None]) -> None:
     first, seen = reports[0], dict[int, str]()
     for report in reports:
         differing = [what for what in here if report.checkout.get(what) != first.checkout.get(what)]
@@ -45,11 +63,6 @@ def require_one_run(reports: Sequence[ShardReport], here: Mapping[str, str | Non
                 f"the shards and this checkout differ in their {what}. Merge in the checkout they ran on"
                 + (f", {commit}." if (commit := first.checkout.get("commit")) else ".")
             )
-
-
-@contextmanager
-def merged_executor(reports: Sequence[ShardReport], project: Project, session: Session) -> Iterator[Executor]:
-    yield _Merged(reports, project, session)
 
 
 @dataclass

@@ -5,18 +5,17 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from markupsafe import Markup
 
-from harness.causes.diff.findings import diff_lines
 from harness.causes.diff.model import Diff
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
 from harness.errors import BadArtifact
-from harness.report.causes import evidence_lines
-from harness.report.html import diffs, faults
-from harness.report.html.templates import render
-from harness.report.summary import headline, inheritance
+from harness.gate.result import Result, headline
+from harness.report.faults import engine_diff
+from harness.report.html import diffs, templates
 from harness.shipped import shipped
 
 _IN_FULL, _LISTED, _ENTRIES, _PARITY_DIFFS = 30, 500, 150, 3
@@ -26,13 +25,16 @@ _IN_FULL, _LISTED, _ENTRIES, _PARITY_DIFFS = 30, 500, 150, 3
 class _Section:
     cause: Cause
     excerpts: list[diffs.Excerpt]
-    evidence: list[str]
     case: str | None
     diff: diffs.DiffWindow | None
 
+    @property
+    def variants(self) -> list[tuple[str | int, ...]]:
+        return [(name, len(cases), *cases) for name, cases in self.cause.variants.items()]
 
-def html(explanation: Explanation, link: str | None = None, objection: str | None = None) -> str:
-    """`objection` is our own words for why output that matches its pins does not pass."""
+
+def render(result: Result) -> str:
+    explanation = result.explanation
 
     @cache
     def diff_of(case: str) -> Diff | None:
@@ -42,22 +44,26 @@ def html(explanation: Explanation, link: str | None = None, objection: str | Non
             return None
 
     causes = explanation.causes
-    style = (shipped("web") / "static" / "style.css").read_text("utf-8")
-    return render(
+    return _page(
         "report.html",
-        style=Markup(style),
-        style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        result=result,
         explanation=explanation,
-        link=link,
-        objection=objection,
-        headline=headline(explanation),
-        inheritance=inheritance(explanation),
-        faults=faults.by_kind(_faults(explanation)),
-        parity=list(_parity(explanation)),
+        headline=headline(result.drift),
+        parity=list(islice(_parity(result), _PARITY_DIFFS)),
         sections=[_section(explanation, cause, diff_of) for cause in causes[:_IN_FULL]],
         others=causes[_IN_FULL:_LISTED],
         unlisted=len(causes[_LISTED:]),
     )
+
+
+def could_not_run(message: str) -> str:
+    return _page("report-error.html", message=message)
+
+
+def _page(template: str, **values: object) -> str:
+    style = (shipped("web") / "static" / "style.css").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    return templates.render(template, style=Markup(style), style_digest=digest, **values)
 
 
 def _section(explanation: Explanation, cause: Cause, diff_of: Callable[[str], Diff | None]) -> _Section:
@@ -68,27 +74,11 @@ def _section(explanation: Explanation, cause: Cause, diff_of: Callable[[str], Di
         owners = {signature: each.id for each in here for signature in each.signatures}
         shown = diffs.shown(diff, owners.get, cause.id, most=_ENTRIES)
     excerpts = diffs.excerpts((name, *example) for name, example in cause.samples)
-    evidence = [line.strip() for line in evidence_lines(explanation.evidence.get(cause.id))]
-    return _Section(cause, excerpts, evidence, case, shown)
+    return _Section(cause, excerpts, case, shown)
 
 
-def _faults(explanation: Explanation) -> Iterator[tuple[str, str, str]]:
-    for case in explanation.verdict.cases:
-        if case.failure:
-            yield case.id, case.failure.message, case.failure.detail
-        for each in case.violations:
-            yield case.id, f"{each.check} {each.name}: {each.message}", each.detail
-    for family in explanation.verdict.all_refused:
-        yield family, "every case is refused, so the family tests nothing", ""
-
-
-def _parity(explanation: Explanation) -> Iterator[tuple[str, str, diffs.DiffWindow]]:
-    """For each engine that disagrees with its reference, one case."""
-    examples = {
-        each.name: (case.id, each.texts)
-        for case in reversed(explanation.verdict.cases)
-        for each in case.violations
-        if each.texts
-    }
-    for engine, (case, texts) in sorted(examples.items())[:_PARITY_DIFFS]:
-        yield engine, case, diffs.shown(diff_lines(*(side.text() for side in texts)), most=_ENTRIES)
+def _parity(result: Result) -> Iterator[tuple[str, str, diffs.DiffWindow]]:
+    """One case of each engine that disagrees with its reference."""
+    for fault in (group.faults[0] for group in result.faults):
+        if fault.check == "parity" and (diff := engine_diff(result.drift.verdict, fault)):
+            yield fault.name, fault.case, diffs.shown(diff, most=_ENTRIES)

@@ -6,6 +6,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from harness.causes.risk import Risk
+from harness.report.evidence import behaviour_words, evidence_lines, risk_tone, risk_words
 from harness.report.html.text import is_web_link, visible
 from harness.shipped import shipped
 from harness.wording import clipped, counted, listed
@@ -28,6 +30,9 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {"counted": counted, "clipped": clipped, "listed": listed, "number": "{:,}".format}
+    environment.globals |= {
+        each.__name__: each for each in (Risk, behaviour_words, evidence_lines, risk_tone, risk_words)
+    }
     environment.tests["web_link"] = is_web_link
     return environment
 

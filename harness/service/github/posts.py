@@ -4,8 +4,9 @@ from sqlalchemy import Connection, func, or_, select
 
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.models import ProjectRow
+from harness.report.evidence import risk_words
 from harness.report.markdown import code
-from harness.service import run_changes, runs
+from harness.service import run_changes, runs, stored_evidence
 from harness.service.github.answers import CommitStatus
 from harness.service.models import CauseRow, RunRow
 from harness.service.settings import Settings
@@ -59,11 +60,14 @@ def marker(project: str) -> str:
 
 def comment(connection: Connection, settings: Settings, run: AnyRow) -> str:
     standing = runs.standings(connection, run, run_changes.of(connection, run))
-    query = select(CauseRow.id, CauseRow.summary, CauseRow.reach).where(CauseRow.run_id == run.id)
-    causes = [
-        f"- **{standing[cause].state}** {code(summary)} in {code(reach)}"
-        for cause, summary, reach in connection.execute(query.order_by(CauseRow.rank).limit(_MOST_CAUSES))
-    ]
+    query = select(CauseRow.id, CauseRow.summary, CauseRow.reach, CauseRow.tally).where(
+        CauseRow.run_id == run.id
+    )
+    causes = []
+    for cause in connection.execute(query.order_by(CauseRow.rank).limit(_MOST_CAUSES)).all():
+        tally = stored_evidence.tally_of_cause(connection, run.id, cause, standing[cause.id].members)
+        facts = f"{code(cause.summary)} in {code(cause.reach)}: {cause.id}, {risk_words(tally)}"
+        causes.append(f"- **{standing[cause.id].state}** {facts}")
     if run.causes > len(causes):
         causes.append(f"- and {counted(run.causes - len(causes), 'more cause')}")
     link = f"[Open the run]({settings.run_url(run.project, run.id)}) of commit {run.head}"

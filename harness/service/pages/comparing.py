@@ -9,13 +9,14 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query
 from sqlalchemy import Connection
 
-from harness.causes.diff.findings import diff_lines, diff_texts
+from harness.causes.diff.findings import diff_lines, diff_own_forms, diff_texts
 from harness.causes.diff.model import Diff
-from harness.causes.evidence import assembly_diff
+from harness.causes.evidence.machine_code import assembly_diff
 from harness.kinds import BUILT_IN
 from harness.outcomes import decoded
 from harness.pins.db import texts
 from harness.report.html import diffs
+from harness.service.uploaded_texts import OWN_FORM
 from harness.service.uploads import signature_id
 
 MACHINE_CODE = "machine code"
@@ -72,6 +73,8 @@ def compared(
 def _diff(old: str, new: str, kind: str) -> Diff:
     if not (old and new) or old.startswith(REFUSED) or new.startswith(REFUSED):
         return diff_lines(old, new)
+    if kind.startswith(OWN_FORM):
+        return diff_own_forms(old, new, BUILT_IN[kind.removeprefix(OWN_FORM)])
     return assembly_diff(old, new) if kind == MACHINE_CODE else diff_texts(old, new, BUILT_IN[kind])
 
 

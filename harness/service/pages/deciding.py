@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
+from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.gate.review.api_models import Action, Decision
 from harness.service import decisions, local
@@ -26,6 +27,7 @@ def decide(
     action: Annotated[Action, Form()],
     cause: Annotated[list[str], Form(default_factory=list)],
     case: Annotated[list[str], Form(default_factory=list)],
+    proven: Annotated[Proof | None, Form()] = None,
     comment: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "",
 ) -> Response:
@@ -34,7 +36,9 @@ def decide(
     if own and not comment.strip():
         raise GoldenError("accepting needs a reason, which is kept with the pins. Go back and give one.")
     try:
-        decision = Decision(action=action, causes=cause, cases=case, comment=comment.replace("\r\n", "\n"))
+        decision = Decision(
+            action=action, causes=cause, cases=case, proven=proven, comment=comment.replace("\r\n", "\n")
+        )
     except ValidationError as error:
         first = error.errors()[0]
         raise GoldenError(f"{first['loc'][0]}: {first['msg']}. Go back and mend it.") from None

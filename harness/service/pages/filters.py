@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from harness import ids
 from harness.pins.db.columns import AnyRow
 from harness.service import runs
-from harness.service.run_changes import Roster
+from harness.service.run_changes import RunChanges
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Filter:
     def active(self) -> dict[str, str]:
         return {name: value for name, value in vars(self).items() if value}
 
-    def of(self, connection: Connection, run: AnyRow, roster: Roster) -> Roster:
+    def of(self, connection: Connection, run: AnyRow, shown: RunChanges) -> RunChanges:
         if not self.active:
-            return roster
-        places, part = set(filter(self._admits, roster.places)), self.q.strip()
-        members = [each for each in roster.members if each.place in places and part in each.subject]
+            return shown
+        places, part = set(filter(self._admits, shown.places)), self.q.strip()
+        members = [each for each in shown.members if each.place in places and part in each.subject]
         if self.state:
             changes = set(runs.in_state(connection, run, self.state))
             members = [each for each in members if each.id in changes]
-        return replace(roster, members=members)
+        return replace(shown, members=members)
 
     def _admits(self, place: str) -> bool:
         arch, flavor = ids.axes_of(place)

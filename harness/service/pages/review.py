@@ -1,22 +1,27 @@
 """A run, one of its causes, and one of its cases."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import Connection, select
 
+from harness import kinds
 from harness.causes.diff.model import Row
+from harness.causes.evidence.model import Evidence, MachineCode
+from harness.causes.evidence.tally import Tally
+from harness.causes.risk import Risk
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import batches
-from harness.report.html import diffs, faults
-from harness.service import decisions, run_changes, runs
+from harness.report.html import diffs
+from harness.service import decisions, run_changes, runs, stored_evidence
 from harness.service.access import Caller, Role
 from harness.service.context import Served, Viewer
 from harness.service.errors import NotFound
 from harness.service.models import CauseRow, RunChangeRow, RunRow
-from harness.service.pages import comparing, evidence, grid, stances
+from harness.service.pages import comparing, grid, stances
 from harness.service.pages.comparing import Window, Windowed
 from harness.service.pages.filters import Filter, Filtered
 from harness.service.pages.page import Number, Page, ThisPage, paged
@@ -38,8 +43,13 @@ class Card:
     standing: runs.Standing
     matching: list[Member]  # Its members that pass the filter.
     excerpts: list[diffs.Excerpt]
-    evidence: evidence.Evidence
+    tally: Tally
     reviews: list[StandingReview]
+
+    @property
+    def marks(self) -> Mapping[str, int]:
+        """How many of its members have each mark."""
+        return Counter(member.mark for member in self.standing.members if member.mark)
 
 
 class _Run:
@@ -48,8 +58,8 @@ class _Run:
     def __init__(self, connection: Connection, project: str, run_id: int, narrowed: Filter) -> None:
         self._connection, self._narrowed = connection, narrowed
         self.row = runs.find(connection, project, run_id)
-        self.roster = run_changes.of(connection, self.row)
-        self.matching = narrowed.of(connection, self.row, self.roster)
+        self.shown = run_changes.of(connection, self.row)
+        self.matching = narrowed.of(connection, self.row, self.shown)
 
     def ranked(self, *also: str) -> list[str]:
         """The causes that have a member which passes the filter."""
@@ -66,9 +76,17 @@ class _Run:
         ]
 
     def cards(self, named: Sequence[str], *columns: Any) -> list[Card]:
-        standings = runs.standings(self._connection, self.row, self.roster)
+        standings = runs.standings(self._connection, self.row, self.shown)
         reviews, found = stances.by_cause(self._connection, self.row.id), []
-        for cause in self.causes(named, CauseRow.reach, CauseRow.places, CauseRow.samples, *columns):
+        for cause in self.causes(
+            named,
+            CauseRow.reach,
+            CauseRow.places,
+            CauseRow.samples,
+            CauseRow.tally,
+            CauseRow.notable_variants,
+            *columns,
+        ):
             standing = standings[cause.id]
             samples = ((case, [Row(*row) for row in rows], more) for case, rows, more in cause.samples)
             found.append(
@@ -77,7 +95,7 @@ class _Run:
                     standing,
                     self.matching.by_cause.get(cause.id, []),
                     diffs.excerpts(samples),
-                    evidence.gathered(standing.members, self.roster.compiled),
+                    stored_evidence.tally_of_cause(self._connection, self.row.id, cause, standing.members),
                     reviews.get(cause.id, []),
                 )
             )
@@ -110,9 +128,12 @@ class _Run:
             )
         ).one()
         causes = self.causes(member.causes.split(), CauseRow.signatures)
-        compiled = sides.evidence or {}
+        evidence = stored_evidence.evidence(self._connection, self.row.id, [member]).get(
+            member.subject, Evidence()
+        )
+        code = evidence.machine_code or MachineCode()
         if tab == "asm":
-            digests, kind, owners = (compiled.get("old"), compiled.get("new")), comparing.MACHINE_CODE, {}
+            digests, kind, owners = (code.old, code.new), comparing.MACHINE_CODE, {}
         else:
             digests, kind = (sides.old_text, sides.new_text), sides.kind
             own_last = sorted(causes, key=lambda cause: cause.id == own)
@@ -122,6 +143,8 @@ class _Run:
         return {
             "member": member,
             "sides": sides,
+            "evidence": evidence,
+            "compiles": kinds.compiles(sides.kind),
             "its_causes": causes,
             "tab": tab,
             "window": window,
@@ -147,17 +170,18 @@ def run(
         found = _Run(connection, project, run_id, narrowed)
         listed = paged(found.ranked(), page, _CAUSES)
         cards = found.cards(listed.rows)
-        covered = found.roster.of_causes(listed.rows)
+        covered = found.shown.of_causes(listed.rows)
         return this.render(
             "run.html",
             **found.heading(this, caller, covered),
             listed=listed,
             cards=cards,
-            covered=len(covered),
+            covered=sum(member.is_reviewable for member in covered),
+            risks={risk: found.shown.risks[risk] for risk in Risk if risk in found.shown.risks},
             matching=len(found.matching.members),
-            unpinned=found.roster.unpinned,
-            faults=faults.by_kind(connection.scalar(select(RunRow.faults).where(RunRow.id == run_id)) or ()),
-            heat=grid.heat_map(connection, found.row, found.roster.places, narrowed.family),
+            unpinned=found.shown.unpinned,
+            faults=stored_evidence.faults(connection, run_id),
+            heat=grid.heat_map(connection, found.row, found.shown.places, narrowed.family),
         )
 
 
@@ -177,7 +201,7 @@ def cause(
 ) -> Response:
     with service.database.read() as connection:
         found = _Run(connection, project, run_id, narrowed)
-        if cause_id not in found.roster.by_cause:
+        if cause_id not in found.shown.by_cause:
             raise NotFound(f"run {run_id} has no cause {cause_id!r}. Open the run to see its causes.")
         ranked = found.ranked(cause_id)
         [card] = found.cards([cause_id], CauseRow.variants)
@@ -190,7 +214,7 @@ def cause(
             card=card,
             listed=listed,
             states=runs.states(connection, listed.rows),
-            compiled=found.roster.compiled,
+            listed_evidence=stored_evidence.evidence(connection, run_id, listed.rows),
             near_causes=_neighbours(ranked, ranked.index(cause_id)),
             near_cases=_near_cases(card.matching, member),
         )
@@ -210,13 +234,13 @@ def case_of_run(
 ) -> Response:
     with service.database.read() as connection:
         found = _Run(connection, project, run_id, narrowed)
-        member = _member(found.roster.members, case, run_id)
+        member = _member(found.shown.members, case, run_id)
         return this.render(
             "case.html",
             **found.heading(this, caller, [member]),
             **found.comparison(member, tab, window),
             state=runs.states(connection, [member])[member.id],
-            evidence=evidence.gathered([member], found.roster.compiled),
+            tally=stored_evidence.tally_of(connection, run_id, [member]),
             reviews=stances.on(connection, member),
             near_cases=_near_cases(found.matching.members, member),
         )
@@ -229,11 +253,12 @@ def _member(members: Sequence[Member], case: str, run_id: int) -> Member:
 
 
 def _telling(card: Card, tab: Tab) -> Member:
-    """The case to show first: the cause's own example, or the one whose machine code fares worst."""
+    """The case to show first: one with wrong results, the cause's own example, or the worst machine code."""
     candidates = card.matching or card.standing.members
     examples = [case for case, *_ in card.cause.samples]
-    worst = [case for case, _ in card.evidence.compared]
-    preferred = [*worst, *examples] if tab == "asm" else [*examples, *worst]
+    worst = [case for case, _ in card.tally.worst_code]
+    wrong = [case for case, found in card.tally.worst_behaviours if found.verdict in ("hazard", "differs")]
+    preferred = [*worst, *examples] if tab == "asm" else [*wrong, *examples, *worst]
     return candidates[next((at for case in preferred if (at := position(candidates, case)) is not None), 0)]
 
 

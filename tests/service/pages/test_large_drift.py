@@ -10,14 +10,15 @@ from sqlalchemy import Engine, event
 
 from harness.causes.diff.findings import Example, diff_lines
 from harness.causes.diff.model import Row
-from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause, Sample
-from harness.pins.verdict import Judged, Status, Verdict
+from harness.pins.verdict import Judged, Status
 from harness.report.html import diffs
-from harness.report.html.document import html
+from harness.report.html.document import render
 from harness.report.html.highlight import highlighted
 from harness.service.app import create
 from harness.service.settings import Settings
+
+from ...results import result_of
 
 # Each value of `n` gets an edit of its own, and so a cause.
 MANY = """
@@ -114,8 +115,7 @@ def test_the_report_of_5000_causes_is_bounded_and_counts_what_it_leaves_out(docu
         Cause(f"{n:06x}", f"edit {n}", tuple(cases if n < 50 else [case]), (Sample(case, example),))
         for n, case in enumerate(cases)
     ]
-    verdict = Verdict([Judged(case, Status.DRIFT) for case in cases])
-    report = html(Explanation(verdict, causes, reach={cause.id: "some cases" for cause in causes}))
+    report = render(result_of([Judged(case, Status.DRIFT) for case in cases], causes))
     words = document(report).words
     assert len(report.encode()) < 1 << 20
     assert (
@@ -124,7 +124,7 @@ def test_the_report_of_5000_causes_is_bounded_and_counts_what_it_leaves_out(docu
 
 
 def test_a_report_that_awaits_review_does_not_say_passed(document):
-    explanation = Explanation(Verdict([Judged("family/-/-/-", Status.MATCH)]))
-    assert "Passed" in document(html(explanation)).words
-    page = document(html(explanation, "https://golden.example.com/p/a/runs/1", "awaits review"))
+    cases = [Judged("family/-/-/-", Status.MATCH)]
+    assert "Passed" in document(render(result_of(cases))).words
+    page = document(render(result_of(cases, link="https://golden.example.com/p/a/runs/1")))
     assert "Passed" not in page.words and page.links == ["https://golden.example.com/p/a/runs/1"]

@@ -1,17 +1,23 @@
 """Putting a run of the gate up for review."""
 
-from collections.abc import Container
+from collections.abc import Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import ids
+from harness.causes.evidence.gather import with_evidence
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.errors import GoldenError
+from harness.gate.explain import OldTexts, explain
+from harness.gate.result import Result
 from harness.gate.review.base import BasePins, base_at, returns
 from harness.gate.review.bundle import Bundle
-from harness.gate.review.collect import collect, explain_proposals
+from harness.gate.review.collect import collect
+from harness.gate.review.groups import verdict_of
 from harness.gate.review.origin import origin
 from harness.gate.review.proposing import edited_unseen, propose
 from harness.gate.run import Run
@@ -19,6 +25,7 @@ from harness.history import ci
 from harness.history.git import GitError, Repository, git
 from harness.history.revspec import fetch_command
 from harness.outcomes import UNKNOWN, Digests
+from harness.pins.changes import Proposal
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.project.config import Project
@@ -28,10 +35,11 @@ if TYPE_CHECKING:  # Saving a run needs no HTTP.
 
 
 @dataclass(frozen=True)
-class Question:
+class Submission:
     """What is known before anything is emitted, so that a bad URL, token or base fails at once."""
 
     client: "Client | None"  # None if the run is only to be saved.
+    file: Path | None  # Where to save the run.
     pinned: dict[str, FamilyPins]
     base: BasePins
     trunk: bool
@@ -45,8 +53,48 @@ class Question:
         at_base, here = self.base.pinned.get(family), self.pinned[family]
         return at_base is not here and (not at_base or at_base.pins.get(case) != here.pins[case])
 
+    def old_texts(self, run: Run) -> OldTexts | None:
+        if not self.client:
+            return None
+        from harness.gate.review.old_texts import old_texts
 
-def question(project: Project, client: "Client | None", revision: str | None, trunk: bool) -> Question:
+        return partial(old_texts, run, self.client)
+
+    def reviewed(self, run: Run, result: Result, extent: Extent) -> Result:
+        """`result`, with what the run re-pinned and with the server's answer."""
+        base = self.base
+        proposed = propose(run, base.pinned, edited_unseen(run, base))
+        proposed = proposed.returning(returns(base.repository, base.tips, proposed.proposals, proposed.rules))
+        if repinned := [each for each in proposed.proposals if each.pinned]:
+            explanation = self._explained(run, repinned, {cause.id for cause in result.drift.causes})
+            result = replace(
+                result, repinned=with_evidence(explanation, run.project.llvm, run.session, extent)
+            )
+        bundle = collect(run, proposed, result, base, origin(run.project, base, self.trunk), self.lacking)
+        if self.file:
+            bundle.save(self.file)
+        return replace(result, review=self.client.upload(bundle)) if self.client else result
+
+    def _explained(self, run: Run, repinned: list[Proposal], taken_ids: Set[str]) -> Explanation:
+        verdict = verdict_of(
+            repinned,
+            {case.id: case.outcome for case in run.verdict.cases if case.outcome},
+            lambda family: family in run.plan.families and run.plan.families[family].exact,
+            lambda family: filter(run.selection.__contains__, self.pinned[family].pins),
+        )
+        return explain(replace(run, pinned=self.base.pinned, verdict=verdict), self.old_texts(run), taken_ids)
+
+
+def begin(
+    project: Project, server: str | None, file: Path | None, revision: str | None, trunk: bool
+) -> Submission:
+    if file and file.is_file():
+        file.unlink()  # An earlier run's file must not be uploaded for this one.
+    client = None
+    if server is not None:
+        from harness.gate.review.client import Client
+
+        client = Client(server)
     context, repository = ci.context(), Repository.of(project.root)
     trunk, revision = trunk or context.is_trunk, revision or context.base
     if not (revision or (trunk and client)):
@@ -63,7 +111,7 @@ def question(project: Project, client: "Client | None", revision: str | None, tr
     base = revision if revision and is_chosen else _last_passed(repository, passed)
     pinned = Goldens(project.goldens).read_all()
     lacking = _lacking(client, pinned) if client and trunk else frozenset[str]()
-    return Question(client, pinned, base_at(project, repository, base, pinned), trunk, lacking)
+    return Submission(client, file, pinned, base_at(project, repository, base, pinned), trunk, lacking)
 
 
 def _lacking(client: "Client", pinned: dict[str, FamilyPins]) -> frozenset[str]:
@@ -97,20 +145,6 @@ def _last_passed(repository: Repository, passed: list[str]) -> str:
     )
 
 
-def bundled(run: Run, gate: Explanation, asked: Question, extent: Extent) -> tuple[Bundle, Explanation]:
-    """The run, and an explanation of what in it is not yet approved."""
-    base = asked.base
-    excused = gate.inherited or () if gate.allows_inherited else ()
-    proposed = propose(run, base.pinned, excused, edited_unseen(run, base))
-    proposed = proposed.returning(returns(base.repository, base.tips, proposed.proposals, proposed.rules))
-    keys = [each.change.key for each in proposed.proposals]
-    approved: Container[str] = set(asked.client.approvals(keys).approved) if asked.client and keys else ()
-    is_all_drift = keys and not any(each.pinned for each in proposed.proposals)
-    explanation = gate if is_all_drift else explain_proposals(run, proposed, approved, extent)
-    source = origin(run.project, base, asked.trunk)
-    return collect(run, proposed, explanation, base, source, gate.passed, asked.lacking), explanation
-
-
-def drift_alone(run: Run, gate: Explanation) -> Bundle:
+def drift_alone(run: Run, result: Result) -> Bundle:
     """A failed run against its own pins, for `golden serve`."""
-    return collect(run, propose(run, run.pinned), gate, None, origin(run.project, None, False), gate.passed)
+    return collect(run, propose(run, run.pinned), result, None, origin(run.project, None, False))

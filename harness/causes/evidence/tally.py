@@ -1,0 +1,130 @@
+"""Sums up the evidence of a cause's cases, and puts the causes in order of risk."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from harness import ids
+from harness.causes.evidence.model import Evidence, MachineCode
+from harness.causes.explanation import Explanation
+from harness.causes.risk import Risk, best, risk_of, worst
+from harness.lanes.verdicts import WORST_FIRST, Behaviour
+
+WORST_KEPT = 20
+_NO_EVIDENCE = Evidence()
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The evidence of some cases. It stays small however many they are, so the service can store it."""
+
+    cases: int
+    risk: Risk = Risk.UNKNOWN
+    risks: Mapping[Risk, int] = field(default_factory=dict)  # Cases by class, worst first.
+    dangers: Sequence[tuple[str, int, str]] = ()  # Each in words, its number of cases, and one of them.
+    behaviours: Mapping[str, int] = field(default_factory=dict)  # Cases by verdict, worst first.
+    worst_behaviours: Sequence[tuple[str, Behaviour]] = ()
+    identical: int = 0
+    differing: int = 0
+    rejected: int = 0
+    not_verified: Mapping[str, int] = field(default_factory=dict)  # Cases by reason.
+    toolchains: Sequence[str] = ()
+    worst_code: Sequence[tuple[str, MachineCode]] = ()
+    # For each of those worst cases that has other causes, their ids. They may be what does it.
+    other_causes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def compiled(self) -> int:
+        return self.identical + self.differing + self.rejected
+
+
+def tally(
+    evidence: Mapping[str, Evidence],
+    risks: Iterable[Risk],
+    cause: str = "",
+    causes_of: Callable[[str], Iterable[str]] = lambda _: (),
+) -> Tally:
+    """`evidence` is by case, and `risks` has one class for every case, with or without evidence."""
+    by_risk = Counter(risks)
+    others = {case: [each for each in causes_of(case) if each != cause] for case in evidence}
+    # Of equally bad cases, the one with the fewest other causes says most about this cause.
+    cases = sorted(evidence, key=lambda case: (len(others[case]), case))
+    code = [(case, found) for case in cases if (found := evidence[case].machine_code)]
+    compiled = [(case, found) for case, found in code if found.change or found.rejected]
+    compiled.sort(key=lambda each: each[1].severity, reverse=True)
+    ran = [(case, seen) for case in cases if (seen := evidence[case].without_picture().behaviour)]
+    ran.sort(key=lambda each: (WORST_FIRST.index(each[1].verdict), -(each[1].ulps or 0)))
+    endangered: dict[str, list[str]] = defaultdict(list)
+    for case in cases:
+        for danger in evidence[case].dangers:
+            if not (cause and danger.cause) or danger.cause == cause:
+                endangered[danger.words].append(case)
+    dangers = sorted(endangered.items(), key=lambda each: -len(each[1]))[:WORST_KEPT]
+    named = [case for case, _ in (*compiled[:WORST_KEPT], *ran[:WORST_KEPT])]
+    reasons = Counter(found.summary for _, found in code if not (found.change or found.rejected))
+    return Tally(
+        cases=by_risk.total(),
+        risk=worst(by_risk),
+        risks={risk: by_risk[risk] for risk in Risk if risk in by_risk},
+        dangers=[(words, len(members), members[0]) for words, members in dangers],
+        behaviours=dict(Counter(found.verdict for _, found in ran)),
+        worst_behaviours=ran[:WORST_KEPT],
+        identical=sum(found.identical for _, found in compiled),
+        differing=sum(not (found.identical or found.rejected) for _, found in compiled),
+        rejected=sum(found.rejected for _, found in compiled),
+        not_verified=dict(reasons.most_common(WORST_KEPT)),
+        toolchains=sorted({found.toolchain for _, found in compiled} - {""}),
+        worst_code=compiled[:WORST_KEPT],
+        other_causes={case: others[case][:WORST_KEPT] for case in named if others[case]},
+    )
+
+
+def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explanation:
+    """With a risk for each case, a tally for each cause, and the riskiest cause first.
+
+    No case gets a better class than `at_best`, which is for evidence that cannot be trusted.
+    """
+    risks = {case: worst([risk, at_best]) for case, risk in _case_risks(explanation).items()}
+    cause_risks = _cause_risks(explanation, risks)
+    tallies = {}
+    for cause in explanation.causes:
+        found = tally(
+            {case: explanation.evidence[case] for case in cause.cases if case in explanation.evidence},
+            (risks[case] for case in cause.cases),
+            cause.id,
+            lambda case: (each.id for each in explanation.causes_of[case]),
+        )
+        tallies[cause.id] = replace(found, risk=cause_risks[cause.id])
+    causes = sorted(explanation.causes, key=lambda cause: cause_risks[cause.id].rank)
+    return replace(explanation, causes=causes, risks=risks, tallies=tallies)
+
+
+def _case_risks(explanation: Explanation) -> dict[str, Risk]:
+    verdict = explanation.verdict
+    unrecorded = {case for cases in verdict.unrecorded.values() for case in cases}
+    risks = {}
+    for case in explanation.causes_of:
+        risks[case] = risk_of(explanation.evidence.get(case, _NO_EVIDENCE))
+        if case in unrecorded or ids.family_of(case) in verdict.changed_rules:
+            risks[case] = worst([risks[case], Risk.UNKNOWN])  # Evidence is about the text alone.
+    return risks | {case.id: Risk.BROKEN for case in verdict.cases if case.is_unsound}
+
+
+def _cause_risks(explanation: Explanation, risks: Mapping[str, Risk]) -> dict[str, Risk]:
+    """A case's risk counts against those of its causes that are least often harmless elsewhere.
+
+    Say `nofree added` is in 18 kernels, 17 with the same results, and the 18th also lost a barrier. The best
+    case of `nofree added` has the same results, and the best case of `barrier removed` has a race. So the
+    race counts against the barrier, and the attribute stays harmless. The 18th kernel still needs both.
+    """
+    best_case = {cause.id: best(risks[case] for case in cause.cases) for cause in explanation.causes}
+    found = dict(best_case)
+    for case, causes in explanation.causes_of.items():
+        likeliest = worst(best_case[cause.id] for cause in causes)
+        for cause in causes:
+            if best_case[cause.id] is likeliest:
+                found[cause.id] = worst([found[cause.id], risks[case]])
+        for danger in explanation.evidence.get(case, _NO_EVIDENCE).dangers:
+            if danger.cause in found:
+                found[danger.cause] = worst([found[danger.cause], Risk.SYNCHRONIZATION])
+    return found
