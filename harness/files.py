@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+TEMPORARY = ".writing"
+
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
@@ -19,8 +21,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """Hold the folder's lock: the temporary name is fixed, so that the next write clears a crash's litter."""
-    temporary = path.with_name(".writing")
+    """Hold the folder's lock. The temporary name is fixed, so the next write replaces a crash's."""
+    temporary = path.with_name(TEMPORARY)
     try:
         with temporary.open("wb") as file:
             file.write(text.encode(errors="backslashreplace"))

@@ -13,6 +13,8 @@ from harness.errors import BadArtifact
 MAX_FILE = 256 << 20
 UNKNOWN = "-"
 """The digest that an imported pin lacks."""
+INSTALLED = "installed packages"
+"""The entry among an outcome's tools that lists the Python packages from outside the checkout."""
 
 
 def encoded(text: str) -> bytes:
@@ -121,4 +123,5 @@ class Outcome:
     content: Content | Failure
     artifact: Artifact | None = None
     violations: tuple[Violation, ...] = ()
-    tools: Mapping[str, str] = field(default_factory=dict)
+    tools: Mapping[str, str] = field(default_factory=dict)  # Versions by name, if they were asked for.
+    outside: frozenset[str] = frozenset()  # The names of the tools that are not in the checkout.

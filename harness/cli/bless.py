@@ -44,7 +44,10 @@ def rebless(
     ] = False,
     server: frame.Server = None,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: Annotated[
+        Extent | None,
+        typer.Option(help="How many changed cases to compile. Default: all, and show a sample."),
+    ] = None,
     without_engines: frame.WithoutEngines = None,
 ) -> None:
     """Re-pin what changed. Exits 0 when done, 1 if anything was refused, 2 if it could not run.
@@ -64,7 +67,8 @@ def rebless(
         from_blame=from_blame,
         approved=approved,
         server=server,
-        evidence=evidence,
+        evidence=evidence or Extent.SAMPLE,
+        compiled=evidence or Extent.ALL,
         without_engines=frozenset(without_engines or ()),
         has_terminal=sys.stdin.isatty(),
     )

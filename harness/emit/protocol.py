@@ -33,6 +33,7 @@ class Description:
     has_inputs: bool
     # The same rules as the first release spelled them, if that differs. Older pin files hold these.
     former_rules: Mapping[str, str] = field(default_factory=dict)
+    unbuilt: str = ""  # Why its cases cannot be listed.
 
     @property
     def exact(self) -> bool:

@@ -11,7 +11,7 @@ from harness.emit.protocol import Description, Keep, Mode
 from harness.emit.shard import Shard
 from harness.errors import BadArtifact, GoldenError, nearest
 from harness.ids import Selection
-from harness.outcomes import Artifact, Digests, Outcome, encoded, sha256
+from harness.outcomes import Artifact, Digests, Failure, Outcome, encoded, sha256
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.pins.upgrades import has_older_digests, is_upgrade
@@ -94,7 +94,14 @@ def run_gate(
 def with_verdict(
     run: Run, selected: list[str], outcomes: Mapping[str, Outcome], recorded: Container[str]
 ) -> Run:
-    rules = {name: family.rules for name, family in run.plan.families.items()}
+    # Without its build, a family's kind and cases are unknown. Its pins are errors, which nothing can remove.
+    unbuilt = {n: Failure(f.unbuilt) for n, f in run.plan.families.items() if f.unbuilt and n in run.pinned}
+    if unbuilt and not run.shard:
+        pins = {case: failure for name, failure in unbuilt.items() for case in run.pinned[name].pins}
+        covered = {ids.family_of(case) for case in selected if case in pins}
+        selected = [case for case in selected if case in pins or ids.family_of(case) not in covered]
+        outcomes = {**outcomes, **{case: Outcome(case, failure) for case, failure in pins.items()}}
+    rules = {n: run.pinned[n].rules if n in unbuilt else f.rules for n, f in run.plan.families.items()}
     former = {name: family.former_rules for name, family in run.plan.families.items()}
     verdict = judge(selected, outcomes, rules, run.pinned, recorded, former)
     if cosmetic := _cosmetic_by_text(replace(run, verdict=verdict)):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import GoldenError
-from harness.files import locked, write_atomically
+from harness.files import TEMPORARY, locked, write_atomically
 from harness.pins import blessing, file
 from harness.pins.blessing import Blessing
 from harness.pins.file import BadMerge, FamilyPins
@@ -55,11 +55,18 @@ class Goldens:
         with locked(self.folder):
             yield
 
-    def write(self, record: Blessing | None, families: Mapping[str, FamilyPins]) -> None:
-        """Under the lock. The record goes first, so that no pin ever names a blessing that is not there."""
-        if record:
-            self.records.mkdir(exist_ok=True)
-            write_atomically(self.record_path(record.id), blessing.render(record))
+    def write_blessing(self, record: Blessing) -> None:
+        """Hold the lock."""
+        self.records.mkdir(exist_ok=True)
+        write_atomically(self.record_path(record.id), blessing.render(record))
+
+    def clear_litter(self) -> None:
+        """Deletes the temporary files of a writer that was killed. Hold the lock."""
+        for folder in (self.folder, self.records):
+            (folder / TEMPORARY).unlink(missing_ok=True)
+
+    def write(self, families: Mapping[str, FamilyPins]) -> None:
+        """Hold the lock. The file of a family with no pins is deleted."""
         # Deletions first: where case is ignored, `Gemm.pins` and `gemm.pins` are one file.
         for family, pins in sorted(families.items(), key=lambda item: (bool(item[1].pins), item[0])):
             if pins.pins:

@@ -63,6 +63,7 @@ class Family:
     timeout: float | None = None
     inputs: Sequence[str] | None = None
     protocol: str = ""  # Of a family that is found, not declared.
+    unbuilt: str = ""  # Why the cases of a found family cannot be listed. Its one case then fails.
     points: dict[str, Mapping[str, Any]] = field(init=False)  # By their spelling in a case id.
 
     def __post_init__(self) -> None:
@@ -151,7 +152,9 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
         'a list of files, folders and globs, as in ["kernels/*.cl"]',
     ),
 }
-OPTIONS = tuple(f.name for f in fields(Family) if f.init and f.name not in ("emit", "where", "protocol"))
+OPTIONS = tuple(
+    f.name for f in fields(Family) if f.init and f.name not in ("emit", "where", "protocol", "unbuilt")
+)
 
 
 def _points(params: Params) -> dict[str, Mapping[str, Any]]:

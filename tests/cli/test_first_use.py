@@ -51,7 +51,7 @@ def test_every_command_has_an_example_and_is_in_the_manual():
 
 def test_the_files_of_a_build_are_a_family(empty):
     empty.write("golden.toml", '[[files]]\nname = "built"\nglob = "build/**/*.ll"\n')
-    assert "Build first" in empty.check(code=2).err
+    assert "Build first" in empty.check(code=1).out
     for name in ("a.ll", "deep é/b.ll"):
         empty.write(f"build/{name}", MODULE)
     empty.bless()

@@ -113,6 +113,7 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         where=family.where,
         rules=rules,
         former_rules={} if former_rules == rules else former_rules,
+        unbuilt=family.unbuilt,
         outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
         axes=tuple(family.axes),
         labels=tuple(family.points),

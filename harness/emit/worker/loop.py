@@ -5,7 +5,7 @@ import itertools
 import os
 import signal
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from harness.emit.protocol import SLOW, Keep, Mode, Task
 from harness.emit.worker import engines, parity
 from harness.emit.worker.discovery import Loaded, users_traceback
 from harness.emit.worker.parity import Given
-from harness.emit.worker.tools import tool_versions
+from harness.emit.worker.tools import ToolLog
 from harness.emit.worker.trace.facts import UNSTEADY
 from harness.emit.worker.trace.watch import WATCH
 from harness.emitter import Emitter, Refused
@@ -38,7 +38,6 @@ class Worker:
         self._project, self._families, self._log = project, families, folder / "log"
         self._paths = (folder / str(number) for number in itertools.count())
         self._scratch = folder / "tmp"
-        self._tools: dict[str, str] = {}
 
     def serve(self, coordinator: wire.Wire) -> None:
         # The coordinator's signal before it kills a worker, so that the log says where it hung.
@@ -65,7 +64,6 @@ class Worker:
                         break
 
     def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
-        self._tools = {}
         given = self._emit(loaded, loaded.family.emit, task, mode)
         others = {
             name: self._emit(loaded, engine, task, mode)
@@ -84,7 +82,9 @@ class Worker:
                     outcome = replace(outcome, violations=tuple(found))
             except BaseException as error:
                 outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
-            outcomes[name] = replace(outcome, tools=self._tools) if self._tools else outcome
+            if mode.confirming:
+                outcome = replace(outcome, tools=self._tools.versions, outside=self._tools.outside)
+            outcomes[name] = outcome
         return list(outcomes.values())
 
     def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
@@ -92,11 +92,11 @@ class Worker:
             if os.lseek(2, 0, os.SEEK_END):
                 os.truncate(self._log, 0)
         try:
-            with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
-                outputs = engines.emit(loaded, engine, case, self._project.max_output, self._log)
-                if mode.confirming:
-                    self._tools |= tool_versions(engine, case)
-                return outputs
+            with (
+                engines.fresh_case(self._project, loaded, task, self._scratch) as case,
+                self._tools.recording(engine, case) if mode.confirming else nullcontext(),
+            ):
+                return engines.emit(loaded, engine, case, self._project.max_output, self._log)
         except Refused as refusal:
             return Refusal(str(refusal))
         except BaseException as error:
@@ -137,6 +137,10 @@ class Worker:
             for invariant in loaded.invariants:
                 for message in violations(invariant, subject):
                     yield Violation("invariant", name_of(invariant), message)
+
+    @cached_property
+    def _tools(self) -> ToolLog:
+        return ToolLog(self._project, self._scratch)
 
     @cached_property
     def _compilers(self) -> "Compilers":

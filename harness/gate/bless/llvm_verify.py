@@ -1,4 +1,4 @@
-"""IR is blessed only if its own flavor's LLVM takes it, or no such LLVM is at hand."""
+"""Refusing to bless IR that its flavor's LLVM rejects. Without that LLVM, it is recorded as not verified."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from harness.llvm.toolchains.finding import Toolchain
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
 
 MOST_COMPILED = 256
-"""Compiling finds what the verifier cannot, such as an intrinsic of another arch, but costs far more."""
+"""How many cases are compiled when `--evidence` asks for fewer than all. The rest are only verified."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Verification:
 
 
 def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> dict[str, Verification]:
-    """Takes from `choice` what LLVM rejects, and says by flavor what was checked."""
+    """Removes from `choice` the cases that LLVM rejects. Returns what was checked, by flavor."""
     artifacts = {
         name: case.outcome.artifact
         for name, case in (choice.taken | choice.refreshed).items()

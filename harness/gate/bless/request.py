@@ -28,6 +28,7 @@ class BlessRequest:
     approved: bool = False
     server: str | None = None
     evidence: Extent = Extent.SAMPLE
+    compiled: Extent = Extent.ALL  # How many of the cases to bless must also compile.
     without_engines: frozenset[str] = frozenset()
     has_terminal: bool = False
 

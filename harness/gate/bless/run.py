@@ -77,7 +77,7 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
     blame, origins = _trace(run, selected) if request.from_blame else (None, {})
 
     with Compilers(project.llvm) as compilers:
-        verified = verify(run, choice, compilers, request.evidence)
+        verified = verify(run, choice, compilers, request.compiled)
     tools = confirm(run, choice)
     choosing.keep_rules_whole(choice, run)
 

@@ -19,7 +19,7 @@ from harness.gate.run import Run
 from harness.history.git import Repository
 from harness.ids import Selection
 from harness.kinds import BUILT_IN
-from harness.outcomes import Digests, Failure, Outcome, Refusal, deciding, decoded, encoded
+from harness.outcomes import INSTALLED, Digests, Failure, Outcome, Refusal, deciding, decoded, encoded
 from harness.pins.verdict import Judged
 
 # The first emission has seed 0. Under this one, most small sets of short words iterate differently.
@@ -52,7 +52,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
     ]
     for again in answers + absent:
         if (case := cases.get(again.id)) and case.outcome:
-            tools[ids.axes_of(again.id)[1]] |= again.tools
+            _add_tools(tools[ids.axes_of(again.id)[1]], again.tools)
             if (
                 deciding(again.content, case.exact) != deciding(case.outcome.content, case.exact)
                 or again.violations
@@ -72,6 +72,13 @@ def confirm(run: Run, choice: Choice) -> Tools:
     for found in tools.values():
         found |= {f"engine {name}": "left out" for name in run.without_engines}
     return {flavor: dict(sorted(found.items())) for flavor, found in sorted(tools.items()) if found}
+
+
+def _add_tools(known: dict[str, str], more: Mapping[str, str]) -> None:
+    installed = {name for each in (known, more) for name in each.get(INSTALLED, "").split()}
+    known |= more
+    if INSTALLED in known:
+        known[INSTALLED] = " ".join(sorted(installed))
 
 
 def _chosen(choice: Choice, family: str) -> list[str]:

@@ -31,7 +31,7 @@ def upgrade_pins(run: Run, choice: Choice) -> list[str]:
                 pins = {c: new for c, pin in pins.items() if (new := _current_pin(pin, judged.get(c)))}
             if len(pins) == len(file.pins):
                 files[family] = FamilyPins(rules, file.rules_blessing, pins)
-        goldens.write(None, files)
+        goldens.write(files)
     return sorted(files)
 
 

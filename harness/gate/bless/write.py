@@ -22,13 +22,14 @@ from harness.pins.blessing import Blessing
 from harness.pins.db import connection, pins, texts
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.goldens import Goldens
+from harness.pins.journal import finish_blessings, is_unfinished, write_blessings
 from harness.pins.verdict import Judged, Rules
 
 
 @dataclass(frozen=True)
 class TracedCommit:
     commit: Commit
-    skipped: tuple[Commit, ...] = ()  # Any of these may have done it instead.
+    skipped: tuple[Commit, ...] = ()  # Commits that do not build, any of which may be the real origin.
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,21 @@ class Intent:
     link: str | None
     tools: Tools
     verified: Mapping[str, Verification]
-    # By case, the commits that moved it, oldest first. None is a change that `reason` answers for.
+    # By case, the commits that moved it, oldest first. None stands for the change that `reason` explains.
     origins: Mapping[str, Sequence[TracedCommit | None]] = field(default_factory=dict)
     rules: Mapping[str, Rules] = field(default_factory=dict)  # For imported families that are not declared.
 
 
 def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[Blessing]:
-    """One record for each origin, and none if another `rebless` has just done the same."""
+    """Writes one record for each origin, or none if another `rebless` has just blessed the same changes."""
     goldens = Goldens(run.project.goldens)
     chosen = choice.taken | choice.refreshed
     families = {*map(ids.family_of, chosen), *conflicted}
-    if not families:
+    state = run.project.state()
+    if not (families or is_unfinished(state)):
         return []
     with goldens.lock():
+        finish_blessings(goldens, state)
         # Read again under the lock, so that what another `rebless` wrote meanwhile is kept.
         present = set(goldens.families())
         files = {name: _current(name, run, goldens, conflicted) for name in families & present}
@@ -71,12 +74,10 @@ def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[B
                 run, goldens, files, entries, {ids.family_of(c): b for c, b in latest.items()}, intent.rules
             )
             # Texts first: if the database cannot be used, nothing has been changed yet.
-            with connection.transaction(run.project.state()) as database:
+            with connection.transaction(state) as database:
                 texts.store(database, [case.outcome for case in changes if case.outcome])
-        for record in records.values():  # First, so that no pin ever names a blessing that is not there.
-            goldens.write(record, {})
-        goldens.write(None, files)
-        with connection.transaction(run.project.state()) as database:
+        write_blessings(goldens, state, list(records.values()), files)
+        with connection.transaction(state) as database:
             pins.fill(database, goldens, entries)
     return list(records.values())
 
@@ -94,6 +95,7 @@ def _current(family: str, run: Run, goldens: Goldens, conflicted: Sides) -> Fami
 
 
 def _is_open(case: Judged, file: FamilyPins | None, run: Run) -> bool:
+    """Whether the case still needs blessing. Raises if someone else has pinned other output meanwhile."""
     family = ids.family_of(case.id)
     pin, judged = file.pins.get(case.id) if file else None, run.pinned.get(family)
     rules = run.plan.families[family].rules if family in run.plan.families else None

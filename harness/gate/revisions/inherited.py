@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from harness import ids
 from harness.errors import GoldenError
+from harness.gate.revisions.outside_tools import unrecorded_tools
 from harness.gate.run import Run
 from harness.history.ci import base_and_tips
 from harness.history.emitting import Emitted, emit_at
@@ -26,14 +27,14 @@ from harness.wording import listed
 class Inheritance:
     base: str
     cases: frozenset[str] = frozenset()
-    trouble: str = ""  # Why the base could not be asked or believed, so that nothing counts as inherited.
+    trouble: str = ""  # Why the base's output is missing or cannot be trusted. Nothing is then inherited.
 
 
 def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance:
-    """Those of `cases` that have the same pin, the same rules and the same output at the base.
+    """Finds the `cases` that have the same pin, the same rules and the same output at the base.
 
-    An error hides the output, and a broken invariant or a change of rules is no drift to wait out,
-    so none of those is ever inherited.
+    Errors, broken invariants and changes of rules are never inherited: an error hides the output,
+    and the other two are not drift.
     """
     repository = Repository.required(run.project.root)
     repository.require_inside(run.project.goldens)
@@ -50,31 +51,40 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
     if not asked:
         return Inheritance(base)
     try:
-        then = emit_at(run.project, run.session, repository, base, asked)
+        then = emit_at(run.project, run.session, repository, base, asked, with_tools=True)
     except DoesNotRun as error:
         return Inheritance(base, trouble=error.brief)
     alike = [case for case in asked.values() if _is_alike(case, run, then)]
-    if not (doubts := _doubts(run, repository, base, [case for case in alike if case.fails])):
+    failing = [case for case in alike if case.fails]
+    if unrecorded := unrecorded_tools(run, failing, then.outcomes):
+        first = min(unrecorded)
+        return Inheritance(
+            base,
+            trouble=f"{first} comes from {unrecorded[first]}, which is outside the checkout and is not what "
+            "its blessing recorded, so this branch may have changed it. Run `rebless` on the trunk, "
+            "or have `setup` build it in the checkout",
+        )
+    if not (doubts := _doubts(run, repository, base, failing)):
         return Inheritance(base, frozenset(case.id for case in alike))
     if is_cut(repository, base):
         raise GoldenError(
             f"the clone is too shallow to show whose drift this is. Run: {fetch_command(repository)}"
         )
-    # What reaches one case of another revision may reach any, so no answer of the base is believed.
+    # If today's compiler affects one case at another revision it may affect all, so none is inherited.
     names = sorted(doubts)
     return Inheritance(
         base,
         trouble=f"no earlier commit reproduces the pins of {listed(names, 2)} ({doubts[names[0]]}). "
-        "Either a tool outside git has changed, which `rebless` on the trunk mends, or today's compiler "
+        "Either a tool outside git has changed, which `rebless` on the trunk fixes, or today's compiler "
         "reaches other revisions, and `setup` must build their own",
     )
 
 
 def _doubts(run: Run, repository: Repository, base: str, cases: Sequence[Judged]) -> Mapping[str, str]:
-    """The cases that no commit before the base gives as pinned, each with why.
+    """Returns the cases whose pin no commit before the base reproduces, each with the reason.
 
-    If today's compiler reached other revisions, the base would agree with any branch. A commit that
-    still gives the pin shows that it does not. For a new case, that is a commit without it.
+    If other revisions ran today's compiler, the base would agree with any branch. An earlier commit that
+    still emits the pinned output shows that they do not. For a new case, so does a commit without the case.
     """
     if not cases:
         return {}

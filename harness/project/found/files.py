@@ -1,15 +1,20 @@
 """`[[files]]`: a family whose cases are the files that a build has produced."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from harness import kinds
 from harness.emitter import Case
 from harness.errors import GoldenError
+from harness.kinds import BUILT_IN, DEFAULT
 from harness.project.declare import Family, declare
 from harness.project.found.search import FamilySearch, matches
+
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def", ".td")
 
 
 @dataclass(frozen=True)
@@ -19,23 +24,71 @@ class Files:
     options: Mapping[str, Any]
 
     def families(self, search: FamilySearch) -> list[Family]:
-        """Looked for in a worker, so that another revision's `setup` has run by then."""
+        """Runs in a worker, so that another revision's `setup` has built the files by then."""
         # Ids start below the fixed folders, so that moving the build folder renames no case.
         parts = Path(self.glob).parts
         fixed = next((at for at, part in enumerate(parts) if set(part) & set("*?[")), len(parts) - 1)
         folder = search.root.joinpath(*parts[:fixed])
-        found = sorted(
-            path for path in matches(folder, "/".join(parts[fixed:]), self.where) if path.is_file()
-        )
-        if not found:
-            raise GoldenError(f"{self.where}: {self.glob!r} matches no file. Build first, or mend `glob`.")
+        found = [path for path in matches(folder, "/".join(parts[fixed:]), self.where) if path.is_file()]
+        build = _Build(search.root, folder, found, self.options.get("inputs") or ())
+        unbuilt = "" if found else f"{self.glob!r} matches no file. Build first, or fix `glob`."
 
         def read(case: Case) -> bytes:
-            with Path(folder, case.params["file"]).open("rb") as file:
+            if unbuilt:
+                raise GoldenError(unbuilt)
+            path = Path(folder, case.params["file"])
+            build.require_fresh(path)
+            with path.open("rb") as file:
                 return file.read(search.limit + 1)
 
-        names = [path.relative_to(folder).as_posix() for path in found]
-        kind = kinds.of_suffixes({path.suffix.lower() for path in found})
-        return [
-            declare(read, self.where, {"kind": kind, **self.options, "params": {"file": names}, "axes": ()})
-        ]
+        suffixes = {path.suffix.lower() for path in found}
+        kind = next((name for name, each in BUILT_IN.items() if suffixes <= set(each.suffixes)), DEFAULT)
+        params = {"file": [path.relative_to(folder).as_posix() for path in found]} if found else {}
+        family = declare(read, self.where, {"kind": kind, **self.options, "params": params, "axes": ()})
+        return [replace(family, unbuilt=unbuilt)]
+
+
+@dataclass(frozen=True)
+class _Build:
+    root: Path
+    folder: Path
+    outputs: Sequence[Path]
+    inputs: Sequence[str]
+
+    def require_fresh(self, output: Path) -> None:
+        newest = self._newest_inputs
+        time, source = max(newest.get(stem, (0, output)) for stem in (None, _stem(output)))
+        if time > output.stat().st_mtime_ns:
+            built, source_name = (os.path.relpath(path, self.root) for path in (output, source))
+            raise GoldenError(f"{built} is older than its input {source_name}. Build it again.")
+
+    @cached_property
+    def _newest_inputs(self) -> dict[str | None, tuple[int, Path]]:
+        """By the stem of the outputs that it is an input of, and under None for the inputs of all.
+
+        An incremental build leaves b.ll alone after an edit to a.c, so a.c counts only for a.ll.
+        """
+        outputs, stems = set(self.outputs), set(map(_stem, self.outputs))
+        newest: dict[str | None, tuple[int, Path]] = {}
+        for pattern in self.inputs:
+            if not (paths := list(self._files(pattern))):
+                raise GoldenError(f"the input {pattern!r} matches no file. Fix `inputs`.")
+            for path in set(paths) - outputs:
+                stem = _stem(path) if _stem(path) in stems and path.suffix not in _HEADERS else None
+                newest[stem] = max(newest.get(stem, (0, path)), (path.stat().st_mtime_ns, path))
+        return newest
+
+    def _files(self, pattern: str) -> Iterator[Path]:
+        """A folder stands for its files, apart from hidden ones, Python's caches and the build itself."""
+        for name in glob.glob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207
+            match = self.root / name
+            if match.is_file():
+                yield match
+            for inside, folders, files in os.walk(match):
+                skipped = (self.folder, Path(inside, "__pycache__"))
+                folders[:] = [f for f in folders if f[0] != "." and Path(inside, f) not in skipped]
+                yield from filter(Path.is_file, (Path(inside, f) for f in files if f[0] != "."))
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0]

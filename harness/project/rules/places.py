@@ -5,7 +5,6 @@ import re
 import site
 import sys
 import sysconfig
-from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
@@ -45,13 +44,16 @@ def file_of_class(kind: type) -> str | None:
     return file_of(sys.modules[kind.__module__]) if kind.__module__ in sys.modules else "<unknown>"
 
 
+def checkout_of(root: Path) -> Path:
+    """The top of the git checkout that holds a project, or else the project's own folder."""
+    return next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+
+
 class LocalPaths:
     """Replaces the folders that differ by checkout, by user or by run with their names."""
 
     def __init__(self, root: Path) -> None:
-        folders = {"{root}": root}
-        with suppress(StopIteration):
-            folders["{repository}"] = next(each for each in (root, *root.parents) if (each / ".git").exists())
+        folders = {"{root}": root, "{repository}": checkout_of(root)}
         if scratch := os.environ.get("TMPDIR"):
             folders["{tmp}"] = Path(scratch).parent  # It holds a worker's empty caches too.
         if sys.prefix != sys.base_prefix:

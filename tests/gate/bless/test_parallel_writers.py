@@ -1,6 +1,9 @@
 """However writers overlap or die, the pins are old or new."""
 
+import json
 import shutil
+
+import pytest
 
 
 def test_one_job_and_eight_write_the_same_pins(project):
@@ -19,21 +22,31 @@ def test_blessings_at_once_keep_each_other(project):
     project.check(code=0)
 
 
-def test_a_kill_between_two_files_leaves_no_mix_that_passes(blessed):
+def claimed(project):
+    records = map(json.loads, project.goldens("blessings/*.json").values())
+    return sum(counts.get("drift", 0) for record in records for counts in record["changes"].values())
+
+
+@pytest.mark.parametrize(("renames", "written"), [(1, 0), (2, 4), (3, 8)])
+def test_a_kill_between_two_files_leaves_no_mix_that_passes_and_no_false_record(blessed, renames, written):
     blessed.edit("compiler.py", "add nsw", "add")
     before = blessed.goldens()
-    script = """
-import os, sys
+    script = f"""
+import itertools, os, sys
+done = itertools.count()  # The record, alpha, beta, and the record again.
 def die(event, arguments):
-    if event == "os.rename" and str(arguments[1]).endswith("beta.pins"):
+    if event == "os.rename" and "/goldens/" in str(arguments[1]) and next(done) == {renames}:
         os.kill(os.getpid(), 9)
 sys.addaudithook(die)
 from harness.cli import rebless
 rebless()
 """
     blessed.run("python", "-c", script, "--yes", "--reason", "Killed", code=-9)
-    assert blessed.goldens()["beta.pins"] == before["beta.pins"]
-    assert sorted(blessed.statuses(code=1).values()) == ["drift"] * 4 + ["match"] * 4
+    assert (blessed.goldens()["beta.pins"] == before["beta.pins"]) == (written < 8)
+    statuses = blessed.statuses(code=int(written < 8))
+    assert sorted(statuses.values()) == ["drift"] * (8 - written) + ["match"] * written
+    assert claimed(blessed) == 0
     blessed.bless()
     blessed.check(code=0)
-    assert ".writing" not in blessed.goldens()
+    assert not any(".writing" in name for name in blessed.goldens())
+    assert claimed(blessed) == 8 and len(blessed.goldens("blessings/*")) == 2 + (written == 4)

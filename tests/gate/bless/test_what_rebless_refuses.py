@@ -34,15 +34,15 @@ def test_the_machine_code_of_refused_ir_is_not_blessed(empty):
         assert empty.goldens() == before
 
 
-def test_one_abort_in_the_sample_has_the_whole_family_compiled(empty):
+@pytest.mark.parametrize(("bad", "options"), [((99,), ()), ((0, 99), ("--evidence", "sample"))])
+def test_every_case_is_compiled_and_with_a_sample_every_case_of_a_family_that_aborts(empty, bad, options):
     empty.write("golden.toml", 'archs = ["gfx942"]\nflavors = ["llvm22"]')
     # Sorted as text, n=99 comes last and so is past the sample.
-    bits = '32 if case.params["n"] in (0, 99) else 64'
+    bits = f'32 if case.params["n"] in {bad} else 64'
     empty.write("families/vote.py", VOTE.format(count=MOST_COMPILED + 2, bits=bits, options=""))
-    empty.bless(code=1)
+    empty.bless(*options, code=1)
     assert {case.rpartition("/")[2] for case, s in empty.statuses(code=1).items() if s == "new"} == {
-        "n=0",
-        "n=99",
+        f"n={n}" for n in bad
     }
 
 

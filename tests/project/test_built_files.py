@@ -1,0 +1,53 @@
+"""A `[[files]]` family passes only if its build is there and up to date."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+A, B = (f"built/-/-/file={name}.json" for name in "ab")
+
+
+@pytest.fixture
+def built(one):
+    toml = '[[files]]\nname = "built"\nglob = "build/*.json"\ninputs = ["src", "build/*.json"]'
+    project = one('return "x"', toml=toml)
+    for second, name in enumerate(["src/a.c", "src/a.h", "src/b.c", "build/a.json", "build/b.json"]):
+        os.utime(project.write(name, "[1]"), (second + 1000, second + 1000))
+    project.bless()
+    return project
+
+
+def errors(project):
+    return {
+        case["id"]: case["error"] for case in project.report("--evidence", "none")["cases"] if "error" in case
+    }
+
+
+def test_a_file_that_is_older_than_its_input_fails_until_it_is_built(built):
+    def touch(name):
+        os.utime(built.root / name, (now := time.time(), now))
+
+    assert errors(built) == {}
+    touch("src/a.c")
+    assert errors(built) == {A: "build/a.json is older than its input src/a.c. Build it again."}
+    touch("build/a.json")
+    assert errors(built) == {}
+    touch("src/a.h")
+    touch("build/a.json")
+    assert list(errors(built)) == [B]
+    shutil.rmtree(built.root / "src")
+    assert "'src' matches no file" in errors(built)[A]
+
+
+def test_a_missing_build_fails_its_own_family_and_loses_no_pin(built):
+    before = built.goldens()
+    shutil.rmtree(built.root / "build")
+    report = built.report(code=1)
+    assert {case["id"] for case in report["cases"] if "Build first" in case.get("error", "")} == {A, B}
+    assert report["counts"]["match"] == 2 and not report["changed_rules"]
+    built.check("f", code=0)
+    assert built.statuses(A, code=1) == {A: "error"}
+    built.bless(code=1)
+    assert built.goldens() == before
