@@ -176,6 +176,12 @@ class Project:
 
 
 @pytest.fixture
+def real_launchers(monkeypatch):
+    """For tests of how launchers and workers start, and of what they see."""
+    monkeypatch.setattr(Project, "real_launchers", True)
+
+
+@pytest.fixture
 def empty(tmp_path):
     """A folder with nothing in it."""
     return Project(tmp_path / "project")

@@ -1,9 +1,6 @@
 import pytest
 
-from ..conftest import Project
-
 
 @pytest.fixture(autouse=True)
-def real_launchers(monkeypatch):
+def launchers(real_launchers):
     """These tests are about launchers and workers, so they get the real ones."""
-    monkeypatch.setattr(Project, "real_launchers", True)

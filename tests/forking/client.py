@@ -53,7 +53,10 @@ class Fork(subprocess.Popen):
         if argv and str(BIN / argv[0]) in COMMANDS:
             argv[0] = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
         variables = read_at_start(environment)
-        if not (argv and (role := _role(argv))) or before_exec or variables.keys() - USUAL:
+        role = argv and _role(argv)
+        if role == "launcher" and Path(variables.get("PYTHONPATH", "/"), "relocation.json").exists():
+            del variables["PYTHONPATH"]  # It is for another revision, and the fork will take it up.
+        if not role or before_exec or variables.keys() - USUAL:
             return super()._execute_child(*given)
         streams = {0: pipes[0], 1: pipes[3], 2: pipes[5]}
         descriptors = {n: n if own == -1 else own for n, own in streams.items()} | {n: n for n in passed}

@@ -135,9 +135,15 @@ def take_over(folder, environment, descriptors):
 
 def run(argv):
     """Gives the exit status. Python's own exit would also free every module, which is slow in a fork."""
-    sys.argv[:], sys.path[0] = argv, str(Path(argv[0]).parent)
     status = 0
     try:
+        del sys.path[0]
+        if folder := os.environ.get("PYTHONPATH"):
+            sys.path.insert(0, folder)
+            sys.modules.pop("sitecustomize", None)
+            importlib.import_module("sitecustomize")
+        sys.argv[:] = argv
+        sys.path.insert(0, str(Path(argv[0]).parent))
         runpy.run_path(argv[0], run_name="__main__")
     except SystemExit as ending:
         status = ending.code or 0

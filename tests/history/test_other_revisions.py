@@ -8,6 +8,8 @@ from hashlib import sha256
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("real_launchers")
+
 FAMILY = """
 from harness import family
 import mine

@@ -4,8 +4,11 @@ import os
 import re
 import signal
 import ssl
+import tempfile
 import uuid
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import httpx
 import pytest
@@ -92,22 +95,39 @@ class Serving:
         assert "Traceback" not in self.log.read_text(), self.log.read_text()
 
 
+def set_up(database_url, repository):
+    """Adds the projects and the people, and gives each one's token."""
+    with Database(database_url).opened() as database, database.write() as connection:
+        accounts.set_project(connection, "test", "compiler", repository)
+        accounts.set_project(connection, "test", "other")
+        tokens = {"ci": accounts.issue_token(connection, "test", "ci", project="compiler")[1]}
+        for name, role in PEOPLE.items():
+            accounts.add_account(connection, "test", name, [f"email:{name}@example.com", f"login:{name}"])
+            accounts.set_role(connection, "test", "compiler" if role else "other", name, role or Role.ADMIN)
+            tokens[name] = accounts.issue_token(connection, "test", "laptop", account=name)[1]
+    return tokens
+
+
+@cache
+def set_up_in_sqlite(repository):
+    """The file's bytes and the tokens. Copying is quicker than migrating."""
+    with tempfile.TemporaryDirectory() as folder:
+        tokens = set_up(f"sqlite:///{folder}/team.db", repository)
+        return Path(folder, "team.db").read_bytes(), tokens
+
+
 class Team(Serving):
     """Has the projects `compiler` and `other`, and an account `NAME@example.com` for each of PEOPLE."""
 
     def __init__(self, project, database_url, *options, env=None, repository=None):
         super().__init__(project, "--database", database_url, *options, env=env)
-        self.database_url, self.tokens = database_url, {}
-        with Database(database_url).opened() as database, database.write() as connection:
-            accounts.set_project(connection, "test", "compiler", repository)
-            accounts.set_project(connection, "test", "other")
-            self.tokens["ci"] = accounts.issue_token(connection, "test", "ci", project="compiler")[1]
-            for name, role in PEOPLE.items():
-                accounts.add_account(connection, "test", name, [f"email:{name}@example.com", f"login:{name}"])
-                accounts.set_role(
-                    connection, "test", "compiler" if role else "other", name, role or Role.ADMIN
-                )
-                self.tokens[name] = accounts.issue_token(connection, "test", "laptop", account=name)[1]
+        self.database_url, url = database_url, make_url(database_url)
+        if url.get_backend_name() == "sqlite" and not (file := Path(url.database)).exists():
+            data, tokens = set_up_in_sqlite(repository)
+            file.write_bytes(data)
+            self.tokens = dict(tokens)
+        else:
+            self.tokens = set_up(database_url, repository)
 
     def sign_in_link(self, name):
         with Database(self.database_url).opened() as database, database.write() as connection:
