@@ -21,7 +21,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """Hold the folder's lock. The temporary name is fixed, so the next write replaces a crash's."""
+    """The caller holds the folder's lock, since all writers use one temporary name."""
     temporary = path.with_name(TEMPORARY)
     try:
         with temporary.open("wb") as file:

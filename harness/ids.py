@@ -15,7 +15,7 @@ _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGN
 
 
 def check_name(name: object, what: str) -> str:
-    """Family names become file names, on every system that checks the pins out."""
+    """A family's name becomes a file name, so it must be valid on every system."""
     if not isinstance(name, str) or not _NAME.fullmatch(name) or _RESERVED_ON_WINDOWS.match(name):
         raise GoldenError(
             f"{name!r} cannot name {what}. Use up to 100 ASCII letters, digits, `_`, `-` and `.`, "
@@ -70,7 +70,7 @@ def arch_in(path: str) -> str | None:
 
 
 class Selection:
-    """Each pattern is a glob over a whole id, or over its leading parts. No pattern selects everything."""
+    """Each pattern is a glob over a whole id, or over its leading parts. An empty list selects all."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self.patterns = tuple(patterns)
@@ -90,7 +90,7 @@ class Selection:
         )
 
     def require_matches(self, cases: Collection[str]) -> None:
-        """One misspelt pattern among good ones must not shrink the gate unnoticed."""
+        """Raises if any pattern selects nothing, so that a typo cannot shrink the gate unnoticed."""
         known = {*cases, *(case.partition("#")[0] for case in cases)} if self._exact else set()
         for pattern in self.patterns:
             glob = self._globs.get(pattern)

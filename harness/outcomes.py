@@ -22,7 +22,7 @@ def encoded(text: str) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    """Bytes that are not UTF-8 survive, since every byte of a string counts."""
+    """Keeps bytes that are not UTF-8, since they count in the digests."""
     return data.decode(errors="surrogateescape")
 
 
@@ -30,7 +30,7 @@ def read_text(path: Path) -> str:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         data = b"" if size > MAX_FILE else file.read(size + 1)
-        if len(data) > size:  # A pipe has no size, so that is found out by reading.
+        if len(data) > size:  # A pipe has no size, so read on up to the limit.
             data += file.read(MAX_FILE + 1 - len(data))
         if max(size, len(data)) > MAX_FILE:
             raise BadArtifact(f"{path} is over the limit of {MAX_FILE >> 20} MB. Split it.")

@@ -1,4 +1,4 @@
-"""What a checkout has at its top, and a wheel carries inside the package."""
+"""Finding data files, which are at the top of a checkout and inside the package of a wheel."""
 
 from pathlib import Path
 

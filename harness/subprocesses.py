@@ -58,8 +58,8 @@ def mapped(
 def _start() -> None:
     import threading
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A handler in Python can miss it while waiting for a lock.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is handled by the parent.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A Python handler may not run during a lock wait.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -42,7 +42,7 @@ def blessed_texts(run: "Run", cases: Iterable[Judged]) -> dict[str, Artifact | s
 
 
 def keep(project: Project, outcomes: list[Outcome]) -> None:
-    """Saves a later recovery, if the database can be written."""
+    """Stores recovered texts so that they need not be emitted again, if the database can be written."""
     with suppress(GoldenError, OSError), connection.transaction(project.state()) as database:
         texts.store(database, outcomes)
 

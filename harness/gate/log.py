@@ -31,7 +31,7 @@ class Log:
 
 def log(project: Project, selection: Selection) -> Log:
     goldens, repository = Goldens(project.goldens), Repository.of(project.root)
-    # Records follow the branch and the database does not, so they say which entries belong here.
+    # The database has entries from every branch, so the checked-out records select among them.
     records = {each: goldens.read_blessing(each) for each in goldens.blessing_ids()}
     present = goldens.families()
     families = {*present, *(family for record in records.values() for family in record.changes)}
@@ -81,6 +81,6 @@ def _committed(
         for case, _, pin in edit.cases() if edit.from_first_parent else ():
             if pin:
                 found[edit.family].append((case, pin.blessing, pin.content))
-            elif len(remover) == 1:  # Records do not list their cases, so of two removers neither is named.
+            elif len(remover) == 1:  # Records list no cases, so with two removing blessings neither is named.
                 found[edit.family].append((case, remover[0], None))
     return found

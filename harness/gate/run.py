@@ -66,7 +66,7 @@ def run_gate(
         engines = {engine for family in plan.families.values() for engine in family.engines}
         for engine in without_engines - engines:
             raise GoldenError(f"no family has an engine {engine!r} to leave out. {nearest(engine, engines)}")
-        # Under other rules a pinned digest says nothing about today's.
+        # A worker may reuse a pin's canonical digest only while the family's rules are unchanged.
         unchanged = {name: file for name, file in pinned.items() if has_rules(file, plan.families.get(name))}
         shortcuts = {
             case: pin.content
@@ -75,16 +75,16 @@ def run_gate(
             for case, pin in file.pins.items()
             if not (reviewed and reviewed(case))
         }
-        # A raw digest planted in a pin must not carry a change past review, nor outlive `rebless`.
+        # Reviews and `rebless` recompute digests, so that a hand-edited raw digest cannot hide a change.
         afresh = mode.afresh or bool(reviewed) or keep is Keep.CHANGED
-        # Only `rebless` has a use for today's digest of bytes that an older canonicalizer pinned.
+        # An older canonicalizer's digest cannot be checked, so only `rebless` recomputes those.
         older = frozenset() if keep is Keep.CHANGED else _with_older_digests(plan, unchanged)
         tasks = plan.select(selection, shortcuts)
         if shard:
             tasks = shard.of(tasks)
         how = Mode(keep, without_engines=without_engines, afresh=afresh, never_afresh=older)
         outcomes = emission.outcomes(tasks, how, "Emitting")
-    if shard:  # Only `golden merge` can tell a removal, or that every case of a family is refused.
+    if shard:  # Only `golden merge` can see that a case was removed, or a whole family refused.
         selected = [case for case in selected if case in outcomes]
     run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard)
     recorded = goldens.blessing_ids() if mode.recorded is None else mode.recorded

@@ -21,7 +21,7 @@ class Blessing:
     link: str | None
     host: str
     tools: Mapping[str, Mapping[str, str]]  # By flavor, then by tool.
-    verified: Mapping[str, Mapping[str, str | int | None]]  # By flavor: which LLVM took how many cases.
+    verified: Mapping[str, Mapping[str, str | int | None]]  # By flavor: the LLVM, and its counts of cases.
     changes: Mapping[str, Mapping[str, int]]  # By family, then by status.
 
 
@@ -41,5 +41,5 @@ def parse(text: str, file: str) -> Blessing:
         if not (all(isinstance(w, str) for w in words) and all(isinstance(t, dict) for t in tables)):
             raise TypeError("a field has the wrong type")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise GoldenError(f"{file} is no blessing record ({error}). Restore it from git.") from None
+        raise GoldenError(f"{file} is not a blessing record ({error}). Restore it from git.") from None
     return blessing

@@ -20,7 +20,7 @@ class Change:
     old: str  # The deciding digest.
     blessing: str  # Of the old pin.
     new: str
-    # How often the trunk has left this very pin before. `git revert` brings a pin back with its
+    # How often the trunk has moved away from this same pin before. `git revert` brings a pin back with its
     # blessing, and without this count the first approval would pass the change again.
     returns: int = 0
 
@@ -31,7 +31,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A change with both its sides."""
+    """A change, with its old and new content."""
 
     change: Change
     pinned: bool  # Whether the pins have it already; otherwise it is drift.
@@ -55,7 +55,7 @@ def is_exact(*candidates: Rules | None) -> bool:
 
 
 def state(content: Content | None, exact: bool) -> str:
-    """The deciding digest, which a refusal has too."""
+    """The digest that decides whether a case changed. For a refusal it is a digest of the reason."""
     if isinstance(content, Refusal):
         return sha256(f"refused {json.dumps(content.reason)}".encode())
     return (content.raw if exact else content.canonical) if content else ABSENT
@@ -74,9 +74,9 @@ def proposals(
     selected: Container[str],
     former: Rules | None = None,
 ) -> Iterator[Proposal]:
-    """From the base's pin to what is emitted; or, for a case that drifts, from the pin that it drifts from.
+    """Yields one family's changes: from the base's pin to today's output, or for drift from the head's pin.
 
-    `emitted` has the family's cases that do not give their pin here. `rules` is None if it is not declared.
+    `emitted` has the outputs that differ from the head's pins. `rules` is None if it is not declared.
     `former` is as for `is_upgrade`.
     """
     exact = is_exact(rules, *(file.rules for file in (head, base) if file))
@@ -114,8 +114,8 @@ def _rule_proposals(
     """Bringing a header up to date needs no approval. Any other edit does, even making it look older."""
     pinned = bool(head and (head.rules == rules or is_upgrade(head.rules, rules, former)))
     if head and has_older_digests(head.rules, rules):
-        # Nobody can compute an older digest again, so a pin that the branch wrote could hold any.
-        # Unless it holds today's digests, the header counts as drift until `rebless` has run.
+        # An older canonicalizer's digest cannot be checked, so a branch could forge one. If the branch
+        # wrote a pin that is not today's output, the header counts as drift until `rebless` has run.
         at_base = base.pins if base else {}
         pinned &= not any(case in emitted and pin != at_base.get(case) for case, pin in head.pins.items())
     source, new = (base, head.rules) if head and pinned else (head, rules)

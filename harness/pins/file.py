@@ -33,7 +33,7 @@ class FamilyPins:
 
 class BadMerge(GoldenError):
     def __init__(self, where: str, what: str) -> None:
-        super().__init__(f"{where}: {what}. To mend the file, run: rebless --conflicted")
+        super().__init__(f"{where}: {what}. To fix the file, run: rebless --conflicted")
 
 
 def render(family: str, pins: FamilyPins) -> str:
@@ -86,14 +86,14 @@ def _parse(family: str, lines: Iterable[tuple[int, str]], file: str) -> FamilyPi
         elif _CONFLICT.match(line):
             raise BadMerge(f"{file}:{number}", "a merge left conflict markers")
         elif line and not line.startswith("#"):
-            raise GoldenError(f"{file}:{number}: this is no pin of {family}: {line[:200]!r}. {_RESTORE}")
+            raise GoldenError(f"{file}:{number}: this is not a pin of {family}: {line[:200]!r}. {_RESTORE}")
     if missing := [name for name in ("golden-pins", "family", "rules-blessing") if name not in header]:
         raise GoldenError(f"{file}:1: the header has no `{missing[0]}` line. {_RESTORE}")
     return FamilyPins(rules, header["rules-blessing"], pins)
 
 
 def parse_sides(family: str, text: str, file: str) -> list[FamilyPins]:
-    """What each side of a bad merge pinned. Of a repeated line, one side has the first and one the last."""
+    """Parses both sides of a bad merge. For a repeated line, ours takes the first and theirs the last."""
     ours: dict[str, tuple[int, str]] = {}
     theirs: dict[str, tuple[int, str]] = {}
     region = ">"

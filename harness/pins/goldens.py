@@ -36,7 +36,7 @@ class Goldens:
         return {family: self.read(family) for family in self.families()}
 
     def read_sides(self, family: str) -> list[FamilyPins]:
-        """Both sides of a badly merged file, or the one of a sound file."""
+        """Both sides of a badly merged file, or just the file if it has no conflict."""
         try:
             return [self.read(family)]
         except BadMerge:
@@ -56,7 +56,7 @@ class Goldens:
             yield
 
     def write_blessing(self, record: Blessing) -> None:
-        """Hold the lock."""
+        """The caller holds the lock."""
         self.records.mkdir(exist_ok=True)
         write_atomically(self.record_path(record.id), blessing.render(record))
 

@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 
 
 def picked(common: _T, base: _T, head: _T) -> _T:
-    """Where both sides changed it, the head's, so that a reviewer sees it."""
+    """Takes the side that changed. If both did, it takes the head's, so that a reviewer sees it."""
     return base if head == common else head
 
 
@@ -27,7 +27,7 @@ def merged(common: FamilyPins | None, base: FamilyPins | None, head: FamilyPins 
 
 
 def differing(one: FamilyPins | None, other: FamilyPins | None) -> set[str]:
-    """The cases, and "" for the rules."""
+    """Returns the cases whose pins differ, and "" if the rules do."""
     left, right = ({"": each.rules, **each.pins} if each else {} for each in (one, other))
     return {name for name in {*left, *right} if left.get(name) != right.get(name)}
 

@@ -134,7 +134,7 @@ def judge(
             cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
             if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
                 unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)
-        # Unselected pins count, so that selecting only the refused arch of a sound family is no fault.
+        # Unselected pins count too, so that selecting only a family's refused arch does not fail.
         contents = [outcomes[case].content for case in members if case in outcomes]
         contents += [pins[case].content for case in pins.keys() - set(members)]
         if contents and all(isinstance(content, Refusal) for content in contents):

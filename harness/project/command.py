@@ -54,7 +54,7 @@ class Command:
                     process.kill()
                     raise GoldenError(too_large(limit))
         except OSError as error:
-            raise GoldenError(f"cannot run {argv[0]!r}: {error.strerror}. Install it or mend PATH.") from None
+            raise GoldenError(f"cannot run {argv[0]!r}: {error.strerror}. Install it or fix PATH.") from None
         if process.returncode == self.refusal_exit:
             if not (complaint := logged().strip()):
                 raise GoldenError(

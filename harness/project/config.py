@@ -102,7 +102,7 @@ def load(root: Path) -> Project:
         raise GoldenError(f"{where}: emitters never get {TOKEN_VARIABLE}. Remove it from `pass_env`.")
     families = root / top.string("families", "families")
     if "families" in top.values and not families.is_dir():
-        raise GoldenError(f"{where}: `families` names {families}, which is no folder. Mend the path.")
+        raise GoldenError(f"{where}: `families` names {families}, which is no folder. Fix the path.")
     archs = top.get(
         "archs", [], lambda v: is_strings(v) or (is_string(v) and ":" in v), 'a list, or "module:function"'
     )

@@ -62,9 +62,9 @@ class Family:
     isolate: bool = False
     timeout: float | None = None
     inputs: Sequence[str] | None = None
-    protocol: str = ""  # Of a family that is found, not declared.
+    protocol: str = ""  # Set for an `[[indexed]]` family.
     unbuilt: str = ""  # Why the cases of a found family cannot be listed. Its one case then fails.
-    points: dict[str, Mapping[str, Any]] = field(init=False)  # By their spelling in a case id.
+    points: dict[str, Mapping[str, Any]] = field(init=False)  # Parameter values, by their label in a case id.
 
     def __post_init__(self) -> None:
         ids.check_name(self.name, "a family")

@@ -13,7 +13,7 @@ TOP_KEYS = (
 
 
 class Table:
-    """One table of the file. Errors name the place, the bad value and what would do."""
+    """One table of the file. Errors name the place, the bad value and what is accepted."""
 
     def __init__(self, values: Any, where: str, keys: Sequence[str]) -> None:
         if not isinstance(values, dict):

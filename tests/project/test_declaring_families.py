@@ -97,7 +97,7 @@ def test_a_commands_outputs_are_files_and_its_version_is_recorded(empty):
         version = ["false"]
         """,
     )
-    assert "Mend `version`" in empty.bless(code=1).out
+    assert "Fix `version`" in empty.bless(code=1).out
     empty.edit("golden.toml", '["false"]', '["echo", "release 7"]')
     empty.bless()
     assert empty.run("golden", "show", "c/*#b", "--blessed", code=0).out == "b\n"

@@ -17,7 +17,7 @@ Sides = Mapping[str, Sequence[FamilyPins]]
 
 
 def run_conflicted(project: Project, session: Session, without_engines: frozenset[str]) -> tuple[Run, Sides]:
-    """A run against the resolved pins, and the files that need writing, as they were read."""
+    """Returns a run against the resolved pins, and both sides of each conflicted file."""
     goldens = Goldens(project.goldens)
     sides = {family: goldens.read_sides(family) for family in goldens.families()}
     sound = {family: versions[0] for family, versions in sides.items() if len(versions) == 1}
@@ -37,7 +37,7 @@ def _resolved(
     sides: Sequence[FamilyPins], outcomes: Mapping[str, Outcome], family: Description | None
 ) -> FamilyPins:
     fitting = [side for side in sides if has_rules(side, family)] or sides[:1]
-    # If one side is from before an upgrade, so may some of the pins be. Its header is then the true one.
+    # An outdated header wins, since some of the pins may still have its canonicalizer's digests.
     header = next((side for side in fitting if family and side.rules != family.rules), fitting[0])
     pins = {}
     for case in {case for side in sides for case in side.pins}:

@@ -33,7 +33,7 @@ Tools = dict[str, dict[str, str]]
 
 
 def confirm(run: Run, choice: Choice) -> Tools:
-    """Takes from `choice` what does not hold up, and gives the tools that emitted the rest, by flavor."""
+    """Removes from `choice` the cases that come out differently. Returns the tools used, by flavor."""
     _refuse_paths(run, choice)
     cases = {name: case for name, case in (choice.taken | choice.refreshed).items() if case.outcome}
     if not cases:
@@ -60,7 +60,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
                 unsteady.setdefault(ids.family_of(case.id), (case, again))
             elif again.content != case.outcome.content:
                 choice.refreshed.pop(case.id, None)  # Its raw digest would never match anyway.
-    # The family's other cases may have come out alike by luck.
+    # The whole family is refused, since its other cases may have matched by luck.
     for family, (case, again) in unsteady.items():
         message = (
             f"{case.id} failed when it was emitted again in a fresh process. Fix the error below."
@@ -118,9 +118,9 @@ def _digests(run: Run, cases: Mapping[str, Judged]) -> dict[str, Digests]:
 
 
 def _reordered(tasks: list[Task], plan: Plan) -> list[Task]:
-    """Each case gets other predecessors than it had, which may have been none, or the selected cases only.
+    """Orders the tasks so that each follows other cases than the first time, which exposes leaked state.
 
-    So: backwards, after a few unchanged siblings; and a family's only case twice.
+    A family's cases run backwards, after a few unchanged siblings. A family's only case runs twice.
     """
     changed: dict[str, list[Task]] = defaultdict(list)
     for task in reversed(tasks):
@@ -176,7 +176,7 @@ def _refuse_paths(run: Run, choice: Choice) -> None:
         if not checkout.search(text):
             continue
         if name in choice.refreshed:
-            del choice.refreshed[name]  # It would be new again in every other checkout.
+            del choice.refreshed[name]  # Its raw digest would differ in every other checkout.
             continue
         if artifact and not case.exact:
             own = artifact.canonical
@@ -197,6 +197,6 @@ def _checkout(root: Path) -> re.Pattern[str]:
     path = str(folder)
     escaped = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], encoded(path)).decode()
     forms = "|".join(map(re.escape, {path, escaped, json.dumps(path)[1:-1]}))
-    # `/src` is also the end of other paths, and `/` is in all of them.
+    # A checkout at `/src` must not match `/usr/src`, and one at `/` must match nothing.
     before = {1: "(?!)", 2: r"(?<![\w.])"}.get(len(folder.parts), "")
     return re.compile(rf"{before}(?:{forms})(?![-\w])", re.IGNORECASE if escaped != path else 0)

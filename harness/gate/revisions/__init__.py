@@ -1,1 +1,1 @@
-"""Emitting at other revisions, and what that tells: a diff, inherited drift, and blame."""
+"""Questions that are answered by emitting at other revisions: diffs, inherited drift and blame."""

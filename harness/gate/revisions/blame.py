@@ -33,9 +33,9 @@ SETUP_ADVICE = "If a checkout lacks a build or an ignored file, have `setup` in 
 @dataclass(frozen=True)
 class Culprit:
     commit: Commit | None  # None for uncommitted edits.
-    skipped: tuple[Commit, ...]  # Those just before it that do not build, so that any may have done it.
+    skipped: tuple[Commit, ...]  # Commits just before it that do not build. Any may be the real culprit.
     why_skipped: Mapping[str, str]  # By commit.
-    explanation: Explanation  # Of what it did to its cases.
+    explanation: Explanation  # The changes that the commit made to its cases.
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class Blame:
     culprits: Sequence[Culprit]  # Oldest first.
     by_case: Mapping[str, Sequence[Culprit]]
     untraced: Mapping[str, str]  # By case, why history does not account for all of its drift.
-    blessed: Mapping[str, Artifact]  # The pinned texts that were met on the way.
+    blessed: Mapping[str, Artifact]  # The pinned texts that bisecting happened to emit.
     emissions: int
     revisions: int
 
 
 class _Record:
-    """What the cases in question gave at each commit where they were emitted."""
+    """The output of each drifted case at every commit that has been tried."""
 
     def __init__(self, run: Run, repository: Repository, cases: Mapping[str, Judged]) -> None:
         self._run, self._repository, self._cases = run, repository, cases
@@ -84,7 +84,7 @@ class _Record:
         if isinstance(state, Failure):
             self.broken.setdefault(commit, f"{case} fails: {state.message}")
         self.states[case][commit] = BROKEN if isinstance(state, Failure) else state
-        if outcome and outcome.artifact:  # Most commits repeat a text, and the disk should not.
+        if outcome and outcome.artifact:  # Most commits give the same text, so keep one copy on disk.
             first = self._texts.setdefault(outcome.content, outcome.artifact)
             if first is not outcome.artifact and commit != WORKING_TREE:
                 outcome.artifact.path.unlink()
@@ -97,7 +97,7 @@ class _Record:
         return outcome.artifact if outcome else None
 
     def replays(self, case: str, move: Move, edits: Sequence[tuple[str, str]]) -> bool:
-        """Whether the move is just these edits, each from one commit to another, and in the same places."""
+        """Whether applying `edits`, each the diff between two commits, gives exactly the move's result."""
 
         def lines(commit: str) -> list[str] | None:
             text = self.text(case, commit)
@@ -156,7 +156,7 @@ def blame(run: Run, drifted: Sequence[Judged], extent: Extent = Extent.NONE) -> 
 def _starts(
     run: Run, repository: Repository, graph: Graph, cases: Mapping[str, Judged]
 ) -> dict[str, list[str]]:
-    """By case, the commits at which its pin may have held, the likeliest first."""
+    """Returns for each case the commits that may have emitted its pinned output, likeliest first."""
     goldens = Goldens(run.project.goldens)
     added, recorded = blessing_commits(repository, goldens), goldens.blessing_ids()
     keys = {name: (ids.family_of(name), case.pin and case.pin.blessing) for name, case in cases.items()}
@@ -167,7 +167,7 @@ def _starts(
         else:
             written = moves.log(repository, goldens.pin_path(family), "--no-patch")
             commits = [commit for commit, _ in written]
-            # The latest may have only moved the file, or blessed other cases.
+            # The latest commit may only have moved the file, or blessed other cases.
             likely = [*commits[:1], *commits[-1:], graph.root]
         found[family, blessing] = [c for c in likely if c and c in graph.parents] or [repository.head]
     return {name: found[key] for name, key in keys.items()}
@@ -187,7 +187,7 @@ def _bisect(
             for commit in search.wanted:
                 wanted[commit].add(name)
         open_cases = set().union(*wanted.values())
-        # Coarse before fine, so that every case that will want a commit wants it by the time it is built.
+        # Take the coarsest bisection points first, so that each commit is built once for all its cases.
         urgency = {commit: (commit in first, graph.rank(commit)) for commit in wanted}
         most = max(urgency.values(), default=None)
         for commit in sorted(commit for commit in wanted if urgency[commit] == most):
@@ -210,7 +210,7 @@ def _trace(search: Bisection, case: Judged, starts: Sequence[str]) -> _Trace | N
 
 
 def _lasting(graph: Graph, record: _Record, case: str, moves: list[Move]) -> list[Move]:
-    """Without an edit and its undoing, when another edit came between them."""
+    """Drops each edit that a later move undid, together with that move, if other moves remain."""
 
     def undoes(late: Move, early: Move) -> bool:
         is_alone = all(move.before in graph.parents[move.commit] for move in (early, late))

@@ -29,7 +29,7 @@ _NO_BLESSING = ""
 
 
 def as_pin(outcome: Outcome) -> Pin:
-    """A pin cannot hold an error, so one only keeps its case's place, until `_after_failure`."""
+    """A pin cannot hold an error, so a refusal stands in for it until `_after_failure` removes that."""
     content = outcome.content
     return Pin(Refusal(content.message) if isinstance(content, Failure) else content, _NO_BLESSING)
 
@@ -37,7 +37,7 @@ def as_pin(outcome: Outcome) -> Pin:
 def difference(
     project: Project, session: Session, selection: Selection, base: str, head: str | None, merge: bool
 ) -> Explanation:
-    """From the commit `base` to the commit `head`, to their merge, or else to the working tree."""
+    """Compares the commit `base` with `head`, with their merge, or else with the working tree."""
     repository = Repository.required(project.root)
     tree = merged_tree(repository, base, head, apart_from=project.goldens) if merge and head else None
     old = emit_at(project, session, repository, base, selection)
@@ -50,15 +50,15 @@ def difference(
     texts = {case: outcome.artifact for case, outcome in old.outcomes.items() if outcome.artifact}
     failed = {case: o.content for case, o in old.outcomes.items() if isinstance(o.content, Failure)}
     cases = [_after_failure(case) if case.id in failed else case for case in run.verdict.cases]
-    mended = [case.id for case in cases if case.id in failed and case.status is Status.DRIFT]
+    fixed = [case.id for case in cases if case.id in failed and case.status is Status.DRIFT]
     verdict = replace(run.verdict, cases=cases, all_refused=())
     run = replace(run, project=project, verdict=verdict)
     found = explain(run, at_hand(run, texts))
-    if not mended:
+    if not fixed:
         return found
 
     groups: dict[str, list[str]] = defaultdict(list)
-    for name in mended:
+    for name in fixed:
         groups[failed[name].message].append(name)
     own = [
         cause(f"no longer fails: {clipped(why, 100)!r}", names, identity=why) for why, names in groups.items()
@@ -68,5 +68,5 @@ def difference(
 
 
 def _after_failure(case: Judged) -> Judged:
-    """With no output at the base, there is nothing to show as its pin."""
+    """A case that failed at the base has no old output, so it loses its stand-in pin."""
     return replace(case, pin=None, status=Status.DRIFT if case.outcome and not case.failure else case.status)

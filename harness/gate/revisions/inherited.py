@@ -94,7 +94,7 @@ def _doubts(run: Run, repository: Repository, base: str, cases: Sequence[Judged]
 
     @cache
     def before_new(family: str) -> list[str]:
-        """The latest blessing may have left the case out, so the oldest is asked too."""
+        """The commits of the family's latest and oldest blessings, since the latest may omit a new case."""
         files = [run.pinned[family]] if family in run.pinned else run.pinned.values()
         blessings = {pin.blessing for each in files for pin in each.pins.values()}
         blessings |= {each.rules_blessing for each in files}

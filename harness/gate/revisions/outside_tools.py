@@ -17,7 +17,7 @@ def unrecorded_tools(run: Run, cases: Iterable[Judged], at_base: Mapping[str, Ou
 
     @cache
     def of_family(family: str) -> set[str]:
-        """A new case has no blessing, so any of its family's will do, or of any family if that is new too."""
+        """The blessings that stand in for a new case: its family's, or all if the family is new too."""
         files = [run.pinned[family]] if family in run.pinned else run.pinned.values()
         return {pin.blessing for file in files for pin in file.pins.values()}
 

@@ -1,1 +1,1 @@
-"""Moving between pins and the golden file of rocKE."""
+"""Converting between pins and rocKE's golden file."""

@@ -1,4 +1,4 @@
-"""The pins of indexed families, as a golden file."""
+"""Exporting the pins of indexed families as a golden file."""
 
 import re
 
@@ -33,7 +33,7 @@ def export(goldens: Goldens, generation: int) -> GoldenFile:
     rest = remainder.read(goldens)
     file = GoldenFile(rest.ll | file.ll, rest.ir_canonical | file.ir_canonical)
     for alias, target in rest.aliases.items() if generation == 3 else ():
-        # An alias that has been blessed away from its target is a flavor of its own from then on.
+        # An alias whose pins now differ from its target's is exported as a flavor of its own.
         if target in file.ll and file.ll.get(alias, file.ll[target]) == file.ll[target]:
             file.aliases[alias] = target
             file.ll.pop(alias, None)

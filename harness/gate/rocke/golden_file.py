@@ -21,7 +21,7 @@ _SECTIONS = ("schema", "ll", "ir_canonical", "aliases", "fingerprint")
 class GoldenFile:
     ll: dict[str, Hashes] = field(default_factory=dict)  # By flavor.
     ir_canonical: Hashes = field(default_factory=dict)
-    aliases: dict[str, str] = field(default_factory=dict)  # A flavor that has another's hashes.
+    aliases: dict[str, str] = field(default_factory=dict)  # Each alias, and the flavor whose hashes it uses.
 
     def fingerprints(self) -> dict[str, str]:
         found: dict[str, dict[str, Any]] = {}
@@ -36,7 +36,7 @@ class GoldenFile:
 
 
 class _Object(dict[str, Any]):
-    """Remembers the keys that it was given twice."""
+    """A JSON object that remembers its repeated keys."""
 
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
@@ -51,11 +51,11 @@ def _repeated(node: object, path: str = "") -> list[str]:
 
 
 def parse(text: str, name: str, flavor: str | None, is_whole: bool = True) -> tuple[GoldenFile, list[str]]:
-    """The file, and the families whose fingerprints are stale. `flavor` is for generation 1."""
+    """Returns the file and the families with stale fingerprints. Only generation 1 needs `flavor`."""
     try:
         top = json.loads(text, object_pairs_hook=_Object)
     except (ValueError, RecursionError) as error:
-        raise GoldenError(f"{name} is not valid JSON: {error}. Mend it, and import again.") from None
+        raise GoldenError(f"{name} is not valid JSON: {error}. Fix it, and import again.") from None
     if repeated := _repeated(top):
         raise GoldenError(
             f"{name} repeats {listed(repeated, 50)}, so one hash would hide another. "
@@ -74,7 +74,7 @@ def parse(text: str, name: str, flavor: str | None, is_whole: bool = True) -> tu
                     re.fullmatch(r"0|[1-9][0-9]{0,8}", index) and re.fullmatch("[0-9a-f]{64}", str(digest))
                 ):
                     raise GoldenError(
-                        f"{name}: {place}/{family}/{index} is no index with a SHA-256. Mend it."
+                        f"{name}: {place}/{family}/{index} is not an index with a SHA-256. Fix it."
                     )
         return {family: dict(indices) for family, indices in table(value, place).items()}
 
@@ -95,9 +95,7 @@ def parse(text: str, name: str, flavor: str | None, is_whole: bool = True) -> tu
     )
     for alias, target in file.aliases.items():
         if not isinstance(target, str) or (is_whole and target not in file.ll):
-            raise GoldenError(
-                f"{name}: the alias {alias} names {target!r:.60}, which has no hashes. Mend it."
-            )
+            raise GoldenError(f"{name}: the alias {alias} names {target!r:.60}, which has no hashes. Fix it.")
     if "fingerprint" not in top:
         return file, []
     written, actual = table(top["fingerprint"], "fingerprint"), file.fingerprints()

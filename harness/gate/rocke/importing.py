@@ -1,4 +1,4 @@
-"""A golden file's hashes become pins. No hash is ever replaced by what is emitted today."""
+"""Importing a golden file's hashes as pins. Today's output never replaces a hash."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from harness.session import Session
 @dataclass(frozen=True)
 class Imported:
     counts: Counter[str]  # `match`, `differ`, `refused`, `not emitted` and `not in the file`.
-    left_aside: list[str]  # Sections that nothing in the project can judge.
+    left_aside: list[str]  # Sections for which the project has no flavor or canonicalizer.
     replaced: int
 
 
@@ -61,7 +61,7 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
         elif pin and not outcome and ids.axes_of(case)[1] in (*flavors, ids.NO_AXIS):
             taken[case] = Judged(case, Status.REMOVED, pin)
 
-    # A family with no emitter here is pinned all the same, and the gate calls its cases removed.
+    # A family with no emitter is still pinned, and the gate then reports its cases as removed.
     rules = {family: {"compare": "exact", "protocol": PROTOCOL} for family in families - plan.families.keys()}
     run = Run(project, session, plan, Selection(), pinned, Verdict([]), frozenset())
     write(run, Choice(taken), Intent(f"imported from {name}", None, {}, {}, rules=rules), {})
@@ -72,7 +72,8 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
     )
     remainder.write(goldens, rest)
     aside = [f"flavor {flavor}, which is not in `flavors`" for flavor in sorted(rest.ll) if rest.ll[flavor]]
-    aside += ["ir_canonical, which needs a `canonicalizer`"] * bool(rest.ir_canonical)
+    if rest.ir_canonical:
+        aside.append("ir_canonical, which needs a `canonicalizer`")
     return Imported(counts, aside, sum(bool(case.pin) for case in taken.values()))
 
 
@@ -85,7 +86,7 @@ def _by_case(hashes: Hashes, flavor: str, suffix: str = "") -> dict[str, str]:
 
 
 def _to_pin(case: str, hashed: Digests | None, emitted: Outcome | None) -> tuple[str, Outcome | None]:
-    if not hashed:  # The file has no hash for a refusal, so that is pinned as it is now.
+    if not hashed:  # The file has no hash for a refusal, so today's refusal is pinned.
         is_refused = emitted and isinstance(emitted.content, Refusal)
         return ("refused", emitted) if is_refused else ("not in the file", None)
     if emitted and status(hashed, emitted.content) in (Status.MATCH, Status.COSMETIC):

@@ -1,4 +1,4 @@
-"""What an imported file held that is no pin, kept so that exporting gives the same file again."""
+"""The parts of an imported file that did not become pins, kept so that an export gives the same file."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ def _path(goldens: Goldens) -> Path:
 
 
 def read(goldens: Goldens) -> GoldenFile:
-    """Aliases, and the sections that the project has no flavor or canonicalizer to judge."""
+    """Returns the aliases, and the sections for which the project has no flavor or canonicalizer."""
     path = _path(goldens)
     return (
         parse(path.read_text("utf-8-sig"), str(path), None, is_whole=False)[0]

@@ -1,4 +1,4 @@
-"""Shards' reports as an executor, so that the gate judges them exactly as it judges a run of its own."""
+"""Merging shards. Their reports act as an executor, so the gate judges them like a run of its own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -29,7 +29,7 @@ _ALIKE: dict[str, Callable[[ShardReport], object]] = {
 
 
 def check_shards(files: Sequence[Path], request: CheckRequest, project: Project, session: Session) -> Result:
-    """The check that the shards add up to. They say which cases and engines it has."""
+    """Returns the result of the whole check. The shards' reports give its patterns and engines."""
     shards = [read(file) for file in files]
     _require_one_run(shards, checkout(project, Goldens(project.goldens).read_all()))
     if request.is_reviewed and (trusting := [each.name for each in shards if not each.for_review]):
@@ -109,7 +109,7 @@ def _needs_text(outcome: Outcome, pinned: Content | None, family: Description) -
 
 
 def _confirmed(reported: Outcome, emitted: Outcome) -> Outcome:
-    """A second emission supplies text. It never clears what a shard found."""
+    """The second emission only supplies the text. A fault that the shard reported always stays."""
     if isinstance(reported.content, Failure):
         return reported
     if emitted.content == reported.content:

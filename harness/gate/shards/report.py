@@ -35,10 +35,10 @@ class ShardReport:
 
 
 def checkout(project: Project, pinned: Mapping[str, FamilyPins]) -> dict[str, str | None]:
-    """What all shards and the merge must have alike, by what to call it."""
+    """The facts that must be equal in all shards and the merge, under the names that errors use."""
     repository = Repository.of(project.root)
     edits = git(project.root, "diff-index", "--patch", "--full-index", "HEAD") if repository else ""
-    modules = family_modules(project.families)  # Git may not know them all.
+    modules = family_modules(project.families)  # Some may be untracked.
     return {
         "commit": repository.head if repository else None,
         "pins": sha256(encoded("".join(sha256(encoded(file.render(*e))) for e in sorted(pinned.items())))),

@@ -46,7 +46,7 @@ class Reply(NamedTuple):
 
 
 Ask = Callable[[int, str], Reply]
-"""Given an index and a mode."""
+"""Runs an emitter on an index, in a mode."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Indexed:
     def families(self, search: FamilySearch) -> list[Family]:
         scripts = matches(search.root, self.emitters, self.where)
         if not scripts:
-            raise GoldenError(f"{self.where}: {self.emitters!r} matches no emitter. Mend `emitters`.")
+            raise GoldenError(f"{self.where}: {self.emitters!r} matches no emitter. Fix `emitters`.")
         sys.path += {str(script.parent): None for script in scripts}
         return [family for script in scripts for family in self._families(script, search)]
 
@@ -74,11 +74,11 @@ class Indexed:
             raise GoldenError(f"{where}: no index gives `{_END}`. Run it by hand to see why.")
         if not count:
             raise GoldenError(
-                f"{where}: it has no index 0 in mode ll. Mend it, or leave it out of `emitters`."
+                f"{where}: it has no index 0 in mode ll. Fix it, or leave it out of `emitters`."
             )
         shared = {**self.options, "params": {"index": range(count)}}
 
-        # A twin that was not built is an engine that fails, and never one that is left out.
+        # A native twin that was not built is still an engine, so that parity fails.
         program = root / self.native.replace("{family}", name) if self.native else script.with_suffix("")
         has_twin = script.with_suffix(".c").exists() or program.is_file()
         engines = {"native": partial(_native, program, count, limit)} if has_twin else {}
@@ -113,7 +113,7 @@ def _main_of(script: Path) -> Callable[[], object]:
 
 @contextmanager
 def _captured(descriptor: int) -> Iterator[IO[bytes]]:
-    """By descriptor, since an emitter may write from C or through a child."""
+    """Captures a file descriptor, since an emitter may write from C or through a child."""
     saved = os.dup(descriptor)
     with tempfile.TemporaryFile() as file:
         os.dup2(file.fileno(), descriptor)
@@ -135,7 +135,7 @@ def _answer(status: int, output: IO[bytes], errors: IO[bytes], limit: int) -> Re
 def _call(
     main: Callable[[], object], script: Path, refusals: tuple[str, ...], limit: int, index: int, mode: str
 ) -> Reply:
-    """What running the script would give, except that a bug keeps its traceback."""
+    """Calls the script's `main` as if it were run. An unexpected exception keeps its traceback."""
     sys.argv[:] = [str(script), str(index), mode]
     with _captured(1) as output, _captured(2) as errors:
         try:
@@ -195,7 +195,7 @@ def _is_absent(ask: Ask, mode: str, timeout: float, index: int) -> bool:
 
 
 def _count(is_absent: Callable[[int], bool], search: FamilySearch) -> int:
-    """There is no list command, so the end is found by bisection: from above, as absent indices are cheap."""
+    """Counts the indices by bisection. It starts from above, since absent indices are quick to ask."""
 
     def bisected(probe: Callable[[int], bool]) -> int:
         return bisect.bisect_left(range(MAX_INDICES), True, key=probe)

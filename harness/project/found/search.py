@@ -1,4 +1,4 @@
-"""What a source is given to find its families with."""
+"""What `[[files]]` and `[[indexed]]` need to find their families."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
