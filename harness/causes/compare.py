@@ -14,10 +14,13 @@ from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.statuses import cause
 from harness.causes.pairs import Pair, examine
 from harness.errors import BadArtifact, GoldenError
-from harness.kinds.kind import Kind
+from harness.kinds import BUILT_IN
+from harness.kinds.kind import Kind, plain
 from harness.outcomes import Artifact, Failure, Outcome, encoded, read_text
 from harness.pins.verdict import Judged, Status, Verdict
 from harness.session import Session
+
+_LARGEST_EMPTY = 4096  # Bytes of nothing but comments.
 
 
 def compare(
@@ -33,7 +36,9 @@ def compare(
     for name in sorted({*before, *after}):
         status = Status.NEW if name not in before else Status.REMOVED if name not in after else Status.MATCH
         cases[name] = Judged(name, status)
-        if status is Status.MATCH and not filecmp.cmp(before[name], after[name], shallow=False):
+        if status is Status.MATCH and all(_holds_nothing(side[name], kind_of) for side in (before, after)):
+            cases[name] = _failed(name, Failure("both files are empty. See that the builds succeeded."))
+        elif status is Status.MATCH and not filecmp.cmp(before[name], after[name], shallow=False):
             kind = kind_of(after[name])
             try:
                 ours, theirs = (_artifact(side[name], kind, session) for side in (before, after))
@@ -55,6 +60,17 @@ def compare(
     reach = Reach(cases, paths=True)
     described = {each.id: reach.describe(each.cases) for each in causes}
     return assessed(Explanation(Verdict(list(cases.values())), causes, pairs, described))
+
+
+def _holds_nothing(path: Path, kind_of: Callable[[Path], Kind]) -> bool:
+    """As a failed build leaves it. Plain text may well be empty."""
+    if path.stat().st_size > _LARGEST_EMPTY or (kind := kind_of(path)) is BUILT_IN["text"]:
+        return False
+    text = read_text(path)
+    try:
+        return not (plain(text).strip() and kind.canonical(text).strip())
+    except BadArtifact:
+        return False
 
 
 def _failed(name: str, failure: Failure) -> Judged:

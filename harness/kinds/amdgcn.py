@@ -16,6 +16,11 @@ _STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
 # Code-object metadata is YAML, in which `;` and indentation mean something.
 _METADATA = re.compile(r"^[ \t]*(\.amdgpu_(?:pal_)?metadata)\b.*\n((?s:.*?))^[ \t]*\.end_amdgpu\w*.*", re.M)
 _COMMENT = re.compile(rf"({_STRING}|;;#ASM(?:START|END))|;.*|//.*|/\*(?s:.*?)\*/|(/\*(?s:.*))")
+# In other assembly a semicolon after the start of a line may begin another statement.
+_FOREIGN_COMMENT = re.compile(rf"({_STRING})|^[ \t]*;.*|//.*|/\*(?s:.*?)\*/|(/\*(?s:.*))", re.M)
+_INSTRUCTION = re.compile(
+    r"^[ \t]*(?:[\w.$]+:[ \t]*)?(?:[sv]|ds|global|flat|t?buffer|scratch|image)_\w+[ \t\r\n]", re.M
+)
 _SPACING = re.compile(rf"({_STRING})|[ \t]*(,)[ \t]*|[ \t]+")
 _LEADING_LABEL = re.compile(r"^[ \t]*([\w.$]+:)[ \t]+(?=\S)", re.M)
 _DEBUG_DIRECTIVE = re.compile(r"\.(loc|loc_label|file|ident|cfi_\w+)( |$)")
@@ -33,16 +38,18 @@ def canonicalize(text: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    parts = _METADATA.split(plain_text.canonicalize(text))
-    lines = list(_statements(parts[0]))
+    text = plain_text.canonicalize(text)
+    comment = _COMMENT if _SIGN.search(text) or _INSTRUCTION.search(text) else _FOREIGN_COMMENT
+    parts = _METADATA.split(text)
+    lines = list(_statements(parts[0], comment))
     for directive, yaml, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         kept = [line.rstrip() for line in yaml.split("\n") if line.strip()]
-        lines += [directive, *kept, f".end_{directive[1:]}", *_statements(rest)]
+        lines += [directive, *kept, f".end_{directive[1:]}", *_statements(rest, comment)]
     return lines if _SECTION_STACK.search(text) else list(_without_debug_sections(lines))
 
 
-def _statements(text: str) -> Iterator[str]:
-    text = _LEADING_LABEL.sub("\\1\n", _COMMENT.sub(lambda m: m[1] or m[2] or " ", text))
+def _statements(text: str, comment: re.Pattern[str]) -> Iterator[str]:
+    text = _LEADING_LABEL.sub("\\1\n", comment.sub(lambda m: m[1] or m[2] or " ", text))
     for line in text.split("\n"):
         line = _SPACING.sub(lambda m: m[1] or (", " if m[2] else " "), line).strip(" ")
         if line and not _DEBUG_DIRECTIVE.match(line):
@@ -134,7 +141,7 @@ def outline(text: str) -> Outline:
 
 KIND = Kind(
     "amdgcn",
-    1,
+    2,
     (".s", ".amdgcn", ".asm"),
     canonicalize,
     outline,

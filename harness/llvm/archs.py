@@ -22,16 +22,19 @@ _KIB = 1024
 _GCN = Arch(64, 64 * _KIB, "never", has_mode_bits=True)
 _CDNA = Arch(64, 64 * _KIB, "selectable", has_mode_bits=True)
 _RDNA = Arch(32, 64 * _KIB, "never", has_mode_bits=True)
+_GFX1250 = Arch(32, 320 * _KIB, "always", has_mode_bits=False)
 _RDNA4 = Arch(32, 64 * _KIB, "never", has_mode_bits=False)
 
 ARCHS: dict[str, Arch] = {
-    **dict.fromkeys(("gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"), _GCN),
-    **dict.fromkeys(("gfx906", "gfx908", "gfx90a", "gfx942"), _CDNA),
+    **dict.fromkeys(("gfx900", "gfx902", "gfx904", "gfx909", "gfx90c", "gfx9-generic"), _GCN),
+    **dict.fromkeys(("gfx906", "gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx9-4-generic"), _CDNA),
     "gfx950": Arch(64, 160 * _KIB, "selectable", has_mode_bits=True),
     **{f"gfx{number}": _RDNA for number in (*range(1010, 1014), *range(1030, 1037))},
-    **{f"gfx{number}": _RDNA for number in (*range(1100, 1104), *range(1150, 1154))},
-    **dict.fromkeys(("gfx1200", "gfx1201"), _RDNA4),
-    "gfx1250": Arch(32, 320 * _KIB, "always", has_mode_bits=False),
+    **{f"gfx{number}": _RDNA for number in (*range(1100, 1104), *range(1150, 1155))},
+    **dict.fromkeys(("gfx10-1-generic", "gfx10-3-generic", "gfx11-generic"), _RDNA),
+    **dict.fromkeys(("gfx1170", "gfx1171", "gfx1172", "gfx11-7-generic"), _RDNA4),
+    **dict.fromkeys(("gfx1200", "gfx1201", "gfx12-generic", "gfx1310", "gfx13-generic"), _RDNA4),
+    **dict.fromkeys(("gfx1250", "gfx1251", "gfx12-5-generic"), _GFX1250),
 }
 
 

@@ -1,5 +1,6 @@
 """Through the real commands."""
 
+import json
 import os
 import pty
 import shutil
@@ -124,6 +125,12 @@ def test_compare_folders(empty):
     assert "no cause" in compare(empty, "--show", "abcdef", code=2).err
     empty.run("golden", "compare", "old/saved.ll", "new/saved.ll", code=0)
     assert "two files or two folders" in empty.run("golden", "compare", "old", "new/same.ll", code=2).err
+
+
+def test_two_empty_files_are_an_error_unless_they_are_plain_text(empty):
+    write_sides(empty, {"a.ll": ("", ""), "b.s": ("; one\n", "\n"), "c.txt": ("", "")})
+    cases = json.loads(compare(empty, "--json", "-").out)["cases"]
+    assert {case["id"] for case in cases if case["status"] == "error"} == {"a.ll", "b.s"}
 
 
 def test_many_causes_get_a_line_each_with_the_ir_first(empty):

@@ -52,7 +52,12 @@ attributes #2 = { "bss-section"="a" }
 """
 GROUP = 'convergent "key"="one" "other"="two"'
 END = "!5 = distinct !{!5}\n"
-LOCATION = END + '!9 = !DILocation(line: 7, scope: !10)\n!10 = distinct !DISubprogram(name: "k")\n'
+LOCATION = f"""{END}!9 = !DILocation(line: 7, scope: !10)
+!10 = distinct !DISubprogram(name: "k")
+!11 = !DILocalVariable(name: "i", scope: !10)
+!12 = !DIGlobalVariableExpression(var: !13, expr: !DIExpression())
+!13 = distinct !DIGlobalVariable(name: "text")
+"""
 SECOND = "define internal void @second() {\n  ret void\n}\n"
 TEXT = '@text = constant [8 x i8] c"a  ;%x#0"\n'
 FENCE = '  fence syncscope("agent") release\n'
@@ -95,10 +100,10 @@ COSMETIC = {
     "names in a declaration": {"@first(i32)": "@first(i32 %named)"},
     "an unused intrinsic": {END: END + "declare float @llvm.fabs.f32(float) #1\n"},
     "!dbg": {"%i, %lane": "%i, %lane, !dbg !9", "%n) #0": "%n) #0 !dbg !10", END: LOCATION},
-    "!dbg on a global": {'#0"': '#0", !dbg !9', END: LOCATION},
-    "#dbg_": {FENCE: FENCE + "#dbg_value(i32 %i, !9, !DIExpression(DW_OP_deref), !9)\n", END: LOCATION},
+    "!dbg on a global": {'#0"': '#0", !dbg !12', END: LOCATION},
+    "#dbg_": {FENCE: FENCE + "#dbg_value(i32 %i, !11, !DIExpression(DW_OP_deref), !9)\n", END: LOCATION},
     "llvm.dbg": {
-        FENCE: FENCE + "call void @llvm.dbg.value(metadata i32 %i, metadata !9, metadata !DIExpression())\n",
+        FENCE: FENCE + "call void @llvm.dbg.value(metadata i32 %i, metadata !11, metadata !DIExpression())\n",
         END: LOCATION + "declare void @llvm.dbg.value(metadata, metadata, metadata)\n",
     },
     "!DIAssignID": {"(5)": "(5), !DIAssignID !8", END: END + "!8 = distinct !DIAssignID()\n"},

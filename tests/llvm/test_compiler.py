@@ -99,10 +99,10 @@ def test_without_an_arch_the_modules_own_is_used(compiler: Compiler) -> None:
     assert isinstance(compiler.compile(GOOD, "-"), Unavailable)
 
 
-def test_a_module_without_a_target_verifies_but_does_not_compile(compiler: Compiler) -> None:
+def test_a_module_without_a_target_or_an_arch_verifies_but_does_not_compile(compiler: Compiler) -> None:
     text = 'target triple = "unknown-unknown-unknown"\ntarget datalayout = ""\ndefine void @f() { ret void }'
     assert compiler.verify(text, "gfx942") == Accepted()
-    assert isinstance(compiler.compile(text, "gfx942"), Unavailable)
+    assert isinstance(compiler.compile(text, "-"), Unavailable)
 
 
 def test_several_modules_are_taken_one_by_one(compiler: Compiler) -> None:

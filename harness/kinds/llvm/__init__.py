@@ -47,4 +47,4 @@ def _serialize(value: object) -> str:
     )
 
 
-KIND = Kind("llvm", 1, (".ll",), canonical, outline, _check, _serialize, title="LLVM IR", compiles=True)
+KIND = Kind("llvm", 2, (".ll",), canonical, outline, _check, _serialize, title="LLVM IR", compiles=True)

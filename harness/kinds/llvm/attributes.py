@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from harness.kinds.llvm.lexer import items, spaced, string_value
+from harness.kinds.llvm.lexer import items, spaced, string_value, unmask
 from harness.kinds.llvm.memo import memo
 
 SITE = re.compile(r" #\{(.*?)\}#")
@@ -28,6 +28,23 @@ _KEYWORDS = frozenset(
 _MEMORY = re.compile(r"read(none|only)$|writeonly$|inaccessiblemem|argmemonly$|memory\(")
 # With no space before it, since `re` finds a rare first character much sooner.
 _SITE_OR_STRAY = re.compile(r"#(?:\{(.*?)\}#|\d)")
+_ACCESS = "(?:none|read|write|readwrite)"
+_PLACE = rf"(?:argmem|inaccessiblemem|errnomem|target_mem[01]?): {_ACCESS}"
+_MODE = "(?:ieee|preservesign|positivezero|dynamic)"
+_DENORMAL = rf"(?:float: )?{_MODE}(?: \| {_MODE})?"
+_ALLOCATION = "(?:alloc|realloc|free|uninitialized|zeroed|aligned)"
+_ARGUMENTS = {
+    "align": r"=(?:1|2|4|8|16|32|64|128|256|512|1024|2048|4096)",
+    "alignstack": r"=(?:1|2|4|8|16|32|64|128|256)",
+    "allockind": rf'\("{_ALLOCATION}(?:,{_ALLOCATION})*"\)',
+    "allocsize": r"\((\d{1,9})(?:, (?!\1\))\d{1,9})?\)",
+    "denormal_fpenv": rf"\({_DENORMAL}(?:, {_DENORMAL})?\)",
+    "memory": rf"\((?:{_ACCESS}|{_PLACE})(?:, {_PLACE})*\)",
+    "preallocated": r"\(\w+\)",
+    "uwtable": r"(?:\(a?sync\))?",
+    "vscale_range": r"\(\d{1,9}(?:, \d{1,9})?\)",
+}
+_STRING_ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?')
 _KEY = re.compile(r'"[^"]*"|[^=( ]*')
 
 
@@ -61,6 +78,27 @@ def _listed(text: str) -> tuple[str, ...]:
             found.append(item)
     # The one attribute that is spelt differently inside a group.
     return tuple(f"alignstack={a[11:-1]}" if a.startswith("alignstack(") else a for a in found)
+
+
+@memo(4096)
+def odd_inline(site: str) -> tuple[str, ...]:
+    """The attributes that LLVM may not take."""
+    return tuple(a for a in _listed(site) if not (is_reference(a) or _is_well_formed(a)))
+
+
+@memo(4096)
+def odd_in_group(group: str) -> tuple[str, ...]:
+    odd = [attribute for attribute in _listed(group) if not _is_well_formed(attribute)]
+    if not _listed(group) or re.search(r"alignstack\s*\(", group):  # Its spelling outside a group.
+        odd.append(f"attributes {{{spaced(items(group))}}}")
+    return tuple(odd)
+
+
+def _is_well_formed(attribute: str) -> bool:
+    name = _KEY.findall(attribute)[0]
+    if name in _ARGUMENTS:
+        return bool(re.fullmatch(_ARGUMENTS[name], unmask(attribute[len(name) :]), re.ASCII))
+    return attribute in _KEYWORDS or bool(_STRING_ATTRIBUTE.fullmatch(attribute))
 
 
 def key(attribute: str) -> tuple[bool, bytes]:
@@ -98,6 +136,8 @@ def _written(site: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 @lru_cache(maxsize=4096)
 def _union(*sources: tuple[str, ...]) -> tuple[str, ...]:
+    if any("!" in attribute for source in sources for attribute in source):
+        raise LookupError("an attribute names a node")
     # Old memory keywords combine within one list, but one list's replace another's.
     effects = {frozenset(filter(_MEMORY.match, source)) for source in sources} - {frozenset()}
     if len(effects) > 1 and any(not a.startswith("memory(") for found in effects for a in found):

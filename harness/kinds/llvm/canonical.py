@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 
-from harness.kinds.llvm import attributes, functions, metadata
+from harness.kinds.llvm import attributes, debug, doubts, functions, metadata
+from harness.kinds.llvm.doubts import Definitions, Dropped
+from harness.kinds.llvm.grammar import Malformed, Need, nodes, values
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
 from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.modules import LONGEST_LINE, Entity, WrittenModule, split
@@ -37,7 +39,7 @@ class Module:
 
 def canonical(text: str) -> str:
     printed = [_printed(module) for module in parse(text)]
-    return unmask("".join(SEPARATOR * (len(printed) > 1) + module for module in printed))
+    return unmask("".join(SEPARATOR + module for module in printed) if printed[1:] else "".join(printed))
 
 
 @lru_cache(maxsize=2)  # Both sides of a comparison are hashed, and then outlined.
@@ -46,66 +48,170 @@ def parse(text: str) -> list[Module]:
     uses = [use for word, use in _BLOCK_USES.items() if word in masked]
     for use in uses:
         masked = use.sub(lambda m: m[1] + conceal(spelled(m[2])), masked)
+    # LLVM takes neither for a space, though `re` does.
+    odd = ["a form feed or vertical tab stands between tokens"] if "\f" in masked or "\v" in masked else []
     try:
-        modules = [_reduced(source) for source in split(masked)]
+        modules = [_reduced(_Normal(source, odd)) for source in split(masked)]
     except LookupError:
         # A number has no one meaning here, so none is changed and nothing numbered is dropped.
-        modules = [_verbatim(source) for source in split(masked, verbatim=True)]
+        modules = [_verbatim(_Normal(source, odd)) for source in split(masked, verbatim=True)]
     return list(map(_with_blocks, modules)) if uses else modules
 
 
-def _reduced(source: WrittenModule) -> Module:
-    entities, local_names = _normal(source)
+class _Normal:
+    """A module's entities evenly spaced, without debug attachments or records, and with locals renamed."""
+
+    def __init__(self, source: WrittenModule, doubted: list[str]) -> None:
+        self.numbered, self.dropped = source.numbered, Dropped()
+        self.entities: list[Entity] = []
+        self.local_names: dict[str, dict[str, str]] = {}
+        for sentence in doubted if source.entities else ["a module holds nothing after its header"]:
+            self.dropped.doubt(sentence)
+        if max(map(len, self.numbered), default=0) > len("!4294967295"):
+            self.dropped.doubt("a node or group has too large a number")
+        types = {each.name: each.text.partition("=")[2] for each in source.entities if each.keyword == "%"}
+        for entity in source.entities:
+            if entity.keyword == "define":
+                name, text, renamed = functions.definition(entity.text, entity.body, types, self.dropped)
+                self.entities.append(Entity("define", name, text))
+                self.local_names[name] = renamed
+                continue
+            if "!" in entity.text and entity.keyword in ("declare", "@"):
+                lifted = self.dropped.on_globals if entity.keyword == "@" else self.dropped.on_functions
+                entity = entity._replace(text=debug.lift_attachments(entity.text, lifted))
+            self.entities.append(
+                _remembered(entity) if len(entity.text) < LONGEST_LINE else _bodiless(entity)
+            )
+
+    def add(self, node: str) -> str:
+        """Gives a node of our own a number that no compiler reaches."""
+        name = next(
+            f"!{n}" for n in count(4_000_000_000 + len(self.numbered)) if f"!{n}" not in self.numbered
+        )
+        self.numbered[name] = node
+        return name
+
+    def doubts(self, dropped_nodes: list[str]) -> list[str]:
+        """The names of new nodes that hold them."""
+        defined = Definitions(self.numbered, {entity.name: entity.text for entity in self.entities})
+        return list(map(self.add, doubts.found(self.dropped, dropped_nodes, defined)))
+
+
+def _reduced(source: _Normal) -> Module:
     in_order, declarations, lists = [], [], []
-    for entity in entities:
+    for entity in source.entities:
         if entity.keyword == "declare" and not entity.name[1:].isdigit():  # `@0` must keep its place.
             declarations.append(entity)
         elif entity.keyword != "list":
             in_order.append(entity.text)
-        elif entity.name == "!llvm.module.flags":
-            flags = metadata.without_debug_flags(entity.text, source.numbered)
-            lists += [entity._replace(text=flags)] if flags != "!{}" else []
-        elif entity.name not in metadata.DEBUG_LISTS:
+        elif not _is_debug_list(entity, source):
             lists.append(entity)
     declarations.sort()
-    named = [f"{entity.name} = {entity.text}" for entity in sorted(lists, key=lambda entity: entity.name)]
+    optional = _optional(declarations, source)
+    needed = [entity.text for entity in declarations if entity.name not in optional]
+    written = "\n".join(in_order)
 
     # A declaration that may be dropped names no node, so it has no say in what is reached.
-    twice = {one.name for one, other in pairwise(declarations) if one.name == other.name}  # LLVM refuses it.
-    optional = {entity.name for entity in filter(_only_if_used, declarations)} - twice
-    rest = "\n".join([entity.text for entity in declarations if entity.name not in optional] + named)
-    code, nodes = metadata.reached("\n".join(in_order), rest, source.numbered)
-    unused = optional.difference(_INTRINSIC.findall("\n".join([code, rest, *nodes.values()])))
-    kept = [entity.text for entity in declarations if entity.name not in unused]
-    text = "\n".join([code] * bool(in_order) + kept + named)
-    if units := [name for name, node in nodes.items() if node.startswith("distinct !DICompileUnit")]:
-        text += f"\n!llvm.dbg.cu = !{{{', '.join(units)}}}"  # The verifier wants each one listed.
+    named = _named(lists, source, keep_version=False)
+    code, kept = metadata.reached(written, "\n".join(needed + named), source.numbered)
+    levels = debug.levels_that_count(code, source.numbered) if _has_version(lists, source) else []
+    if levels or any("!DI" in node for node in kept.values()):
+        named = _named(lists, source, keep_version=True)  # Without it LLVM would strip the debug nodes.
+        code, kept = metadata.reached(written, "\n".join(needed + named), source.numbered)
 
-    return Module(text, local_names, attributes.sites(text, source.numbered), nodes)
+    unused = optional.keys() - _INTRINSIC.findall("\n".join([code, *needed, *named, *kept.values()]))
+    source.dropped.needs.update(*map(optional.__getitem__, unused))
+    declared = [entity.text for entity in declarations if entity.name not in unused]
+    text = "\n".join([code, *declared] if in_order else declared)
+    sites = attributes.sites("\n".join([text, *named]), source.numbered)
+
+    gone = source.numbered.keys() - kept.keys()
+    groups = {name for name in gone if name[0] == "#"}
+    unused_sites = [
+        site for e in declarations if e.name in unused for site in attributes.SITE.findall(e.text)
+    ]
+    for doubt in doubts.of_attributes(sites, unused_sites, map(source.numbered.__getitem__, groups)):
+        source.dropped.doubt(doubt)
+    if doubted := source.doubts(list(map(source.numbered.__getitem__, gone - groups))):
+        lists.append(Entity("list", doubts.LIST, _listed(doubted)))
+        named = _named(lists, source, keep_version=bool(levels) or any("!DI" in n for n in kept.values()))
+        kept = metadata.reached(written, "\n".join(needed + named), source.numbered)[1]
+
+    kept |= {source.add(unit): unit for unit in map(debug.empty_unit, levels)}
+    if units := [name for name, node in kept.items() if node.startswith("distinct !DICompileUnit")]:
+        named.append(f"!llvm.dbg.cu = {_listed(units)}")  # The verifier wants each one listed.
+    return Module("\n".join([text, *named] if text else named), source.local_names, sites, kept)
 
 
-def _verbatim(source: WrittenModule) -> Module:
-    entities, local_names = _normal(source)
-    text = "\n".join(f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in entities)
-    return Module(attributes.SITE.sub(r" \1", text), local_names)
+def _listed(names: list[str]) -> str:
+    return f"!{{{', '.join(names)}}}"
 
 
-def _normal(source: WrittenModule) -> tuple[list[Entity], dict[str, dict[str, str]]]:
-    """Each entity evenly spaced, without debug attachments, and with its locals renamed."""
-    types = {entity.name for entity in source.entities if entity.keyword == "%"}
-    entities, local_names = [], {}
-    for entity in source.entities:
-        if entity.keyword == "define":
-            name, text, local_names[name] = functions.definition(entity.text, entity.body, types)
-            entities.append(Entity("define", name, text))
-        else:
-            entities.append(_remembered(entity) if len(entity.text) < LONGEST_LINE else _bodiless(entity))
-    return entities, local_names
+def _is_debug_list(entity: Entity, source: _Normal) -> bool:
+    """Whether it is a well-formed `!llvm.dbg.cu` or `!llvm.ident`, and so may be dropped."""
+    if entity.name not in ("!llvm.dbg.cu", "!llvm.ident") or (names := metadata.members(entity.text)) is None:
+        return False
+    if entity.name == "!llvm.ident":
+        return all(metadata.is_identification(source.numbered.get(name, "")) for name in names)
+    source.dropped.needs.update((name, nodes.UNIT) for name in names)
+    return True
+
+
+def _debug_flags(entity: Entity, source: _Normal) -> dict[str, str]:
+    """The module flags in a list that only describe debug information: each node, with the flag's name."""
+    names = metadata.members(entity.text) if entity.name == "!llvm.module.flags" else None
+    found = [(name, flag) for name in names or () if (flag := metadata.debug_flag(source.numbered[name]))]
+    return dict(found) if len({flag for _, flag in found}) == len(found) else {}  # LLVM refuses a repeat.
+
+
+def _has_version(lists: list[Entity], source: _Normal) -> bool:
+    return any(metadata.VERSION_FLAG in _debug_flags(entity, source).values() for entity in lists)
+
+
+def _named(lists: list[Entity], source: _Normal, *, keep_version: bool) -> list[str]:
+    """The lines of named metadata, in order and without the flags of debug information."""
+    lines = []
+    for entity in sorted(lists, key=lambda entity: entity.name):
+        text, flags = entity.text, _debug_flags(entity, source)
+        if flags:
+            gone = {
+                name for name, flag in flags.items() if not (keep_version and flag == metadata.VERSION_FLAG)
+            }
+            text = _listed([name for name in metadata.members(text) or () if name not in gone])
+        if text != "!{}" or entity.name != "!llvm.module.flags":
+            lines.append(f"{entity.name} = {text}")
+    return lines
+
+
+def _optional(declarations: list[Entity], source: _Normal) -> dict[str, tuple[Need, ...]]:
+    """The declarations that count only if they are used, with what each needs of the module."""
+    taken = {one.name for one, other in pairwise(declarations) if one.name == other.name}
+    taken.update(entity.name for entity in source.entities if entity.keyword != "declare")
+    found = ((entity.name, _intrinsic_needs(entity)) for entity in declarations if entity.name not in taken)
+    return {name: needs for name, needs in found if needs is not None}
+
+
+@memo(2048)
+def _intrinsic_needs(declaration: Entity) -> tuple[Need, ...] | None:
+    """None unless it is a well-formed declaration of an intrinsic."""
+    if not declaration.name.startswith("@llvm."):
+        return None
+    try:
+        return tuple(values.declaration(items(attributes.SITE.sub("", declaration.text)), declaration.name))
+    except (Malformed, RecursionError):
+        return None
+
+
+def _verbatim(source: _Normal) -> Module:
+    lines = [f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in source.entities]
+    if doubted := source.doubts([]):
+        lines += [f"{doubts.LIST} = {_listed(doubted)}", *(f"{n} = {source.numbered[n]}" for n in doubted)]
+    return Module(attributes.SITE.sub(r" \1", "\n".join(lines)), source.local_names)
 
 
 def _bodiless(entity: Entity) -> Entity:
     if entity.keyword == "declare":
-        name, parts = functions.header(entity.text, None)
+        name, parts = functions.header(entity.text, functions.Locals({}))
     else:
         name, parts = entity.name, items(entity.text)
     return Entity(entity.keyword, name, spaced(_global(parts) if entity.keyword == "@" else parts))
@@ -115,23 +221,12 @@ _remembered = memo(4096)(_bodiless)
 
 
 def _global(parts: list[str]) -> list[str]:
-    parts = metadata.without_debug(parts)
+    parts = debug.without_trailing(parts)
     for at, item in enumerate(parts):
         is_key = item[0] == '"' and parts[at - 1] not in ("section", "partition", "code_model")
         if is_key or attributes.is_reference(item):
             return attributes.mark(parts, at)
     return parts
-
-
-@memo(2048)
-def _only_if_used(declaration: Entity) -> bool:
-    """An intrinsic's declaration, with nothing unknown after it that would be dropped too."""
-    if not declaration.name.startswith("@llvm."):
-        return False
-    parts = items(attributes.SITE.sub("", declaration.text))
-    rest = parts[parts.index(declaration.name) + 2 :]
-    known = all(item.endswith("unnamed_addr") or item == "addrspace" or item[0] == "(" for item in rest)
-    return known and "!" not in declaration.text
 
 
 def _with_blocks(module: Module) -> Module:

@@ -1,13 +1,14 @@
 """A function's header and body, with locals named by position: `%v0`, `%v1`, ... and `%b0`, `%b1`, ..."""
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import chain, count, islice
 
-from harness.kinds.llvm import attributes, statements
-from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled
+from harness.kinds.llvm import attributes, debug, doubts, statements
+from harness.kinds.llvm.doubts import Dropped
+from harness.kinds.llvm.grammar import A_TYPE, Malformed, values
+from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled, string_value
 from harness.kinds.llvm.memo import memo
-from harness.kinds.llvm.metadata import without_debug
 from harness.kinds.llvm.statements import Statement, StatementForm
 
 POSITIONAL = re.compile(r"%[vb]\d+")
@@ -16,9 +17,6 @@ POSITIONAL = re.compile(r"%[vb]\d+")
 _LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
 _POSITIONAL_TOKEN = re.compile(rf"({POSITIONAL.pattern})(?![-\w$.])", re.ASCII)
 _LABEL = re.compile(r"^(b\d+)(?=:$)", re.MULTILINE)
-# Only for speed: the statement parser drops these too, but their numbers make every line unique.
-_LOCATION = re.compile(r", !dbg !\d+", re.ASCII)
-_DEBUG_RECORD = re.compile(r"#dbg_\w+\((?>(?:[^()]++|\([^()]*+\))*)\)")
 
 
 # Formatting a name costs more than defining it.
@@ -37,6 +35,12 @@ class Locals:
         self.renamed = dict(arguments)  # In order of definition.
         self.values = _positional("%v", len(arguments))
         self.blocks = _positional("%b", 0)
+        self.argument_types: list[str] = []  # With their attributes. Only `header` fills it.
+
+    def has_valid_names(self) -> bool:
+        """LLVM wants the numbers of unnamed locals to increase."""
+        numbers = list(filter(None, map(_number, self.renamed)))
+        return numbers == sorted(numbers) and numbers[:1] != [-1]
 
     def define(self, positional: Iterator[str], name: str | None) -> str:
         if name is None or name == '%""':
@@ -46,18 +50,22 @@ class Locals:
         return self.renamed[name]
 
 
-def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
-    """The name and items of a definition's header or, without `local`, of a declaration."""
-    parts = without_debug(items(text))
+def header(text: str, local: Locals) -> tuple[str, list[str]]:
+    """The name and items of a definition's header or of a declaration, which gets no names of arguments."""
+    parts = debug.without_in_header(items(text))
     at = next((at for at in range(1, len(parts)) if parts[at - 1][0] == "@" and parts[at][0] == "("), None)
     if at is None:
         return "", parts
     name, arguments = parts[at - 1], operands(parts[at])
-    for argument in arguments:
-        if argument != ["..."]:
-            written = argument.pop() if len(argument) > 1 and argument[-1][0] == "%" else None
-            argument += [local.define(local.values, written)] if local else []
-    parts[at] = regroup(parts[at], arguments)
+    named = [argument for argument in arguments if argument[:1] != ["..."]]
+    for argument in named:
+        written = argument.pop() if len(argument) > 1 and argument[-1][0] == "%" else None
+        local.argument_types.append(spaced(argument))
+        positional = local.define(local.values, written)
+        argument += [positional] if parts[0] == "define" else []
+    # A declaration keeps names that LLVM would refuse, so that they count.
+    if parts[0] == "define" or (len(local.renamed) == len(named) and local.has_valid_names()):
+        parts[at] = regroup(parts[at], arguments)
     at += 1
     at += parts[at : at + 1] in (["unnamed_addr"], ["local_unnamed_addr"])
     at += 2 * (parts[at : at + 1] == ["addrspace"])
@@ -65,21 +73,26 @@ def header(text: str, local: Locals | None) -> tuple[str, list[str]]:
 
 
 @memo(2048)
-def _head(text: str) -> tuple[str, str, dict[str, str]]:
+def _head(text: str) -> tuple[str, str, Locals]:
     local = Locals({})
     name, parts = header(text, local)
-    return name, spaced(parts), local.renamed
+    return name, spaced(parts), local
 
 
-def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[str, str]]:
+def definition(
+    head: str, body: str, types: Mapping[str, str], dropped: Dropped
+) -> tuple[str, str, dict[str, str]]:
     """A function's name, its text, and the positional name of each local."""
-    name, text, arguments = _head(head)
-    local = Locals(arguments)
-    text = f"{text} {{\n{_body(body, local, types)}}}"
-    numbers = list(filter(None, map(_number, local.renamed)))
-    if numbers == sorted(numbers):
+    name, text, arguments = _head(debug.lift_attachments(head, dropped.on_functions))
+    local, records = Locals(arguments.renamed), list[str]()
+    body = debug.lift_records(debug.lift_attachments(body, dropped.on_instructions), records)
+    body = _body(body, local, types.keys(), dropped)
+    if records:
+        _check_records(records, local, [*arguments.argument_types, *body.split("\n  %v")[1:]], types, dropped)
+    text = f"{text} {{\n{body}}}"
+    if local.has_valid_names():
         return name, text, local.renamed
-    # LLVM refuses this function, so its numbers stay: broken IR must not pass as sound.
+    # LLVM refuses this function, so the names at fault stay: broken IR must not pass as sound.
     kept = {new: written for written, new in local.renamed.items() if _number(written)}
     text = replaced(_POSITIONAL_TOKEN, lambda new: kept.get(new, new), text)
     text = replaced(_LABEL, lambda new: kept.get(f"%{new}", f"%{new}")[1:], text)
@@ -88,16 +101,51 @@ def definition(head: str, body: str, types: Set[str]) -> tuple[str, str, dict[st
 
 @memo(16384)
 def _number(name: str) -> int:
-    """From 1 for an unnamed local, and 0 for a named one."""
-    return int(name[1:21]) + 1 if name[1:].isdigit() else 0
+    """From 1 for an unnamed local, 0 for a named one, and -1 for a name that LLVM does not take."""
+    if name[1:].isdigit():
+        return int(name[1:]) + 1 if len(name) < 11 else -1
+    return -1 if name == "%" or (name[1] == '"' and b"\0" in string_value(name[1:])) else 0
 
 
-def _body(body: str, local: Locals, types: Set[str]) -> str:
-    if "dbg" in body:
-        body = _DEBUG_RECORD.sub(" ", _LOCATION.sub("", body))
+def _check_records(
+    records: list[str], local: Locals, definitions: list[str], types: Mapping[str, str], dropped: Dropped
+) -> None:
+    """Each value in a debug record must exist and have the stated type. `%v3` is `definitions[3]`."""
+    dropped.record_styles.update((records[0][0] == "#", records[-1][0] == "#"))  # Records come before calls.
+    for name, wanted in set().union(*map(doubts.record_needs, records)):
+        if name[:1] != "%" or wanted == A_TYPE:
+            dropped.needs.add((name, wanted))
+            continue
+        positional = local.renamed.get(name, "")
+        if not positional.startswith("%v") or int(positional[2:]) >= len(definitions):
+            dropped.doubt(f"a debug record uses {name}, which is not defined")
+        elif _type_of(definitions[int(positional[2:])].partition("\n")[0], types) != wanted:
+            dropped.doubt(f"a debug record uses a value of another type as {wanted}")
+
+
+def _type_of(definition: str, types: Mapping[str, str]) -> str | None:
+    """Of an argument as it is written, or of a line without its leading `%v`."""
+    return _type_given(definition, types) if "extractvalue %" in definition else _remembered_type(definition)
+
+
+def _type_given(definition: str, types: Mapping[str, str]) -> str | None:
+    try:
+        if definition[:1].isdigit():
+            return values.result_type(definition.partition(" = ")[2], types)
+        return values.split_type(items(definition), [])[0]
+    except Malformed:
+        return None
+
+
+@memo(8192)
+def _remembered_type(definition: str) -> str | None:
+    return _type_given(definition, {})
+
+
+def _body(body: str, local: Locals, types: Set[str], dropped: Dropped) -> str:
     pieces = _LOCAL.split(body)
-    written = list(map(spelled, pieces[1::2]))
-    lines, names = _lines(statements.parse("% ".join(pieces[::2])), written, local)
+    names = list(map(spelled, pieces[1::2]))
+    lines, names = _lines(statements.parse("% ".join(pieces[::2])), names, local, dropped)
     renamed = local.renamed
     try:
         resolved = list(map(renamed.__getitem__, names))
@@ -111,17 +159,17 @@ def _body(body: str, local: Locals, types: Set[str]) -> str:
     return "".join(lines) % tuple(resolved)
 
 
-def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tuple[list[str], list[str]]:
+def _lines(
+    body: Iterable[Statement], written: list[str], local: Locals, dropped: Dropped
+) -> tuple[list[str], list[str]]:
     """Defines every local. Returns format strings, and those of `written` that fill their slots."""
     lines: list[str] = []
     names: list[str] = []
     at, kept_from, in_block = 0, 0, False
     renamed, values = local.renamed, local.values
-    named, effect, label = (
-        StatementForm.NAMED,
-        StatementForm.EFFECT,
-        StatementForm.LABEL,
-    )  # An enum is slow to look into.
+    after_records: list[int] = []
+    # Looking a member up in an enum is slow.
+    named, effect, label = StatementForm.NAMED, StatementForm.EFFECT, StatementForm.LABEL
     for role, text, slots, terminates in body:
         if in_block and role is named and (name := written[at]) != '%""':
             if name not in renamed:  # As `define`, without a call for most lines.
@@ -131,8 +179,7 @@ def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tupl
         elif role is label:
             text = f"{local.define(local.blocks, text)[1:]}:\n"
         elif role is StatementForm.DEBUG:
-            names += written[kept_from:at]
-            kept_from = at = at + slots
+            after_records.append(len(lines))
             continue
         else:
             if not in_block and role is not StatementForm.DIRECTIVE:
@@ -147,7 +194,14 @@ def _lines(body: Iterable[Statement], written: list[str], local: Locals) -> tupl
         lines.append(text)
         at += slots
         in_block = not terminates
+    if any(map(_is_no_place_for_a_record, (lines[at] if at < len(lines) else "" for at in after_records))):
+        dropped.doubt("a debug record comes before a phi, or before no instruction")
     return lines, names + written[kept_from:at]
+
+
+@memo(8192)
+def _is_no_place_for_a_record(next_line: str) -> bool:
+    return not next_line.startswith("  ") or " = phi " in next_line or next_line.startswith("  uselistorder")
 
 
 def foreign(name: str, types: Set[str] = frozenset()) -> str:

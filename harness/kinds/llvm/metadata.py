@@ -3,42 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
-from itertools import compress
 
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, unmask
 from harness.kinds.llvm.memo import memo
 
 REFERENCE = re.compile(r"![0-9]++")
-DEBUG_LISTS = frozenset({"!llvm.dbg.cu", "!llvm.ident"})
+VERSION_FLAG = "Debug Info Version"
 
-_DEBUG_ATTACHMENTS = frozenset({"!dbg", "!DIAssignID", "!srcloc"})
 _DEBUG_FLAG = re.compile(
-    r'!\{i32 \d+, !"(Debug Info Version|Dwarf Version|DWARF64|CodeView|CodeViewGHash'
-    r'|debug-info-assignment-tracking)", i\d+ \w+\}'
+    r'!\{i32 [12478], !"(Debug Info Version|Dwarf Version|DWARF64|CodeView|CodeViewGHash'
+    r'|debug-info-assignment-tracking)", (?:i[1-9]\d? \d+|i1 true|i1 false)\}'
 )
-_LOOP = re.compile(r", !llvm\.loop (!\d+)", re.ASCII)
+_LIST = re.compile(r"!\{(?:![0-9]+(?:, ![0-9]+)*)?\}")
+_ENDS_INSTRUCTION = r"(?=\n|, !)"
+_LOOP = re.compile(rf", !llvm\.loop (!\d+){_ENDS_INSTRUCTION}", re.ASCII)
 _CAPTURED_REFERENCE = re.compile(r"(![0-9]++)")
-_LOOP_NODE = re.compile(r"!(?<=, !)llvm\.loop (![0-9]++)")  # As `_LOOP`, but `!` is rarer than a comma.
-
-
-def without_debug(statement: list[str]) -> list[str]:
-    """`statement` less its debug attachments."""
-    if _DEBUG_ATTACHMENTS.isdisjoint(statement):
-        return statement
-    kept: list[str] = []
-    at = 0
-    while at < len(statement):
-        node = statement[at + 1 : at + 3]
-        if statement[at] in _DEBUG_ATTACHMENTS and node and node[0][0] == "!":
-            node = node if node[0].startswith("!DI") else node[:1]
-            if "%" not in node[-1]:
-                kept = kept[:-1] if kept[-1:] == [","] else kept
-                at += 1 + len(node)
-                continue
-        kept.append(statement[at])
-        at += 1
-    return kept
+# As `_LOOP`, but quicker to find, since `!` is rarer than a comma.
+_LOOP_NODE = re.compile(rf"!(?<=, !)llvm\.loop (![0-9]+){_ENDS_INSTRUCTION}")
 
 
 @memo(8192)
@@ -46,25 +27,22 @@ def _normal(node: str) -> str:
     return spaced(items(node))
 
 
-def without_debug_flags(flags: str, nodes: dict[str, str]) -> str:
-    """The tuple of `!llvm.module.flags`, less the flags that only describe debug information."""
-    members = _members(flags)
-    return _regrouped(flags, tuple(not _is_debug_flag(nodes.get(flag, flag)) for flag in members))
+@memo(1024)
+def members(named: str) -> tuple[str, ...] | None:
+    """The nodes of a list such as `!llvm.ident`, or None if it holds anything else."""
+    return tuple(REFERENCE.findall(named)) if _LIST.fullmatch(named) else None
 
 
 @memo(1024)
-def _members(group: str) -> tuple[str, ...]:
-    return tuple(map(spaced, operands(group)))
-
-
-@lru_cache(maxsize=1024)
-def _regrouped(group: str, kept: tuple[bool, ...]) -> str:
-    return regroup(group, list(compress(operands(group), kept)))
+def debug_flag(node: str) -> str | None:
+    """The name of a module flag that only describes debug information."""
+    return found[1] if (found := _DEBUG_FLAG.fullmatch(unmask(_normal(node)))) else None
 
 
 @memo(1024)
-def _is_debug_flag(node: str) -> bool:
-    return bool(_DEBUG_FLAG.fullmatch(unmask(_normal(node))))
+def is_identification(node: str) -> bool:
+    """Whether it is what `!llvm.ident` must hold: one string."""
+    return bool(re.fullmatch(r'(?:distinct )?!\{!"[^"]*"\}', _normal(node)))
 
 
 def reached(code: str, rest: str, nodes: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -121,12 +99,10 @@ def _is_location(node: str) -> bool:
 
 
 def _without_locations(node: str, nodes: dict[str, str]) -> str:
-    if "!DI" not in node and not any(
-        _is_location(nodes.get(name, "")) for name in _references_backwards(node)
-    ):
+    if not any(_is_location(nodes.get(name, "")) for name in _references_backwards(node)):
         return node
     *prefix, group = items(node)
     if not group.startswith("!{"):
         return node
-    kept = [each for each in operands(group) if not (each and _is_location(nodes.get(each[0], each[0])))]
+    kept = [each for each in operands(group) if len(each) != 1 or not _is_location(nodes.get(each[0], ""))]
     return spaced([*prefix, regroup(group, kept)])

@@ -56,7 +56,7 @@ class WrittenModule:
 
 
 def split(text: str, *, verbatim: bool = False) -> list[WrittenModule]:
-    """Raises LookupError for a number defined twice. With `verbatim`, numbered things stay entities."""
+    """Raises LookupError for a number defined twice. With `verbatim`, numbered things are entities too."""
     modules = [WrittenModule()]
     past_header = False
     for entity in _entities(text):
@@ -70,16 +70,15 @@ def split(text: str, *, verbatim: bool = False) -> list[WrittenModule]:
                 module.entities.append(entity)
             continue
         parts = _NODE_NAME.split(entity.text)[1:] if entity.keyword == "nodes" else [entity.name, entity.text]
-        numbered = zip(parts[::2], parts[1::2], strict=True)
         if verbatim:
+            numbered = zip(parts[::2], parts[1::2], strict=True)
             form = "attributes {} = {{{}}}" if parts[0][0] == "#" else "{} = {}"
             module.entities += [Entity("", "", form.format(*each)) for each in numbered]
-        else:
-            expected = len(module.numbered) + len(parts) // 2
-            module.numbered.update(numbered)
-            if len(module.numbered) < expected:
-                raise LookupError("a number is defined twice")
-    return [module for module in modules if module.entities]
+        expected = len(module.numbered) + len(parts) // 2
+        module.numbered.update(zip(parts[::2], parts[1::2], strict=True))
+        if len(module.numbered) < expected and not verbatim:
+            raise LookupError("a number is defined twice")
+    return modules if len(modules) > 1 or modules[0].entities else []
 
 
 def _entities(text: str) -> Iterator[Entity]:

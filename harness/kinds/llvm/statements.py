@@ -9,10 +9,9 @@ from enum import Enum, auto
 from itertools import chain
 from operator import methodcaller
 
-from harness.kinds.llvm import attributes
+from harness.kinds.llvm import attributes, debug
 from harness.kinds.llvm.lexer import Unbalanced, items, operands, spaced, spelled
 from harness.kinds.llvm.memo import memo
-from harness.kinds.llvm.metadata import without_debug
 
 _TERMINATORS = frozenset(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
@@ -35,6 +34,7 @@ _OPENERS = OPCODES | {"%"}
 # After one of these an opcode is part of the same statement, as in `atomicrmw volatile add`.
 _BEFORE_OPCODE = _TAIL | {"=", "atomicrmw", "volatile", "elementwise"}
 _CONSTANT_FLAG = re.compile(r"inbounds|nusw|nuw|nsw|exact|eq|ne|[us][gl][te]|[ou](eq|ne|[gl][te])|ord|uno")
+_LABEL = re.compile(r'(?:[-\w$.]+|"[^"]*"):', re.ASCII)
 _NUMBER = re.compile(r"-?[0-9][-+\w.]*", re.ASCII)
 _WORD = re.compile(r"(?!(null|undef|poison|zeroinitializer)$)[a-z_]\w*", re.ASCII)
 _TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|target)$|x86_|\w*fp128$|[\[{<]")
@@ -50,6 +50,9 @@ class StatementForm(Enum):
     DIRECTIVE = auto()  # No instruction, so it opens no block.
     DEBUG = auto()
 
+
+_INSTRUCTIONS = (StatementForm.NAMED, StatementForm.UNNAMED, StatementForm.EFFECT)
+_LOCATED = f", {debug.ATTACHMENT}"
 
 Statement = tuple[StatementForm, str, int, bool]
 """Its role, its line with `%s` for each local (of a label: its name), their number, and if it ends a block.
@@ -74,6 +77,10 @@ def parse(body: str) -> Iterable[Statement]:
 
 @memo(32768)
 def _line(line: str) -> tuple[Statement, ...]:
+    if line.endswith(_LOCATED) and line.count(_LOCATED) == 1:
+        bare = _line(line.removesuffix(_LOCATED))
+        if bare and bare[-1][0] in _INSTRUCTIONS and "!dbg" not in bare[-1][1]:
+            return bare
     # Most new lines are known ones with another number at the end, which only metadata could drop.
     rest, _, number = line.rpartition(" ")
     if number != "0" and _NUMBER.fullmatch(number) and "!" not in rest:
@@ -101,7 +108,7 @@ def _starts(parts: list[str], at: int) -> bool:
 
 
 def _is_label(item: str) -> bool:
-    return item[-1] == ":" and len(item) > 1
+    return item[-1] == ":" and bool(_LABEL.fullmatch(item))
 
 
 def _split(parts: list[str]) -> list[list[str]]:
@@ -126,8 +133,9 @@ def _statement(parts: list[str]) -> Statement:
         name = parts[0][:-1]
         quoted = name if name.isdigit() or name[0] == '"' else f'"{name}"'
         return StatementForm.LABEL, spelled("%" + quoted), 0, False
-    parts = without_debug(parts) or parts
     opcode = _opcode(parts)
+    if opcode != "uselistorder" and not opcode.startswith("#"):
+        parts = debug.without_trailing(parts)
     if opcode in _CALLS:
         parts = attributes.mark(parts, _end_of_arguments(parts))
     text = f"  {spaced(parts)}\n"
@@ -137,12 +145,8 @@ def _statement(parts: list[str]) -> Statement:
 def _role(parts: list[str], opcode: str) -> StatementForm:
     if parts[:2] == ["%", "="]:
         return StatementForm.NAMED
-    if opcode.startswith("#dbg_") and len(parts) == 2:
+    if parts == ["#dbg_", "()"]:
         return StatementForm.DEBUG
-    if opcode == "call" and "void" in parts:
-        callee, *rest = parts[parts.index("void") + 1 :] or [""]
-        if callee.startswith("@llvm.dbg.") and all(item[0] in "(#" for item in rest):
-            return StatementForm.DEBUG
     if opcode == "uselistorder":
         return StatementForm.DIRECTIVE
     # With typed pointers, `void ()*` is a result.

@@ -7,5 +7,11 @@ from harness.llvm.targets.target import Target
 TARGETS = (amdgpu.TARGET,)
 
 
+def of_module(triple: str, arch: str) -> Target:
+    """The arch decides only for a module that has no triple."""
+    found = (t for t in TARGETS if (t.triples.match(triple) if triple else t.archs.match(arch)))
+    return next(found, other.TARGET)
+
+
 def of_assembly(assembly: str) -> Target:
     return next((target for target in TARGETS if target.kind.recognizes(assembly)), other.TARGET)

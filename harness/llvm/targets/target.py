@@ -1,10 +1,21 @@
-"""What the harness needs to know about one vendor's machine code."""
+"""What the harness needs to know about one vendor: how to compile for it, and how to read the result."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from harness.kinds.kind import Kind
+
+_NOTHING = re.compile("(?!)")
+
+
+class Order(NamedTuple):
+    """What LLVM is asked to compile for."""
+
+    triple: str  # Empty if the module names none.
+    arch: str
+    appendix: str = ""  # IR to add to the module.
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +26,14 @@ class Target:
     # Classes of mnemonics that are counted together. A mnemonic is in the first that matches.
     classes: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     resources: Callable[[str], Mapping[str, int]] = lambda assembly: {}  # Registers, spills and so on.
+    unmeasured: Callable[[str], str] = lambda assembly: ""  # Says which resources are unknown, and why.
+
+    triples: re.Pattern[str] = _NOTHING
+    archs: re.Pattern[str] = _NOTHING
+    signs: re.Pattern[str] = _NOTHING  # What only IR for this target holds.
+    needs_arch: bool = False
+    short_pointer_spaces: frozenset[int] = frozenset()  # An option of LLVM's gives these 32-bit pointers.
+    # Given the module's text and LLVM's major version, completes an order so that this LLVM can fill it.
+    complete: Callable[[Order, str, int], Order] = lambda order, text, major: order
+    # Given the module's text, puts back into the assembly what dropping debug information took out.
+    restore: Callable[[str, str], str] = lambda assembly, text: assembly

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
-from harness.llvm import archs
-from harness.llvm.toolchains import diagnostics, units
+from harness.errors import BadArtifact
+from harness.llvm import archs, targets
+from harness.llvm.targets.target import Order, Target
+from harness.llvm.toolchains import diagnostics, intrinsics, layouts, units
 from harness.llvm.toolchains.cache import Cache, Cacheable
 from harness.llvm.toolchains.finding import Toolchain
 from harness.llvm.toolchains.process import CannotStart, Process
@@ -18,11 +20,27 @@ from harness.subprocesses import ending
 
 __all__ = ["Accepted", "Assembly", "Compiler", "Rejected", "Unavailable"]
 
-PIPELINE = 1
+PIPELINE = 2
 """Raise it whenever the same toolchain would give any module another answer."""
 
 TIMEOUT = 120.0
 _MODULES_PER_PROCESS = 1000  # llvmlite does not free all that a compile allocates.
+
+_GIVE_TRIPLE = "Have the emitter write a `target triple`."
+_NO_TARGET = f"the module has no triple, and its arch is no GPU's. {_GIVE_TRIPLE}"
+_NO_ARCH = 'the case has no arch. Have the emitter set "target-cpu" on a function.'
+
+
+Task = Literal["verify", "compile", "compile unverified", "print"]
+
+
+class _Job(NamedTuple):
+    """One module of an output, and what its target makes of it."""
+
+    written: Unit
+    module: Unit  # With a triple that this LLVM knows, if its target has one.
+    arch: str  # Empty if there is none.
+    target: Target
 
 
 class Compiler:
@@ -53,46 +71,125 @@ class Compiler:
                 process.kill()
 
     def verify(self, text: str, arch: str, keep: bool = True) -> Accepted | Rejected | Unavailable:
-        return _failure(self._results(units.split(text), arch, compiling=False, keep=keep)) or Accepted()
+        results = [self._judged(job, self._verified(job, keep)) for job in self._jobs(text, arch)]
+        return _failure(results) or Accepted()
 
     def compile(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
-        results = self._results(list(map(units.without_paths, units.split(text))), arch, compiling=True)
-        return _failure(results) or Assembly("".join(r.text for r in results if isinstance(r, Assembly)))
+        results: list[Result] = []
+        for job in self._jobs(text, arch):
+            result = self._judged(job, self._compiled(job))
+            if isinstance(result, Assembly):
+                result = Assembly(job.target.restore(result.text, job.written.text))
+            results.append(result)
+        return _joined(results)
 
-    def _results(self, modules: list[Unit], arch: str, compiling: bool, keep: bool = True) -> list[Result]:
+    def translate(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
+        """LLVM's own answer, with no check of ours. Pinned assembly must not change when those do."""
+        return _joined([self._excused(job, self._compiled(job)) for job in self._jobs(text, arch)])
+
+    def _jobs(self, text: str, arch: str) -> Iterator[_Job]:
+        modules = units.split(text)
         archs_of = dict.fromkeys((module.triple for module in modules), arch)
         if len(archs_of) > 1 and arch != "-":
             # Host code beside device code: the arch is only for the targets that have it.
             others = [triple for triple in archs_of if not triple or self._lacking(triple, arch)]
             if len(others) < len(archs_of):
                 archs_of |= dict.fromkeys(others, "-")
-        answer = self._answer if keep else self._ask
-        return [answer(module, archs_of[module.triple], compiling).result for module in modules]
+        for module in modules:
+            own = module.cpu if archs_of[module.triple] == "-" else arch
+            target = targets.of_module(module.triple, own)
+            order = target.complete(Order(module.triple, own), module.text, self.toolchain.major)
+            yield _Job(module, units.retargeted(module, order.triple, order.appendix), order.arch, target)
 
-    def _answer(self, module: Unit, arch: str, compiling: bool) -> Cacheable:
-        key = sha256(f"{PIPELINE} {self.toolchain.identity} {compiling} {arch!a}\n{module.text}".encode())
-        return self._cache.answer(key, lambda: self._ask(module, arch, compiling))
+    def _verified(self, job: _Job, keep: bool = True) -> Result:
+        # A module without a triple is verified as it is: a target's own rules may not hold for it yet.
+        module = job.module if job.written.triple else job.written
+        return (self._answer if keep else self._ask)(module, job.arch, "verify").result
+
+    def _compiled(self, job: _Job) -> Result:
+        if not job.module.triple:
+            return Unavailable(_NO_TARGET)
+        if job.target.needs_arch and not job.arch:
+            return Unavailable(_NO_ARCH)
+        task: Task = "compile"
+        if not job.written.triple:
+            # tinygrad's allocas, for one, are valid on AMDGPU only once the optimizer has removed them.
+            if not isinstance(verified := self._verified(job), Accepted):
+                return verified
+            task = "compile unverified"
+        result = self._answer(units.without_paths(job.module), job.arch, task).result
+        if isinstance(result, Rejected) and "llvm.dbg.cu" in result.message:
+            # Other metadata reaches debug nodes, so stripping left some of them behind.
+            result = self._answer(units.without_paths(job.module, strip=False), job.arch, task).result
+        if isinstance(result, Rejected) and not (
+            job.written.triple or job.target.signs.search(job.module.text)
+        ):
+            reason = result.message.partition("\n")[0]
+            return Unavailable(
+                f"the module has no triple, and is no code for {job.arch} ({reason}). {_GIVE_TRIPLE}"
+            )
+        return result
+
+    def _judged(self, job: _Job, result: Result) -> Result:
+        """Refuses what LLVM takes and yet cannot work."""
+        if isinstance(result, Accepted | Assembly):
+            result = self._wrong_layout(job) or self._unknown_intrinsic(job) or result
+        return self._excused(job, result)
+
+    def _excused(self, job: _Job, result: Result) -> Result:
+        """A triple that had to be respelt comes from a newer LLVM, as may whatever this one rejects."""
+        if isinstance(result, Rejected) and job.written.triple not in ("", job.module.triple):
+            return Unavailable(
+                f"{self.toolchain.description} cannot read this IR, which a newer LLVM wrote for "
+                f"{job.written.triple}. It needs LLVM 23 or later, by its flavor or by `toolchain`."
+            )
+        return result
+
+    def _wrong_layout(self, job: _Job) -> Rejected | Unavailable | None:
+        module = job.module
+        if not (
+            module.layout and module.triple and (job.written.triple or job.target.signs.search(module.text))
+        ):
+            return None
+        printed = self._answer(_empty(module.triple), job.arch, "print").result
+        if not isinstance(printed, Assembly):
+            return printed if isinstance(printed, Unavailable) else None
+        own = layouts.of_printed(printed.text)
+        if fault := layouts.contradiction(module.layout, own, module.text, job.target.short_pointer_spaces):
+            return Rejected(
+                f"the datalayout contradicts the target {module.triple}: {fault}.\n"
+                f'Leave the line out, or write: target datalayout = "{own}"'
+            )
+        return None
+
+    def _unknown_intrinsic(self, job: _Job) -> Rejected | Unavailable | None:
+        with suppress(BadArtifact):  # The gate reports such a text as an error already.
+            if not (declared := intrinsics.declarations(job.written.text)):
+                return None
+            printed = self._answer(units.split(declared)[0], "", "print").result
+            if not isinstance(printed, Assembly):
+                return printed if isinstance(printed, Unavailable) else None
+            if names := intrinsics.unknown(printed.text, job.written.text):
+                return Rejected(f"unknown intrinsic {', '.join(names)}: a call of it can never link")
+        return None
+
+    def _answer(self, module: Unit, arch: str, task: Task) -> Cacheable:
+        key = sha256(f"{PIPELINE} {self.toolchain.identity} {task} {arch!a}\n{module.text}".encode())
+        return self._cache.answer(key, lambda: self._ask(module, arch, task))
 
     def _lacking(self, triple: str, arch: str) -> Cacheable | None:
         """Tries the target on an empty module, where no fault can be the module's."""
-        answer = self._answer(_empty(triple), arch, compiling=False)
+        answer = self._answer(_empty(triple), arch, "verify")
         return answer if isinstance(answer.result, Unavailable) else None
 
-    def _ask(self, module: Unit, arch: str, compiling: bool) -> Cacheable:
+    def _ask(self, module: Unit, arch: str, task: Task) -> Cacheable:
         if "\0" in module.text:  # llvmlite would stop reading there, and accept the rest unseen.
             return Cacheable(Rejected("the module holds NUL bytes, so it is not IR as text"))
-        if arch == "-":
-            arch = module.cpu
         cpu, features = archs.split(arch) if module.triple else ("", ())
-        if compiling and not module.triple:
-            return Cacheable(Unavailable("the module names no target. Give it a `target triple`."))
-        if compiling and not cpu and module.triple.startswith("amdg"):
-            return Cacheable(Unavailable('the module has no arch. Give the case one, or set "target-cpu".'))
-
         name = self.toolchain.description
-        request = {**vars(module), "cpu": cpu, "features": features, "compile": compiling}
+        request = {**vars(module), "cpu": cpu, "features": features, "task": task}
         try:
-            with self._process(compiling) as process:
+            with self._process(task.startswith("compile")) as process:
                 status, text, log = process.ask(request, self._timeout)
         except CannotStart as error:
             return _passing(f"{name} did not start: {error}. Check it with `golden toolchains`.")
@@ -102,14 +199,14 @@ class Compiler:
         if status is None:
             return _passing(f"{name} did not finish in {self._timeout:g} s. Try a smaller module.")
         if status == 0:
-            return Cacheable(Assembly(text) if compiling else Accepted())
+            return Cacheable(Accepted() if task == "verify" else Assembly(text))
         if diagnostics.is_python_error(log):
             fault = log.strip().rpartition("\n")[2]
             return _passing(f"{name} could not be driven: {fault}. Use llvmlite 0.47 or later, or a folder.")
         if diagnostics.is_interruption(status, log):
             return _passing(f"{name} {ending(status)}. See that memory is not short, and run again.")
         # The parser may stop before LLVM has looked at the arch.
-        is_trial = not compiling and module == _empty(module.triple)
+        is_trial = task == "verify" and module == _empty(module.triple)
         lacking = self._lacking(module.triple, arch) if module.triple and not is_trial else None
         return lacking or Cacheable(Rejected(diagnostics.message(status, log)))
 
@@ -146,6 +243,10 @@ def _empty(triple: str) -> Unit:
 
 def _passing(reason: str) -> Cacheable:
     return Cacheable(Unavailable(reason), lasting=False)
+
+
+def _joined(results: list[Result]) -> Assembly | Rejected | Unavailable:
+    return _failure(results) or Assembly("".join(r.text for r in results if isinstance(r, Assembly)))
 
 
 def _failure(results: list[Result]) -> Rejected | Unavailable | None:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from harness.llvm.toolchains.compiler import Compiler
 from harness.llvm.toolchains.finding import Toolchain, find, wanted_major
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.settings import ToolchainSettings
+
+if TYPE_CHECKING:
+    from harness.llvm.toolchains.compiler import Compiler
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -42,7 +44,8 @@ def _delegable(method: _Method) -> _Method:
 class Compilers:
     def __init__(self, settings: ToolchainSettings) -> None:
         self._settings = settings
-        self._found: dict[str, Compiler | Unavailable] = {}
+        self._found: dict[str, Toolchain | Unavailable] = {}
+        self._started: dict[str, Compiler] = {}
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -50,19 +53,17 @@ class Compilers:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            for compiler in self._found.values():
-                if isinstance(compiler, Compiler):
-                    compiler.close()
+            for compiler in self._started.values():
+                compiler.close()
 
     @property
     def compiled(self) -> int:
         """Modules that no cache could answer for."""
-        return sum(each.compiled for each in self._found.values() if isinstance(each, Compiler))
+        return sum(each.compiled for each in self._started.values())
 
     @_delegable
     def toolchain(self, flavor: str) -> Toolchain | Unavailable:
-        compiler = self._compiler(flavor)
-        return compiler.toolchain if isinstance(compiler, Compiler) else compiler
+        return self._toolchain(flavor)
 
     def identity(self, flavor: str) -> str:
         found = self.toolchain(flavor)
@@ -71,7 +72,7 @@ class Compilers:
     @_delegable
     def verify(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
         compiler = self._compiler(flavor)
-        return compiler.verify(text, arch) if isinstance(compiler, Compiler) else compiler
+        return compiler if isinstance(compiler, Unavailable) else compiler.verify(text, arch)
 
     @_delegable
     def verify_once(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
@@ -84,7 +85,11 @@ class Compilers:
     @_delegable
     def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)
-        return compiler.compile(text, arch) if isinstance(compiler, Compiler) else compiler
+        return compiler if isinstance(compiler, Unavailable) else compiler.compile(text, arch)
+
+    def translate(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
+        compiler = self._compiler(flavor)
+        return compiler if isinstance(compiler, Unavailable) else compiler.translate(text, arch)
 
     def map(self, work: Callable[[_T], _R], each: Iterable[_T], jobs: int) -> Iterator[_R]:
         """Threads suffice, since each waits on a process. Leaving the `with` ends the work under way."""
@@ -94,20 +99,28 @@ class Compilers:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _compiler(self, flavor: str) -> Compiler | Unavailable:
+    def _compiler(self, flavor: str) -> "Compiler | Unavailable":
+        # Imported here, since a cached check asks only for a toolchain's identity.
+        from harness.llvm.toolchains.compiler import Compiler
+
+        if isinstance(found := self._toolchain(flavor), Unavailable):
+            return found
+        with self._lock:
+            if flavor not in self._started:
+                self._started[flavor] = Compiler(found, self._settings.cache)
+            return self._started[flavor]
+
+    def _toolchain(self, flavor: str) -> Toolchain | Unavailable:
         with self._lock:
             if flavor not in self._found:
                 settings = self._settings
                 default = None if wanted_major(flavor) else settings.toolchains.get("-")
-                found = find(
+                self._found[flavor] = find(
                     flavor,
                     settings.toolchains.get(flavor, default),
                     settings.root,
                     flavor_python=settings.pythons.get(flavor, settings.harness_python),
                     harness_python=settings.harness_python,
                     installed=settings.installed,
-                )
-                self._found[flavor] = (
-                    Compiler(found, settings.cache) if isinstance(found, Toolchain) else found
                 )
             return self._found[flavor]

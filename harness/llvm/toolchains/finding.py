@@ -64,24 +64,20 @@ def find(
 ) -> Toolchain | Unavailable:
     """`installed` holds the `llvmN` folders. It defaults to $GOLDEN_TOOLCHAINS, or else `.toolchains`."""
     major = wanted_major(flavor)
-    key = f"`toolchain` under [flavor.{flavor}] in golden.toml"
+    table = flavor if re.fullmatch(r"[-\w]+", flavor) else f'"{flavor}"'  # In TOML a dot opens a table.
+    key = f"`toolchain` {'at the top of' if flavor == '-' else f'under [flavor.{table}] in'} golden.toml"
     if setting is not None:
         found = _configured(setting, root, major, harness_python)
         if isinstance(found, Unavailable):
-            return Unavailable(f"{found.reason}. Mend {key}.")
+            return Unavailable(f"{found.reason}. Fix {key}.")
         if major not in (None, found.major):
             return Unavailable(
-                f"flavor {flavor} needs LLVM {major}, but {setting!r} is {found.description}. Mend {key}."
+                f"flavor {flavor} needs LLVM {major}, but {setting!r} is {found.description}. Fix {key}."
             )
         return found
     if major is None:
-        if flavor == "-":
-            return Unavailable(
-                'there is no flavor to name an LLVM. Give the case one, as in flavors = ["llvm22"].'
-            )
-        return Unavailable(
-            f'the name of flavor {flavor} holds no LLVM version. Set {key}, say to "embedded".'
-        )
+        lack = "the case has no flavor" if flavor == "-" else f"the name of flavor {flavor} has no version"
+        return Unavailable(f'{lack} to choose an LLVM by. Set {key}, say to "embedded".')
 
     folder = root / (installed or os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains") / f"llvm{major}"
     pythons = [harness_python] if major == EMBEDDED_MAJOR else []

@@ -58,8 +58,11 @@ class Llvmlite:
         # In a shared context, an earlier module would rename this one's types.
         context = owned.enter_context(llvm.create_context())
         module = owned.enter_context(llvm.parse_assembly(text, context))
-        module.verify()
-        if not request["compile"]:
+        if request["task"] == "print":
+            return str(module)
+        if request["task"] != "compile unverified":
+            module.verify()
+        if request["task"] == "verify":
             return ""
         tuning = owned.enter_context(llvm.create_pipeline_tuning_options(speed_level=3))
         tuning.slp_vectorization = True  # As in `opt -O3`.
@@ -77,6 +80,9 @@ class Programs:
 
     def answer(self, request: Payload) -> Payload:
         data = request["text"].encode()
+        if self._driver == "clang" and request["task"] == "compile unverified":
+            # clang verifies whatever it loads, by the module's own triple. It still gets `-triple`.
+            data = data.replace(f'target triple = "{request["triple"]}"'.encode(), b'target triple = ""')
         for argv in self._clang(request) if self._driver == "clang" else self._opt_and_llc(request):
             done = subprocess.run(argv, input=data, stdout=subprocess.PIPE, check=False)
             if done.returncode:
@@ -88,8 +94,11 @@ class Programs:
         opt, llc = self._programs
         target = [f"-mcpu={request['cpu']}"] if request["cpu"] else []
         target += [f"-mattr={feature}" for feature in request["features"]]
-        if not request["compile"]:
+        if request["task"] == "verify":
             return [[opt, *target, "-passes=verify", "-disable-output"]]
+        target += [] if request["task"] == "compile" else ["-disable-verify"]
+        if request["task"] == "print":
+            return [[opt, *target, "-S"]]
         return [[opt, *target, "-O3"], [llc, *target, "-O3", "-relocation-model=pic"]]
 
     def _clang(self, request: Payload) -> list[list[str]]:
@@ -99,8 +108,11 @@ class Programs:
         argv += ["-target-cpu", request["cpu"]] if request["cpu"] else []
         for feature in request["features"]:
             argv += ["-target-feature", feature]
-        if not request["compile"]:
+        if request["task"] == "verify":
             return [[*argv, "-emit-llvm-only", "-disable-llvm-passes"]]
+        argv += [] if request["task"] == "compile" else ["-disable-llvm-verifier"]
+        if request["task"] == "print":
+            return [[*argv, "-emit-llvm", "-disable-llvm-passes"]]
         return [[*argv, "-S", "-O3", "-vectorize-loops", "-vectorize-slp", "-mrelocation-model", "pic"]]
 
 

@@ -13,6 +13,7 @@ _TOKEN = re.compile(rf"{_QUOTED_OR_COMMENT}|{_HEADER}", re.DOTALL)
 _BLANK = re.compile(r"(?>(?:\s++|;[^\n\r]*+|/\*.*?\*/)*)", re.DOTALL)
 _CPU = re.compile(rf'"target-cpu"\s*=\s*"([^"]+)"|{_QUOTED_OR_COMMENT}', re.DOTALL)
 _DEBUG_VERSION = re.compile(r'(!\s*)"Debug Info Version"')
+_EMISSION_KIND = re.compile(r"emissionKind:\s*\w+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -20,6 +21,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 class Unit:
     text: str
     triple: str  # Empty if the module names no target.
+    layout: str  # Empty if it has none.
     layout_at: int | None  # Where to put the target's data layout, if the module has none.
 
     @property
@@ -41,14 +43,32 @@ def split(text: str) -> list[Unit]:
     return [_unit(text[start:end]) for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
 
 
-def without_paths(unit: Unit) -> Unit:
-    """The same code without its file name and debug info, which would carry paths into the assembly."""
-    # LLVM strips the debug info of a module that does not say which version it is.
-    text = _DEBUG_VERSION.sub(r'\1"Stripped"', unit.text)
+def without_paths(unit: Unit, *, strip: bool = True) -> Unit:
+    """The same code without its file name and debug info, which would carry paths into the assembly.
+
+    LLVM strips the debug info of a module that does not say which version it is. Without `strip` the
+    info stays in the module, and LLVM is told to write none.
+    """
+    if strip:
+        text = _DEBUG_VERSION.sub(r'\1"Stripped"', unit.text)
+    else:
+        text = _EMISSION_KIND.sub("emissionKind: NoDebug", unit.text)
+    return _unit(_with_header(text, "source_filename", "module"))
+
+
+def retargeted(unit: Unit, triple: str, appendix: str) -> Unit:
+    """Lines keep their numbers, so that LLVM's messages point into the emitted text."""
+    if triple == unit.triple and not appendix:
+        return unit
+    text = _with_header(unit.text, "triple", triple)
+    return _unit(f'target triple = "{triple}" {text}{appendix}')
+
+
+def _with_header(text: str, key: str, value: str) -> str:
     for header in reversed(_headers(text)):
-        if header["key"] == "source_filename":
-            text = text[: header.start("value")] + "module" + text[header.end("value") :]
-    return _unit(text)
+        if header["key"].endswith(key):
+            text = text[: header.start("value")] + value + text[header.end("value") :]
+    return text
 
 
 def _headers(text: str) -> list[re.Match[str]]:
@@ -66,8 +86,8 @@ def _headers(text: str) -> list[re.Match[str]]:
 def _unit(text: str) -> Unit:
     headers = _headers(text)
     values = {header["key"].split()[-1]: header["value"] for header in headers}
-    triple = values.get("triple", "")
+    triple, layout = values.get("triple", ""), values.get("datalayout", "")
     # llvmlite writes `unknown-unknown-unknown` and an empty layout unless it is told otherwise.
     if triple.partition("-")[0] in ("", "unknown"):
-        return Unit(text, "", None)
-    return Unit(text, triple, None if values.get("datalayout") else headers[-1].end())
+        return Unit(text, "", layout, None)
+    return Unit(text, triple, layout, None if layout else headers[-1].end())

@@ -1,3 +1,5 @@
+import random
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -48,6 +50,7 @@ def test_the_last_byte_fits_and_the_next_does_not(subject: Make, arch: str, size
         ["[3 x i24]", "[3 x { i8, i128 }]", "[2 x <16 x i1>]"],
         ["[3 x i8], align 256", "[5 x i8], align 256", "[100 x float]", "i16"],
         ["[17 x i8]", "[17 x i8]", "[3 x i8]", "double"],
+        ["[65296 x i8], align 16", "<16 x float>, align 16", "[48 x i8], align 16"],
     ],
     ids=" ".join,
 )
@@ -55,6 +58,34 @@ def test_sizes_are_those_of_llvm(subject: Make, monkeypatch: pytest.MonkeyPatch,
     made = subject(module(*types), "gfx942", "llvm22")
     monkeypatch.setitem(archs.ARCHS, "gfx942", replace(archs.ARCHS["gfx942"], lds_bytes=0))
     assert f"needs {measure(made.assembly).values['LDS bytes']:,} bytes" in lds_fits(made)[0]
+
+
+def random_module(rng):
+    types = ["[{} x i8]", "[{} x float]", "[{} x %pair]", "<16 x float>", "[{} x <8 x i32>]", "<3 x half>"]
+    names = [f"v{n}" for n in range(rng.randint(2, 5))]
+    alignments = ["", "", ", align 1", ", align 16", ", align 32", ", align 128"]
+    text = HEAD + "".join(
+        variable(name, rng.choice(types).format(rng.randint(1, 40)) + rng.choice(alignments))
+        for name in names
+    )
+    wide = "store volatile <16 x float> zeroinitializer, ptr addrspace(3) @{}, align 4"
+    uses = [wide.format(name) if rng.random() < 0.1 else use(name) for name in names]
+    text = text.replace("= addrspace", rng.choice(["= addrspace", "= internal addrspace"]))
+    for number, line in enumerate(uses):
+        text += function(f"callee{number}", line).replace(") {", ") noinline {", 1)
+    steps = [*uses, *(f"call void @callee{n}(ptr %f)" for n in range(len(uses)))]
+    kernels = range(rng.choice([1, 1, 3, 4]))
+    return text + "".join(function(f"kernel{n}", *rng.sample(steps, rng.randint(2, 4))) for n in kernels)
+
+
+@pytest.mark.parametrize(("flavor", "count"), [("llvm22", 25), ("llvm20", 5)])
+def test_it_never_counts_less_than_llvm(subject, monkeypatch, flavor, count):
+    monkeypatch.setitem(archs.ARCHS, "gfx942", replace(archs.ARCHS["gfx942"], lds_bytes=0))
+    for seed in range(count):
+        made = subject(random_module(random.Random(seed)), "gfx942", flavor)
+        ours = [int(re.findall(r"(\d+) bytes", each.replace(",", ""))[0]) for each in lds_fits(made)]
+        theirs = list(map(int, re.findall(r"amdhsa_group_segment_fixed_size (\d+)", made.assembly)))
+        assert all(a >= b for a, b in zip(ours, theirs, strict=True)), (ours, theirs, made.text)
 
 
 TWO = HEAD + variable("a", "[40000 x i8]") + variable("b", "[40000 x i8]")

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 
 import pytest
 
@@ -37,16 +38,21 @@ CASES = {
 }
 
 
-# In LLVM 23 `alwaysinline` no longer overrides the modes; docs/invariants.md lists this limit.
-@pytest.mark.parametrize(
-    ("name", "flavor"),
-    [(name, f"llvm{n}") for name in CASES for n in (20, 22, 23) if n < 23 or "alwaysinline" not in name],
-)
+# In LLVM 23 `alwaysinline` no longer overrides the modes.
+@pytest.mark.parametrize("flavor", ["llvm20", "llvm22", "llvm23"])
+@pytest.mark.parametrize("name", CASES)
 def test_it_fires_exactly_when_llvm_leaves_a_call(subject: Make, name: str, flavor: str) -> None:
     text, arch, fires = CASES[name]
+    fires = fires or (flavor == "llvm23" and "alwaysinline" in name)
     made = subject(text, arch, flavor)
     assert bool(mode_attributes_agree(made)) == fires
     assert bool(measure(made.assembly).values["calls"]) == fires
+
+
+@pytest.mark.parametrize(("toolchain", "fires"), [("llvm22", False), ("llvm23", True), ("-", True)])
+def test_a_flavor_with_no_version_in_its_name_is_asked(subject: Make, toolchain: str, fires: bool) -> None:
+    made = subject(module(OFF, "alwaysinline"), "gfx942", toolchain)
+    assert bool(mode_attributes_agree(replace(made, case=replace(made.case, flavor="nightly")))) == fires
 
 
 def test_the_message_names_both_functions_and_values(subject: Make) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from harness.kinds import amdgcn
-from harness.llvm.targets.amdgpu import listing
+from harness.llvm.targets.amdgpu import listing, orders
 from harness.llvm.targets.target import Target
 
 _CLASSES = {
@@ -81,4 +81,15 @@ def _numbers(pattern: str, text: str) -> list[int]:
     return [int(value) for value in found] if all(value.isdecimal() for value in found) else []
 
 
-TARGET = Target(amdgcn.KIND, _mnemonics, _comparable, _CLASSES, _resources)
+TARGET = Target(
+    amdgcn.KIND,
+    _mnemonics,
+    _comparable,
+    _CLASSES,
+    _resources,
+    triples=re.compile("amdg"),
+    archs=re.compile("gfx"),
+    signs=re.compile(r'amdgpu_kernel|llvm\.amdgcn\.|"amdgpu-'),
+    needs_arch=True,
+    complete=orders.complete,
+)

@@ -1,11 +1,15 @@
 """Mode attributes that keep a callee out of line, which turns `global_*` accesses into `flat_*`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from harness.llvm import archs, ir
+from harness.errors import GoldenError
+from harness.llvm import archs, ir, machine
 from harness.llvm.subject import Subject, no_facts
+from harness.llvm.toolchains.finding import wanted_major
 
 _MODES = ("amdgpu-ieee", "amdgpu-dx10-clamp")
+_LAST_TO_FORCE_INLINING = 22  # Up to this LLVM, `alwaysinline` overrides the modes.
 
 
 def mode_attributes_agree(subject: Subject) -> list[str]:
@@ -15,18 +19,29 @@ def mode_attributes_agree(subject: Subject) -> list[str]:
         return []
     if not any(mode in subject.text for mode in _MODES):
         return []
-    found = (message for module in ir.modules(subject.text) for message in _check(module, subject.case.arch))
-    return list(dict.fromkeys(found))
+    major = wanted_major(subject.case.flavor)
+    found = _violations(subject, forcing=major is not None and major <= _LAST_TO_FORCE_INLINING)
+    # The flavor's name does not say which LLVM it is. If that matters, its machine code does.
+    if found and major is None and (forced := _violations(subject, forcing=True)) != found:
+        with suppress(GoldenError):
+            if not machine.measure(subject.assembly).values.get("calls", 1):
+                return forced
+    return found
 
 
-def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
+def _violations(subject: Subject, forcing: bool) -> list[str]:
+    modules = ir.modules(subject.text)
+    return list(dict.fromkeys(each for one in modules for each in _check(one, subject.case.arch, forcing)))
+
+
+def _check(module: ir.IrModule, of_case: str, forcing: bool) -> Iterator[str]:
     called = {call.callee for function in module.functions.values() for call in function.calls}
     for caller in module.functions.values():
-        if "alwaysinline" in caller.attributes and caller.name in called:
+        if forcing and "alwaysinline" in caller.attributes and caller.name in called:
             continue  # Its calls are judged in the functions that it is inlined into.
         arch = caller.arch(of_case)
         known = archs.facts(arch)
-        for callee in _left_to_the_inliner(caller, module):
+        for callee in _left_to_the_inliner(caller, module, forcing):
             for mode in _MODES:
                 if _is_on(caller, mode) == _is_on(callee, mode):
                     continue
@@ -40,15 +55,17 @@ def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
                     )
 
 
-def _left_to_the_inliner(caller: ir.IrFunction, module: ir.IrModule) -> Iterator[ir.IrFunction]:
-    """`alwaysinline` overrides the modes and goes first, so what such a callee calls, the caller calls."""
+def _left_to_the_inliner(
+    caller: ir.IrFunction, module: ir.IrModule, forcing: bool
+) -> Iterator[ir.IrFunction]:
+    """With `forcing`, an `alwaysinline` callee is inlined first, so its calls become the caller's."""
     waiting, inlined = [caller], {caller.name}
     while waiting:
         for call in waiting.pop().calls:
             if not (callee := module.functions.get(call.callee)):
                 continue
             forced = "alwaysinline" in call.attributes or "alwaysinline" in callee.attributes
-            if not forced or "noinline" in call.attributes:
+            if not (forcing and forced) or "noinline" in call.attributes:
                 yield callee
             elif callee.name not in inlined:
                 inlined.add(callee.name)

@@ -1,0 +1,145 @@
+"""Checks what the canonical form drops, so that IR which LLVM refuses never passes for IR that it takes.
+
+Whatever is wrong, or not understood, becomes a doubt: a short sentence that stays in the canonical text.
+So a dangling `!dbg !7` leaves `!golden.doubts = !{!0}` and `!0 = !{!"!7 is not defined"}` there.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, starmap
+
+from harness.kinds.llvm import attributes
+from harness.kinds.llvm.grammar import A_TYPE, Malformed, Need, nodes, values
+from harness.kinds.llvm.lexer import items, spaced, unmask
+from harness.kinds.llvm.memo import memo
+
+LIST = "!golden.doubts"
+
+_NODE_NUMBER = re.compile(r"!([0-9]+)")
+_LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")', re.ASCII)
+_POSITION = re.compile(r"(?<=line: )[0-9]{1,9}\b|(?<=column: )[0-9]{1,4}\b")
+_IN_SPACE = re.compile(r"addrspace\((\d{1,7})\) (?:externally_initialized )?(?:global|constant) ")
+_ESCAPED = re.compile(rb'[^ -~]|["\\]')
+
+
+@dataclass
+class Dropped:
+    """What has been taken out of one module, as it was written."""
+
+    on_instructions: list[str] = field(default_factory=list)  # Attachments, as in `dbg !7`.
+    on_functions: list[str] = field(default_factory=list)
+    on_globals: list[str] = field(default_factory=list)
+    needs: set[Need] = field(default_factory=set)  # One without a name is a doubt already.
+    record_styles: set[bool] = field(default_factory=set)  # Whether each is `#dbg_`, not a call.
+
+    def doubt(self, sentence: str) -> None:
+        self.needs.add(("", sentence))
+
+
+def _needs_of(check: Callable[[str], list[Need]]) -> Callable[[str], tuple[Need, ...]]:
+    def needs(text: str) -> tuple[Need, ...]:
+        try:
+            found = check(text)
+        except Malformed as fault:
+            found = [("", fault.args[0] if fault.args else spaced(items(text)))]
+        except RecursionError:
+            found = [("", spaced(items(text)))]
+        return tuple((name, what if name else _not_understood(what)) for name, what in found)
+
+    return memo(16384)(needs)
+
+
+def _not_understood(piece: str) -> str:
+    """Numbers of nodes and names of values are left out, since they are cosmetic here too."""
+    return "not understood: " + _LOCAL.sub("%", _NODE_NUMBER.sub("!N", piece))
+
+
+def _attachment(of_dbg: str) -> Callable[[str], tuple[Need, ...]]:
+    def check(text: str) -> list[Need]:
+        needs: list[Need] = []
+        name, *node = items(text)
+        sort = {"dbg": of_dbg, "DIAssignID": nodes.ASSIGNMENT}.get(name, nodes.ANY)
+        if name == "DIAssignID" and of_dbg != nodes.LOCATION:
+            raise Malformed
+        nodes.reference(node, sort, needs)
+        return needs
+
+    return _needs_of(check)
+
+
+_on_instruction = _attachment(nodes.LOCATION)
+_on_function = _attachment(nodes.SUBPROGRAM)
+_on_global = _attachment(nodes.GLOBAL_VARIABLE)
+_of_any_node = _needs_of(nodes.node)
+record_needs = _needs_of(nodes.record)
+_head = memo(16384)(nodes.head)
+
+
+@cache
+def _of_list(sort: str) -> Callable[[str], tuple[Need, ...]]:
+    return _needs_of(partial(nodes.list_members, sort=sort))
+
+
+@memo(16384)
+def _of_node(node: str) -> tuple[Need, ...]:
+    """Most nodes differ from one seen before only in their line and column."""
+    return _of_any_node(_POSITION.sub("1", node))
+
+
+class Definitions:
+    """What a module defines, against which needs are judged."""
+
+    def __init__(self, numbered: Mapping[str, str], named: Mapping[str, str]) -> None:
+        self.numbered = numbered
+        self.named = named  # The text of each type, global and function.
+
+    def unmet(self, name: str, wanted: str) -> str | None:
+        if not name:
+            return wanted
+        if (text := (self.numbered if name[0] == "!" else self.named).get(name)) is None:
+            return f"{name} is not defined"
+        if name[0] == "!":
+            head = _head(text)
+            if not nodes.fits(head, wanted):
+                return f"!{head or '{}'} stands where LLVM wants {wanted}"
+            members = _of_list(wanted)(text) if wanted.startswith(nodes.LIST_OF) else ()
+            return next(filter(None, starmap(self.unmet, members)), None)
+        if wanted == A_TYPE:
+            return None
+        space = _IN_SPACE.search(text) or re.search(
+            r"(?:\)|addr) addrspace\((\d{1,7})\)", text.partition("\n")[0]
+        )
+        is_alias = " alias " in text and f", {wanted} " in text
+        fits = is_alias or wanted == values.pointer_into(space[1] if space else "0")
+        return None if fits else f"{name} is used as {wanted}"
+
+
+def found(dropped: Dropped, dropped_nodes: Iterable[str], defined: Definitions) -> list[str]:
+    """The doubts about a module, each as a node."""
+    needs = dropped.needs.union(
+        *map(_of_node, dropped_nodes),
+        *map(_on_instruction, set(dropped.on_instructions)),
+        *map(_on_function, dropped.on_functions),
+        *map(_on_global, dropped.on_globals),
+    )
+    doubts = {doubt for name, wanted in needs if (doubt := defined.unmet(name, wanted))}
+    if len(dropped.record_styles) > 1:
+        doubts.add("debug records are mixed with calls of llvm.dbg")
+    return sorted(map(_as_node, doubts))
+
+
+def _as_node(sentence: str) -> str:
+    text = unmask(sentence).encode(errors="surrogateescape")
+    escaped = _ESCAPED.sub(lambda m: b"\\%02X" % m[0][0], text.replace(b'"', b"'"))
+    return f'!{{!"\0{escaped.hex()}"}}'
+
+
+def of_attributes(
+    kept: Mapping[str, tuple[str, ...]], dropped_sites: Iterable[str], groups: Iterable[str]
+) -> Iterator[str]:
+    """About attributes that no site keeps: those that are unused, and those that others override."""
+    inline = map(attributes.odd_inline, chain(kept, dropped_sites))
+    if odd := set(chain(*inline, *map(attributes.odd_in_group, groups))):
+        yield from map(_not_understood, odd.difference(*kept.values()))

@@ -1,0 +1,100 @@
+"""Cosmetic means valid: what the canonical form drops is checked first. llvmlite is the oracle."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from harness.errors import BadArtifact
+from harness.kinds import BUILT_IN
+from harness.llvm.toolchains.compiler import Accepted, Compiler
+
+canonical = BUILT_IN["llvm"].canonical
+MODULE = Path(__file__).with_name("debug_info.ll").read_text()
+NVPTX = MODULE.replace("amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda")
+VALUE = "#dbg_value(i1 %more, !15, !DIExpression(), !13)"
+
+
+@pytest.fixture(scope="module")
+def llvm(toolchain_of):
+    with Compiler(toolchain_of("llvm22"), None) as compiler:
+        yield lambda text: compiler.verify(text, "gfx942") == Accepted()
+
+
+def keeps_the_digest(text):
+    try:
+        return canonical(text) == canonical(MODULE)
+    except BadArtifact:
+        return False
+
+
+def test_valid_debug_information_leaves_nothing_behind(llvm):
+    text = canonical(MODULE)
+    assert llvm(MODULE) and llvm(text)
+    assert "dbg" not in text and "!DI" not in text and "doubts" not in text and "memcpy" not in text
+
+
+def test_an_edit_that_llvm_rejects_never_keeps_the_digest(llvm, mutants):
+    edited = mutants(random.Random(0), MODULE, 1500)
+    cosmetic = list(filter(keeps_the_digest, edited))
+    assert len(cosmetic) > 40
+    assert [text for text in cosmetic if not llvm(text)] == []
+
+
+INVALID = {
+    "a dangling attachment": ("ret void, !dbg !12", "ret void, !dbg !99", "!99 is not defined"),
+    "a dangling field": ("scope: !11)", "scope: !99)", "!99 is not defined"),
+    "a dangling unit": ("cu = !{!0}", "cu = !{!0, !99}", "!99 is not defined"),
+    "an unknown field": ("line: 6, column", "row: 6, column", "!DILocation(row: 6)"),
+    "a missing field": (", scope: !11)", ")", "!DILocation without scope"),
+    "a column too large": ("column: 5,", "column: 70000,", "column: 70000"),
+    "an unknown constant": ("DW_ATE_signed", "DW_ATE_sined", "DW_ATE_sined"),
+    "a unit that is not distinct": ("distinct !DICompileUnit", "!DICompileUnit", "without distinct"),
+    "an attachment on a label": ("loop:", "loop:, !dbg !12", "!dbg"),
+    "an attachment in a switch": ("label %end [", "label %end [, !dbg !12", "!dbg"),
+    "a record of no value": ("(i1 %more,", "(i1 %gone,", "%gone, which is not defined"),
+    "a record of another type": ("(i1 %more,", "(i8 %more,", "another type as i8"),
+    "a record after the end": ("ret void, !dbg !12", f"ret void\n{VALUE}", "before no instruction"),
+    "a record and a call": (
+        VALUE,
+        "call void @llvm.dbg.value(metadata i1 %more, metadata !15, metadata !DIExpression()), !dbg !13",
+        "mixed",
+    ),
+    "an unused declaration": ("i64, i1 immarg", "i64 i1 immarg", "@llvm.memcpy"),
+    "an undefined type": ("i64, i1 immarg", "%size, i1 immarg", "%size is not defined"),
+    "an argument named twice": ("ptr %b)", "ptr %a)", "ptr %a"),
+    "an unused group": ("cold", "chilly", "chilly"),
+    "an overridden attribute": ('nounwind "key"="one"', 'nounwind(1) nounwind "key"="one"', "nounwind(1)"),
+    "an unreached node": ("double 0.1", "float 0.1", "float 0.1"),
+    "a flag given twice": ("!{!2, !3, !4}", "!{!2, !3, !3, !4}", "Dwarf Version"),
+    "an identification": ('!{!"kc 1.0"}', "!{i32 1}", "!llvm.ident"),
+    "a value with no name": ("%wide", "% ", "% "),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "shown"), INVALID.values(), ids=INVALID)
+def test_the_canonical_text_shows_what_is_invalid(llvm, old, new, shown):
+    text = MODULE.replace(old, new)
+    assert not llvm(text)
+    assert shown in canonical(text) and shown not in canonical(MODULE)
+
+
+def test_a_field_of_a_newer_llvm_does_not_make_lines_or_paths_count():
+    newer = MODULE.replace('producer: "kc"', "dialect: !5")
+    moved = newer.replace("line: 6", "line: 9").replace("/src", "/other").replace("!5", "!55")
+    assert canonical(moved) == canonical(newer) == canonical(canonical(newer)) != canonical(MODULE)
+
+
+def test_debug_nodes_that_stay_keep_their_version(llvm):
+    text = canonical(MODULE + "!my.kernels = !{!10}\n")
+    assert "Debug Info Version" in text and llvm(text) and canonical(text) == text
+
+
+@pytest.mark.parametrize("triple", ['target triple = "nvptx64-nvidia-cuda"\n', ""])
+def test_on_nvptx_the_level_of_debug_information_counts(triple):
+    module = NVPTX.replace('target triple = "nvptx64-nvidia-cuda"\n', triple).replace("amdgpu_", "ptx_")
+    levels = ("FullDebug", "LineTablesOnly", "DebugDirectivesOnly", "NoDebug")
+    full, tables, directives, none = (canonical(module.replace("FullDebug", level)) for level in levels)
+    assert full != tables != directives == none != full
+    assert canonical(full) == full == canonical(module.replace("k.cl", "other.cl"))
+    assert keeps_the_digest(MODULE.replace("FullDebug", "NoDebug"))
