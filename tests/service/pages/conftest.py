@@ -88,7 +88,9 @@ def two_causes(branch):
 
 @pytest.fixture(scope="module")
 def chromium():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+    """The headless shell comes first, since it has no browser interface to start for each tab."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("Chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
