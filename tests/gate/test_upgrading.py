@@ -43,6 +43,13 @@ def test_an_old_header_still_pins_what_it_pinned(released, old, new, family):
     assert list(released.report(family, code=1)["changed_rules"]) == [family]
 
 
+def test_a_rebless_that_refuses_everything_updates_no_header(released):
+    before = released.goldens()
+    released.edit(SOURCE, "  ret void\n}}", "  unreachable\n}}")
+    released.bless(code=1)
+    assert released.goldens() == before
+
+
 def test_a_header_stays_as_it_is_if_the_new_one_would_differ_by_run(released):
     released.edit(SOURCE, 'r"; built at .*"', '__import__("os").urandom(8).hex()')
     before = header(released)

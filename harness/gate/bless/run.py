@@ -88,9 +88,10 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
 
     intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins)
     records = write(run, choice, intent, conflicted)
-    return replace(
-        blessed, records=records, resolved_files=len(conflicted), upgraded=upgrade_pins(run, choice)
-    )
+    # A `rebless` that took nothing of what it was offered leaves every file as it was.
+    is_declined = not records and (explanation.causes or blessed.refused)
+    upgraded = [] if is_declined else upgrade_pins(run, choice)
+    return replace(blessed, records=records, resolved_files=len(conflicted), upgraded=upgraded)
 
 
 def _connect(server: str | None) -> "Client | None":
