@@ -10,10 +10,11 @@ from harness.causes.diff.model import Row
 from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause, Sample, bound, ranked
-from harness.causes.grouping.group import Grouping
 from harness.causes.grouping.reach import Reach
+from harness.causes.grouping.renames import Rename, are_alike, rename_causes, renames
 from harness.causes.grouping.statuses import axis_names, cause, rule_causes, status_causes
-from harness.causes.pairs import Pair, examine
+from harness.causes.pairs import Pair
+from harness.causes.texts import dangers_of, text_causes
 from harness.outcomes import UNKNOWN, Artifact, Digests, deciding
 from harness.pins.verdict import Judged, Status, Verdict
 from harness.session import Session
@@ -27,6 +28,12 @@ def changed_texts(verdict: Verdict) -> dict[str, tuple[Judged, Artifact]]:
         if case.differs and case.outcome and case.outcome.artifact
         if case.pin and isinstance(case.pin.content, Digests)
     }
+
+
+def needing_old_text(verdict: Verdict, before: Collection[str]) -> list[Judged]:
+    """The cases whose pinned text `assemble` must be given."""
+    changed = [case for case, _ in changed_texts(verdict).values()]
+    return changed + [each.old for each in renames(verdict, before) if not each.is_pure]
 
 
 def change_of(case: Judged) -> str:
@@ -64,15 +71,21 @@ def assemble(
         elif name not in cosmetic:
             unexplained[name] = old
 
-    grouping = Grouping()
-    for name, findings, failure in examine([p for p in pairs.values() if p.id not in cosmetic], session):
-        grouping.add(name, findings)
-        if failure:
+    found_renames = renames(verdict, before)
+    moved = dict(_renamed_pairs(found_renames, blessed, pair))
+    texts = text_causes([*(p for p in pairs.values() if p.id not in cosmetic), *moved.values()], session)
+    for name, failure in texts.causeless.items():
+        if name in moved:
+            del moved[name]  # With no diff to show, it is reviewed as a new case.
+        elif failure:
             unexplained[name] = f"it cannot be read as today's kind: {failure.message}"
-        elif not findings and pairs[name].judged:
+        elif pairs[name].judged:
             unexplained[name] = "it is what is emitted now, so the pin's digests were edited"
-        elif not findings:
+        else:
             cosmetic.add(name)
+    found_renames = [each for each in found_renames if each.is_pure or each.new.id in moved]
+    were = {each.old.id for each in found_renames}
+    renamed = were | {each.new.id for each in found_renames}
     cases = [replace(c, status=Status.COSMETIC) if c.id in cosmetic else c for c in verdict.cases]
     verdict = replace(verdict, cases=cases)
 
@@ -83,8 +96,9 @@ def assemble(
         for status, universe in ((Status.NEW, before), (Status.REMOVED, after))
     }
     found = [
-        *grouping.causes(),
-        *status_causes(verdict, established),
+        *texts.causes,
+        *rename_causes(found_renames),
+        *status_causes(replace(verdict, cases=[c for c in cases if c.id not in renamed]), established),
         *_cosmetic_causes(verdict, pairs),
         *_without_baseline(unexplained, changed),
     ]
@@ -92,7 +106,23 @@ def assemble(
     changes = {case.id: change_of(case) for case in verdict.cases if case.id in named}
     causes = ranked([*bound(found, changes), *rule_causes(verdict)], taken_ids)
     reach = Reach([*before, *after])
-    return assessed(Explanation(verdict, causes, pairs, {c.id: reach.describe(c.cases) for c in causes}))
+    described = {c.id: reach.describe([n for n in c.cases if not (c.renamed and n in were)]) for c in causes}
+    evidence = dangers_of(causes, texts.beside)
+    return assessed(Explanation(verdict, causes, pairs | moved, described, evidence, beside=texts.beside))
+
+
+def _renamed_pairs(
+    found: list[Rename],
+    blessed: Mapping[str, Artifact | str],
+    pair: Callable[[str, Artifact, Artifact], Pair],
+) -> Iterator[tuple[str, Pair]]:
+    """The old and the new text of each case that was renamed and also changed, by its new id."""
+    for each in found:
+        old, new = blessed.get(each.old.id), each.new.outcome and each.new.outcome.artifact
+        if each.is_pure or not (isinstance(old, Artifact) and new):
+            continue
+        if ids.family_of(each.old.id) == ids.family_of(each.new.id) or are_alike(old.text(), new.text()):
+            yield each.new.id, replace(pair(each.new.id, old, new), judged=False)
 
 
 def _cosmetic_causes(verdict: Verdict, pairs: Mapping[str, Pair]) -> Iterator[Cause]:

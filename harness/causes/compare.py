@@ -9,10 +9,10 @@ from harness import ids
 from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
-from harness.causes.grouping.group import Grouping
 from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.statuses import cause
-from harness.causes.pairs import Pair, examine
+from harness.causes.pairs import Pair
+from harness.causes.texts import dangers_of, text_causes
 from harness.errors import BadArtifact, GoldenError
 from harness.kinds import BUILT_IN
 from harness.kinds.kind import Kind, plain
@@ -48,18 +48,16 @@ def compare(
                 own = not kind.built_in
                 pairs[name] = Pair(name, kind.name, ours, theirs, own, judged=False, target=target_of(name))
 
-    grouping = Grouping()
-    for name, findings, failure in examine(list(pairs.values()), session):
-        grouping.add(name, findings)
-        judged = Judged(name, Status.DRIFT if findings else Status.COSMETIC)
-        cases[name] = _failed(name, failure) if failure else judged
+    texts = text_causes(list(pairs.values()), session, are_files=True)
+    for name in pairs:
+        judged = Judged(name, Status.COSMETIC if name in texts.causeless else Status.DRIFT)
+        cases[name] = _failed(name, failure) if (failure := texts.causeless.get(name)) else judged
     one_sided = {s: [c.id for c in cases.values() if c.status is s] for s in (Status.NEW, Status.REMOVED)}
-    causes = ranked(
-        [*grouping.causes(), *(cause(f"{s} files", names) for s, names in one_sided.items() if names)]
-    )
+    causes = ranked([*texts.causes, *(cause(f"{s} files", names) for s, names in one_sided.items() if names)])
     reach = Reach(cases, paths=True)
     described = {each.id: reach.describe(each.cases) for each in causes}
-    return assessed(Explanation(Verdict(list(cases.values())), causes, pairs, described))
+    verdict, evidence = Verdict(list(cases.values())), dangers_of(causes, texts.beside)
+    return assessed(Explanation(verdict, causes, pairs, described, evidence, beside=texts.beside))
 
 
 def _holds_nothing(path: Path, kind_of: Callable[[Path], Kind]) -> bool:

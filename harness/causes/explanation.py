@@ -27,6 +27,8 @@ class Explanation:
     # These two follow from the rest. `evidence.tally.assessed` fills them in.
     risks: Mapping[str, Risk] = field(default_factory=dict)  # By case.
     tallies: Mapping[str, "Tally"] = field(default_factory=dict)  # By cause.
+    # For each assembly that has the causes of the IR beside it, that IR. It is the IR's machine code.
+    beside: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def causes_of(self) -> Mapping[str, list["Cause"]]:
@@ -65,4 +67,5 @@ class Explanation:
             {**other.evidence, **self.evidence},
             {**other.risks, **self.risks},
             {**other.tallies, **self.tallies},
+            {**other.beside, **self.beside},
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness import ids
-from harness.causes.assemble import assemble, changed_texts, has_one_canonical_form
+from harness.causes.assemble import assemble, has_one_canonical_form, needing_old_text
 from harness.causes.evidence.gather import with_evidence
 from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
@@ -24,9 +24,9 @@ OldTexts = Callable[[Sequence[Judged]], Mapping[str, Artifact | str]]
 
 def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = frozenset()) -> Explanation:
     """Every case that a blessing would change gets at least one cause."""
-    changed = [case for case, _ in changed_texts(run.verdict).values()]
-    blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
     pinned = [case for file in run.pinned.values() for case in file.pins]
+    changed = needing_old_text(run.verdict, pinned)
+    blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
     return assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids)
 
 

@@ -55,7 +55,7 @@ def test_cosmetic_assembly(text):
 @pytest.mark.parametrize(
     ("pattern", "replacement", "summary"),
     [
-        ("v1, v0", "v2, v0", "v_mov_b32: v1 → v2"),
+        ("v1, v0", "v2, v0", "other registers are used"),
         ("free_vgpr 5", "free_vgpr 6", ".amdhsa_next_free_vgpr: 5 → 6"),
         ("\t;;#ASMEND\n", "", ";;#ASMEND removed"),
         ("execz .LBB0_2", "execz .LBB0_1", "label removed, with uses redirected"),

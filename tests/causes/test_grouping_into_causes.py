@@ -49,7 +49,7 @@ def test_each_recurring_pair_of_constants_is_a_cause_and_the_widest_is_first():
 def test_constants_that_differ_by_case_list_every_pair_rarest_first():
     pairs = drifted(EDITS["lds"])
     (cause,) = causes(pairs | {"again": pairs["k0"]})
-    assert cause.summary == "global: 64 → 72, and 11 other pairs"
+    assert cause.summary == "global: n → n + 8 (64 → 72, and 11 other pairs)"
     assert list(map(len, cause.variants.values())) == [1] * 11 + [2]
 
 

@@ -103,7 +103,7 @@ def test_a_store_or_an_atomic_that_moves_is_not_called_arithmetic():
     text = kernel(1)
     moved = text.replace(ATOMIC, "").replace("tail:\n", "tail:\n" + ATOMIC)
     (finding,) = findings(diff_texts(text, moved, BUILT_IN["llvm"]))
-    assert finding.signature.title == "atomicrmw moved"
+    assert finding.signature.title == "atomic and store changed order"
 
 
 def test_the_common_causes_id_never_takes_the_stray(project):

@@ -1,6 +1,6 @@
 """Two outlines side by side: a list of entries, each an old line, a new line or both."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,8 +28,9 @@ class Part(NamedTuple):
 
 
 class Alignment:
-    def __init__(self, old: Outline, new: Outline) -> None:
-        self.old, self.new = Side(old), Side(new)
+    def __init__(self, old: Outline, new: Outline, compared: Callable[[list[str]], list[str]] = list) -> None:
+        """`compared` takes out of the shapes what must not count."""
+        self.old, self.new = Side(old, compared(old.shapes)), Side(new, compared(new.shapes))
         # A line that moved has two entries, one where it left and one where it arrived.
         self.entries: list[tuple[int, int]] = []
         self.parts: list[Part] = []
@@ -82,10 +83,10 @@ class Alignment:
         return f"{name}.old" if name in self._new_names else name
 
     def _old_text(self, line: int) -> str:
-        return _filled(self.old.shapes[line], [self._old_name(n) for n in _slots(self.old, line)])
+        return _filled(self.old.outline.shapes[line], [self._old_name(n) for n in _slots(self.old, line)])
 
     def _new_text(self, line: int) -> str:
-        return _filled(self.new.shapes[line], [self._new_name(n) for n in _slots(self.new, line)])
+        return _filled(self.new.outline.shapes[line], [self._new_name(n) for n in _slots(self.new, line)])
 
 
 def _slots(side: Side, line: int) -> tuple[int, ...]:

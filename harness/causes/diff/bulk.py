@@ -5,13 +5,14 @@ from harness.causes.diff.alignment import Alignment, Part
 from harness.causes.diff.matching import NONE
 from harness.causes.diff.model import Edit
 from harness.causes.diff.sequences import grouped
-from harness.kinds.outline import ARGUMENT, ATTRIBUTE
+from harness.kinds.outline import ARGUMENT, ATTRIBUTE, LineRole
 
 MOST_PAIRS = 64
 # A function is rewritten when this share of it changed, in this many ways, and few of those repeat.
 _REWRITTEN_SHARE, _REWRITTEN_WAYS, _REWRITTEN_REPEATS = 0.7, 6, 6
+_RENAMED_SHARE, _RENAMED_WAYS = 0.25, 3
 _MOST_WAYS = 24  # A large function repeats even its accidents.
-_NOT_CODE = (ATTRIBUTE, ARGUMENT, "define", "declare", ".")
+_NOT_CODE = (ATTRIBUTE, ARGUMENT, "define", "declare", "global", "target ", "!", ".")
 
 
 def with_tables(edits: list[Edit]) -> list[Edit]:
@@ -31,27 +32,43 @@ def with_tables(edits: list[Edit]) -> list[Edit]:
     return found
 
 
+def is_code(alignment: Alignment, entry: int) -> bool:
+    a, b = alignment.entries[entry]
+    return not (alignment.old.operations[a] if b == NONE else alignment.new.operations[b]).startswith(
+        _NOT_CODE
+    )
+
+
 def with_rewrite(edits: list[Edit], alignment: Alignment, part: Part) -> list[Edit]:
     """In code that has little in common, most edits are accidents of alignment.
 
-    Changed words keep their own signature, since other cases may show that they are no accident.
+    Changed words keep their own signature, since other cases may show that they are no accident. A function
+    that also has an unrelated name is a new kernel, so less has to change, and its header is part of it.
     """
-
-    def is_code(entry: int) -> bool:
-        a, b = alignment.entries[entry]
-        operation = alignment.old.operations[a] if b == NONE else alignment.new.operations[b]
-        return not operation.startswith(_NOT_CODE)
-
-    if len({edit.signature.pattern for edit in edits}) < _REWRITTEN_WAYS:
+    assert part.old and part.new
+    was, now = part.old.name.lstrip("@"), part.new.name.lstrip("@")
+    is_renamed = part.new.role is LineRole.CODE and was not in now and now not in was
+    if not is_renamed and len({edit.signature.pattern for edit in edits}) < _REWRITTEN_WAYS:
         return edits
-    by_sort = grouped(edits, lambda edit: is_code(edit.entries[0]))
-    code, found = by_sort.get(True, []), by_sort.get(False, [])
+    code = [edit for edit in edits if is_code(alignment, edit.entries[0])]
     ways = len({edit.signature.pattern for edit in code})
-    touched = sorted({entry for edit in code for entry in edit.entries})
-    is_varied = ways >= _REWRITTEN_WAYS and (len(code) <= _REWRITTEN_REPEATS * ways or ways > _MOST_WAYS)
-    if not is_varied or len(touched) < _REWRITTEN_SHARE * sum(map(is_code, part.entries)):
+    touched = len({entry for edit in code for entry in edit.entries})
+    share = touched / max(1, sum(is_code(alignment, entry) for entry in part.entries))
+    if is_renamed:
+        is_rewritten = share >= (_RENAMED_SHARE if ways >= _RENAMED_WAYS else _REWRITTEN_SHARE)
+    else:
+        is_varied = ways >= _REWRITTEN_WAYS and (len(code) <= _REWRITTEN_REPEATS * ways or ways > _MOST_WAYS)
+        is_rewritten = is_varied and share >= _REWRITTEN_SHARE
+    if not is_rewritten:
         return edits
-    whole = signatures.of_rewrite(part.section.name, [edit.signature for edit in code])
-    words = [edit for edit in code if edit.signature.kin and not edit.signature.value]
-    found.append(Edit(whole, touched, touched[0]))
-    return found + [edit._replace(signature=edit.signature._replace(rewrite=whole.rewrite)) for edit in words]
+    inside = edits if is_renamed else code
+    whole = signatures.of_rewrite(part.old.name, part.new.name, [edit.signature for edit in inside])
+    entries = sorted({entry for edit in inside for entry in edit.entries})
+    found = [] if is_renamed else [edit for edit in edits if not is_code(alignment, edit.entries[0])]
+    found.append(Edit(whole, entries, entries[0]))
+    for edit in inside:
+        if edit.signature.respelling:
+            found.append(edit)
+        elif edit.signature.kin and not edit.signature.value:
+            found.append(edit._replace(signature=edit.signature._replace(rewrite=whole.rewrite)))
+    return found

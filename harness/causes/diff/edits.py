@@ -1,26 +1,32 @@
 """Sorts every differing entry of an alignment into edits."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from harness.causes.diff import signatures, traits
 from harness.causes.diff.alignment import Alignment, Part
-from harness.causes.diff.bulk import with_rewrite, with_tables
+from harness.causes.diff.bulk import is_code, with_rewrite, with_tables
 from harness.causes.diff.clusters import Cluster, Clusters
+from harness.causes.diff.dangers.find import dangers
 from harness.causes.diff.declarations import Declarations
 from harness.causes.diff.effects import ACCESSES, Effect
 from harness.causes.diff.line_changes import Changed, Changes
+from harness.causes.diff.matching import NONE
 from harness.causes.diff.model import Diff, Edit, Signature
 from harness.causes.diff.moves import moves
+from harness.causes.diff.registers import reallocation, without_numbers
+from harness.causes.diff.sequences import Unions
 from harness.causes.diff.signatures import LineShape
 from harness.causes.diff.whereabouts import Locator
 from harness.kinds.outline import ATTRIBUTE, LineRole, Outline
 
 _MOST_SEARCHES = 16
+_MOST_CONNECTED = 2000
 _NEARBY = 2  # Entries. What is inserted on both sides of a line stands in one place.
 
 
-def diff_outlines(old: Outline, new: Outline) -> Diff:
-    alignment = Alignment(old, new)
+def diff_outlines(old: Outline, new: Outline, is_assembly: bool = False) -> Diff:
+    alignment = Alignment(old, new, without_numbers if is_assembly else list)
     declarations = Declarations(alignment)
     edits: list[Edit] = []
     changed: list[Changes] = []
@@ -32,11 +38,16 @@ def diff_outlines(old: Outline, new: Outline) -> Diff:
                 edits.append(_whole(alignment, part, declarations))
         elif changes := Changes(alignment, part):
             changed.append(changes)
-            edits += with_rewrite(with_tables(_within(changes, declarations)), alignment, part)
+            edits += with_rewrite(
+                _connected(with_tables(_within(changes, declarations)), alignment), alignment, part
+            )
     edits += [_whole(alignment, part, declarations) for part in declarations.unclaimed()]
-    return Diff(
-        len(alignment.entries), alignment.rows, _noting_extinct(edits, new), Locator(alignment, changed)
-    )
+    edits = _noting_extinct(edits, new)
+    # The directives of assembly follow from its code, so only IR has headers that are edits of their own.
+    edits = [*edits, *reallocation(alignment)] if is_assembly else _noting_headers(edits, alignment)
+    # What is dangerous in assembly is read from the machine code, by the target that knows it.
+    spotted = partial(dangers, alignment, [] if is_assembly else changed, edits)
+    return Diff(len(alignment.entries), alignment.rows, edits, Locator(alignment, changed), spotted)
 
 
 def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit:
@@ -60,6 +71,21 @@ def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
         *moves(changes),
         *_rewordings(changes, clusters, places, declarations),
     ]
+
+
+def _connected(edits: list[Edit], alignment: Alignment) -> list[Edit]:
+    """Gives one place to different edits of which one computes an operand of the other."""
+    if len(edits) > _MOST_CONNECTED or len({edit.signature.pattern for edit in edits}) < 2:
+        return edits
+    unions = Unions()
+    for at, side in enumerate((alignment.old, alignment.new)):
+        lines = ((alignment.entries[entry][at], edit) for edit in edits for entry in edit.entries)
+        owners = {line: edit for line, edit in lines if line != NONE and not edit.signature.is_move}
+        for line, edit in owners.items():
+            for other in filter(None, map(owners.get, side.uses[line])):
+                if other.signature.pattern != edit.signature.pattern and is_code(alignment, other.entries[0]):
+                    unions.join(edit.place, other.place)
+    return [edit._replace(place=unions.find(edit.place)) for edit in edits]
 
 
 def _places(changes: Changes) -> dict[int, int]:
@@ -150,7 +176,7 @@ def _rewordings(
             entry = next((places[clusters.root(each)] for each in feeders if each is not None), entry)
         entries, place = changes.entries(line), _place(changes, operation, entry)
         inputs = " ".join([old.operations[use] for use in old.uses[a]]) or name
-        for signature in signatures.of_change(operation, before, after, inputs):
+        for signature in signatures.of_change(operation, new.operations[b], before, after, inputs):
             edit = Edit(signature._replace(traits=operands) if operands else signature, entries, place)
             yield declarations.attached(edit, [before], [after]) if "@" in before or "@" in after else edit
 
@@ -164,6 +190,15 @@ def _noting_extinct(edits: list[Edit], new: Outline) -> list[Edit]:
         edit._replace(signature=edit.signature._replace(everywhere=True))
         if edit.signature.lost in extinct
         else edit
+        for edit in edits
+    ]
+
+
+def _noting_headers(edits: list[Edit], alignment: Alignment) -> list[Edit]:
+    return [
+        edit
+        if is_code(alignment, edit.entries[0])
+        else edit._replace(signature=edit.signature._replace(is_code=False))
         for edit in edits
     ]
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 class Effect(StrEnum):
     BARRIER = "barrier"
+    SIGNAL = "barrier signal"  # The first half of a split barrier. The half that waits is the barrier.
     FENCE = "fence"
     WAIT = "wait"
     ATOMIC = "atomic"
@@ -21,7 +22,8 @@ _SPELLINGS = {
     None: r"sched[._]|waitcnt_depctr|wait_alu|mbarrier\.(?:init|inval)|(?:init|inval)_barrier|make\.buffer",
     Effect.WAIT: r"\bs[._]wait|[._]wait[._](?:group|all|asyncmark)|(?:try|test)[._]wait|async\w*_wait"
     r"|wait_barrier|dot_wait",
-    Effect.BARRIER: r"(?<!m)[bB]arrier|\bbar\.(?:sync|red|arrive|warp|cta)|syncthreads|syncwarp",
+    Effect.SIGNAL: r"barrier[._]signal|(?:bar|barrier|cluster|cta)\.arrive|arrive_barrier",
+    Effect.BARRIER: r"(?<!m)[bB]arrier|\bbar\.(?:sync|red|warp|cta)|syncthreads|syncwarp",
     Effect.FENCE: r"fence|membar|\bbuffer_(?:gl\d_inv|inv|wb)|\bglobal_(?:inv|wb)",
     Effect.ATOMIC: r"atomic|cmpxchg|\b(?:atom|red)\.|\bds_(?:add|sub|min|max|and|x?or|inc|dec|cmpst)",
     Effect.STORE: r"(?<![a-z])store|\bst\.|stmatrix|\bds[._]write|llvm\.mem(?:cpy|move|set)|masked\.scatter"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
+from harness.causes.diff.dangers.model import DangerousEdit
 from harness.causes.diff.edits import diff_outlines
 from harness.causes.diff.model import Diff, Edit, Row, Signature, Whereabouts
 from harness.causes.diff.trees import diff_trees
@@ -33,6 +34,7 @@ class Finding(NamedTuple):
     companions: frozenset[Pattern]  # Other edits that are at every one of its places.
     example: Example | None
     whereabouts: Whereabouts
+    dangers: tuple[DangerousEdit, ...]
 
 
 def diff_texts(old: str, new: str, kind: Kind) -> Diff:
@@ -40,8 +42,9 @@ def diff_texts(old: str, new: str, kind: Kind) -> Diff:
     with suppress(BadArtifact):  # Blessed as another kind, perhaps.
         if kind.outline:
             match kind.outline(plain(old)), kind.outline(plain(new)):
-                case Outline() as ours, Outline() as theirs if (diff := diff_outlines(ours, theirs)).edits:
-                    return diff
+                case Outline() as ours, Outline() as theirs:
+                    if (diff := diff_outlines(ours, theirs, kind.is_assembly)).edits:
+                        return diff
                 case Tree() as before, Tree() as after if (diff := diff_trees(before, after)).edits:
                     return diff
         if (diff := diff_lines(kind.canonical(old), kind.canonical(new))).edits:
@@ -84,6 +87,7 @@ def findings(diff: Diff) -> list[Finding]:
     shared = {place: frozenset(patterns) for place, patterns in at_place.items() if len(patterns) > 1}
 
     found, examples, alone = [], defaultdict[Pattern, int](int), frozenset[Pattern]()
+    dangers = diff.dangers()
     for signature, edits in by_signature.items():
         companions = shared.get(edits[0].place, alone)
         for edit in edits[1:] if companions else ():
@@ -91,5 +95,6 @@ def findings(diff: Diff) -> list[Finding]:
         examples[signature.pattern] += 1
         shown = example(diff, edits[0]) if examples[signature.pattern] <= _EXAMPLES_PER_PATTERN else None
         share = sum([len(edit.entries) for edit in edits]) / diff.size
-        found.append(Finding(signature, len(edits), share, companions, shown, diff.whereabouts(edits)))
+        where, risks = diff.whereabouts(edits), tuple(dangers.get(signature, ()))
+        found.append(Finding(signature, len(edits), share, companions, shown, where, risks))
     return found

@@ -7,12 +7,14 @@ from itertools import accumulate, groupby
 
 from harness.causes.diff.alignment import Alignment, Part
 from harness.causes.diff.effects import ACCESSES, Effect, effect_name
-from harness.causes.diff.matching import NONE, Side
+from harness.causes.diff.matching import Side
 from harness.causes.diff.model import Position
 from harness.causes.diff.signatures import digest
 from harness.kinds.outline import LABEL
 
+_LANDMARKS = ACCESSES | {Effect.BARRIER}
 _MOST_BARRIERS_TRIED = 8
+_SURE_SHARE, _FEW = 0.9, 2
 
 
 class Landmarks:
@@ -26,7 +28,7 @@ class Landmarks:
         self._names: list[str] = []
         for entry in marked:
             line = entries[entry][0]
-            if (effect := old.effects[line]) in ACCESSES or effect is Effect.BARRIER:
+            if (effect := old.effects[line]) in _LANDMARKS:
                 self.entries.append(entry)
                 self._names.append(effect_name(effect, old.shapes[line]))
 
@@ -58,6 +60,11 @@ class Landmarks:
         is_within_run = 0 < at < len(self._names) and self._names[at - 1] == self._names[at]
         return Position(exact, at), Position(coarse + " by runs", 2 * self._runs_before[at] - is_within_run)
 
+    @property
+    def order(self) -> str:
+        """Equal for functions that have the same accesses and barriers in the same order."""
+        return self._orders[0]
+
     @cached_property
     def _orders(self) -> tuple[str, str]:
         return digest(self._names)[:12], digest(name for name, _ in groupby(self._names))[:10]
@@ -76,7 +83,11 @@ class Landmarks:
         """For each access that is now on the other side of a barrier, that barrier. Both are old lines."""
         old, new = self._alignment.old, self._alignment.new
         lines = [self._alignment.entries[entry][0] for entry in self.entries]
-        kept = [line for line in lines if old.partner[line] != NONE]
+        kept = [line for line in lines if new.effects.get(old.partner[line]) is old.effects[line]]
+        assert self._part.new
+        count = sum(new.effects.get(line) in _LANDMARKS for line in self._part.new.lines)
+        if len(kept) < _SURE_SHARE * max(len(lines), count) - _FEW:
+            return {}  # So much came and went that it is a guess which barrier is which.
         were = [line for line in kept if old.effects[line] is Effect.BARRIER]
         are = sorted(old.partner[line] for line in were)
         found = {}
@@ -96,10 +107,15 @@ class Landmarks:
         old = self._alignment.old
         if (access < barrier) == (old.partner[access] < old.partner[barrier]):
             return False
-        ours, theirs = self._labels
-        were = [ours[bisect_right(ours, line) - 1] for line in (access, barrier)]
-        are = [theirs[bisect_right(theirs, old.partner[line]) - 1] for line in (access, barrier)]
-        return were[0] == were[1] or [old.partner[label] for label in were] != are
+        labels = self._labels[0]
+        shared_a_block = bisect_right(labels, access) == bisect_right(labels, barrier)
+        return shared_a_block or self.left_its_block(access) or self.left_its_block(barrier)
+
+    def left_its_block(self, line: int) -> bool:
+        """Of an old line that lives on."""
+        (ours, theirs), partner = self._labels, self._alignment.old.partner
+        was, now = bisect_right(ours, line) - 1, bisect_right(theirs, partner[line]) - 1
+        return partner[ours[was]] != theirs[now] and bool(was or now)
 
     @cached_property
     def _labels(self) -> tuple[list[int], list[int]]:

@@ -49,6 +49,10 @@ class Changes:
     def landmarks(self) -> Landmarks:
         return Landmarks(self._alignment, self.part)
 
+    @cached_property
+    def rewired_lines(self) -> set[int]:
+        return {line.new for line in self.rewired}
+
     def old_line(self, entry: int) -> int:
         return self._alignment.entries[entry][0]
 

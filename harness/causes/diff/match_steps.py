@@ -4,8 +4,11 @@ It follows the data flow where it can, since that survives renumbering and reord
 back on position. Any matching gives a complete diff; a better one gives a shorter diff.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import product
 
+from harness.causes.diff.arithmetic import ALTERNATIVES, are_alternatives, with_constant
 from harness.causes.diff.matching import NONE, Matching, Side
 from harness.causes.diff.sequences import common, grouped, in_order
 from harness.causes.diff.tokens import INTEGER, similarity, wording
@@ -30,6 +33,8 @@ def align(matching: Matching) -> None:
         _by_flow,
         _sources_by_shape,
         _by_flow,
+        _by_meaning,
+        _by_flow,
         _parallel_gaps,
         _by_shape_and_operands,
         _by_flow,
@@ -41,6 +46,7 @@ def align(matching: Matching) -> None:
         _by_operands,
         _text_by_wording,
         _text_by_likeness,
+        _synchronization_that_moved,
     ):
         if not all(matching.free()):
             break
@@ -118,6 +124,33 @@ def _by_flow(matching: Matching) -> None:
                         matching.match_all(same, twins[key])
 
 
+def _by_meaning(matching: Matching) -> None:
+    """As `_by_flow`, but `mul` by 8 also matches `shl` by 3."""
+    old, new = matching.old, matching.new
+    a, b = matching.free()
+    operations = [{side.operations[line] for line in lines} for side, lines in ((old, a), (new, b))]
+    if not any(are_alternatives(x, y) for x, y in product(*map(ALTERNATIVES.intersection, operations))):
+        return
+
+    def meanings(side: Side, line: int) -> list[Hashable]:
+        """With its constant, and then without it, so that a wrong constant does not break the chain."""
+        found = with_constant(side.operations[line], side.shapes[line])
+        return [found.meaning, found.meaning[:2]] if found else [side.shapes[line]]
+
+    theirs: dict[Hashable, list[int]] = defaultdict(list)
+    for line in b:
+        for meaning in meanings(new, line):
+            theirs[meaning, new.uses[line]].append(line)
+    ours = Counter((meaning, old.uses[line]) for line in a for meaning in meanings(old, line))
+    for line in a:
+        uses = tuple([old.partner[use] for use in old.uses[line]])
+        for meaning in meanings(old, line) if uses else ():
+            others = theirs.get((meaning, uses), ())
+            if len(others) == 1 == ours[meaning, old.uses[line]] and new.partner[others[0]] == NONE:
+                matching.match(line, others[0])
+                break
+
+
 def _sources_by_shape(matching: Matching) -> None:
     """Lines that the flow cannot reach, having no operand or one that comes later, as a phi does."""
 
@@ -167,10 +200,12 @@ def _by_operation(matching: Matching) -> None:
 
 
 def _by_operands(matching: Matching) -> None:
-    """One operation in place of another. A call has too little in common with any other."""
+    """One operation in place of another. Calls, casts and arithmetic have too little in common."""
 
     def key(side: Side, line: int) -> Hashable:
-        return (side.operations[line] == "call", _operands(matching, side, line)) if side.uses[line] else None
+        operation, shape = side.operations[line], side.shapes[line]
+        form = operation == "call" or (" to " in shape, shape.partition(", align")[0].count(","))
+        return (form, _operands(matching, side, line)) if side.uses[line] else None
 
     _in_gaps(matching, matching.gaps(), key)
 
@@ -202,6 +237,18 @@ def _text_by_likeness(matching: Matching) -> None:
                 taken.add(other)
         for pair in in_order(sorted(pairs.items())):
             matching.match(*pair)
+
+
+def _synchronization_that_moved(matching: Matching) -> None:
+    """Barriers look alike and have no operands, so one that moved is left over on both sides."""
+    old, new = matching.old, matching.new
+    a, b = matching.free()
+    theirs = grouped(
+        (line for line in b if line in new.effects and not new.uses[line]), new.shapes.__getitem__
+    )
+    for shape, lines in grouped((line for line in a if line in old.effects), old.shapes.__getitem__).items():
+        if len(lines) == len(theirs.get(shape, ())):
+            matching.match_all(lines, theirs[shape])
 
 
 def _is_text(side: Side, line: int) -> bool:

@@ -14,8 +14,9 @@ _CONTEXT_DEPTH = 3
 
 
 class Side:
-    def __init__(self, outline: Outline) -> None:
-        self.outline, self.shapes, self.uses = outline, outline.shapes, outline.uses
+    def __init__(self, outline: Outline, shapes: list[str]) -> None:
+        """`shapes` are compared, and those of the outline are only shown."""
+        self.outline, self.shapes, self.uses = outline, shapes, outline.uses
         self.operations = list(map(outline.operation, outline.shapes))
         self.partner = [NONE] * len(outline.shapes)
 
@@ -34,6 +35,9 @@ class Side:
     @cached_property
     def effects(self) -> dict[int, Effect]:
         return effects_of(self.operations, self.shapes)
+
+    def effects_in(self, lines: range) -> dict[int, Effect]:
+        return {line: self.effects[line] for line in lines if line in self.effects}
 
     def lines(self, lines: Sequence[int]) -> list[LineShape]:
         index = {line: at for at, line in enumerate(lines)}

@@ -1,11 +1,17 @@
 """What the differs produce, whatever the kind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from harness.causes.diff.dangers.model import DangerousEdit
+
 CONSTANT = "constant"
 """The detail of a signature whose value is a pair of constants."""
+REORDERED = "instructions reordered"
+"""The title of every move that only changes the schedule."""
+REGISTERS = "registers"
+"""The detail of the one signature for all the register numbers of an assembly."""
 
 
 class Row(NamedTuple):
@@ -51,6 +57,10 @@ class Signature(NamedTuple):
     traits: tuple[str, ...] = ()  # Its types, operands and place. Variants, or strays if very rare.
     side: str = ""  # Its place, if it synchronizes or is an access next to a barrier.
     positions: tuple[Position, ...] = ()  # Cases that disagree on one are never one cause.
+    respelling: str = ""  # What it respells, if it is an edit that LLVM upgrades bring.
+    is_code: bool = True  # False for attributes, arguments and globals.
+    is_move: bool = False
+    keeps_flow: bool = False  # Of a move: whether every moved line has the operands that it had.
 
     @property
     def pattern(self) -> tuple[str, str]:
@@ -80,3 +90,4 @@ class Diff:
     rows: Callable[[int], list[Row]]
     edits: list[Edit]
     whereabouts: Callable[[Sequence[Edit]], Whereabouts] = lambda edits: Whereabouts()
+    dangers: Callable[[], Mapping[Signature, list[DangerousEdit]]] = dict  # By the edit that each comes from.

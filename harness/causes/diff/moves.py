@@ -1,15 +1,24 @@
 """Lines that kept their operands and changed their place."""
 
+import re
 from collections.abc import Iterator
 
-from harness.causes.diff import signatures
 from harness.causes.diff.effects import Effect, effect_name
 from harness.causes.diff.line_changes import Changes
-from harness.causes.diff.model import Edit, Signature
+from harness.causes.diff.matching import Side
+from harness.causes.diff.model import REORDERED, Edit, Position, Signature
+from harness.causes.diff.signatures import digest
+from harness.kinds.outline import SLOT
 from harness.wording import listed
 
 _MOST_CROSSED_SHOWN = 4
 _MOST_CROSSED_NAMED = 256
+_PURE = re.compile(
+    r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
+    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext"
+    r"|(fp|[us]i|ptr|int)to\w+|\w+cast|metadata|alloca|(arith|math)\.\w+"
+)
+_ACROSS_LANES = re.compile(r"ballot|read(first)?lane|permlane|permute|swizzle|dpp|shfl|vote|redux|time|clock")
 
 
 def moves(changes: Changes) -> Iterator[Edit]:
@@ -38,14 +47,48 @@ def _move(changes: Changes, run: list[int]) -> Edit:
         involved = {*accesses, *(landmarks.crossings[line] for line in accesses)}
         shown = [entry for entry in shown if changes.old_line(entry) in involved]
     else:
-        signature = signatures.of_move(changes.new.lines(run), is_up)
+        signature = _of_reordering(changes, origins, [changes.old_line(entry) for entry in shown], is_up)
     names = landmarks.names(passed)
+    is_past_barrier = has_barrier or Effect.BARRIER in names
+    rewired = changes.rewired_lines
     signature = signature._replace(
         traits=(f"past {listed(names, len(names)) or 'no load, store or barrier'}",),
-        positions=landmarks.positions(arrived[0], has_barrier),
+        positions=(Position(landmarks.order, is_past_barrier),),
+        is_move=True,
+        keeps_flow=not any(line in rewired for line in run),
     )
     shown = shown or list(range(ends[0] + 1, ends[1]))
     return Edit(signature, sorted(left + arrived), arrived[0], context=shown[:_MOST_CROSSED_SHOWN])
+
+
+def _of_reordering(changes: Changes, moved: list[int], passed: list[int], is_up: bool) -> Signature:
+    """All scheduling is one edit. A move that may change what memory holds is an edit of its own."""
+    old, lines = changes.old, changes.old.lines(moved)
+    how = f"{listed(list(dict.fromkeys(line.name or 'line' for line in lines)))} {'up' if is_up else 'down'}"
+    ours = {old.effects[line] for line in moved if line in old.effects}
+    theirs = {old.effects[line] for line in passed}
+    opaque = sorted({line.name or "line" for n, line in zip(moved, lines, strict=True) if _is_opaque(old, n)})
+    if ours and theirs and ours | theirs != {Effect.LOAD}:
+        title = f"{' and '.join(sorted(ours | theirs))} changed order"
+    elif ours and changes.landmarks.left_its_block(next(line for line in moved if line in old.effects)):
+        title = f"{', '.join(sorted(ours))} moved to another block"
+    elif opaque:
+        title = f"{listed(opaque)} moved"
+    else:
+        title = REORDERED
+    return Signature(title, digest(opaque), context=how, variant=how)
+
+
+def _is_opaque(side: Side, line: int) -> bool:
+    """Whether nothing is known of what it does, so that moving it is more than scheduling."""
+    if line in side.effects:
+        return False
+    if (
+        side.operations[line] == "call"
+    ):  # An intrinsic with a result, unless it is one that talks to other lanes.
+        shape = side.shapes[line]
+        return not (shape.startswith(SLOT) and "@llvm." in shape) or bool(_ACROSS_LANES.search(shape))
+    return not _PURE.fullmatch(side.operations[line])
 
 
 def _of_crossing(changes: Changes, accesses: list[int]) -> Signature:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.causes.diff.sequences import common
+from harness.causes.diff.sequences import common, grouped
 from harness.causes.diff.tokens import wording
 from harness.kinds.outline import LineRole, Outline, Section
 
@@ -11,7 +11,8 @@ from harness.kinds.outline import LineRole, Outline, Section
 def paired_sections(old: Outline, new: Outline) -> list[tuple[int, int]]:
     pairs = dict(_namesakes(old, new))
     gone, come = _unpaired(old, set(pairs)), _unpaired(new, set(pairs.values()))
-    return sorted([*pairs.items(), *_renamed(gone, come)])
+    pairs |= dict(_renamed(gone, come))
+    return sorted([*pairs.items(), *_replaced(old, new, pairs)])
 
 
 def _namesakes(old: Outline, new: Outline) -> Iterator[tuple[int, int]]:
@@ -51,3 +52,21 @@ def _renamed(gone: dict[int, tuple[str, ...]], come: dict[int, tuple[str, ...]])
         ours, theirs = gone[a[x]], come[b[y]]
         if 2 * len(list(common(ours, theirs))) >= max(len(ours), len(theirs)):
             yield a[x], b[y]
+
+
+def _replaced(old: Outline, new: Outline, pairs: dict[int, int]) -> Iterator[tuple[int, int]]:
+    """Functions with another name and another body. As many must have come as went, with the same header."""
+
+    def left_over(outline: Outline, paired: set[int]) -> dict[str, list[int]]:
+        found = (at for at, each in enumerate(outline.sections) if each.role is LineRole.CODE and each.lines)
+        return grouped(
+            (at for at in found if at not in paired),
+            lambda at: outline.shapes[outline.sections[at].lines.start].partition(
+                outline.sections[at].name or " "
+            )[0],
+        )
+
+    come = left_over(new, set(pairs.values()))
+    for header, gone in left_over(old, set(pairs)).items():
+        if len(gone) == len(come.get(header, ())):
+            yield from zip(gone, come[header], strict=True)

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from harness.causes.diff import respellings
+from harness.causes.diff.arithmetic import WithConstant, are_alternatives, with_constant
 from harness.causes.diff.model import CONSTANT, Signature
+from harness.causes.diff.respellings import SUFFIXES
 from harness.causes.diff.token_changes import TokenChange, hunks
-from harness.causes.diff.tokens import INTEGER, Sort, abstracted, wording
+from harness.causes.diff.tokens import INTEGER, INTRINSIC, Sort, abstracted, wording
 from harness.kinds.outline import ATTRIBUTE
 from harness.wording import clipped, listed
 
@@ -16,11 +19,6 @@ _MOST_HUNKS = 16
 LONGEST_SEQUENCE = 8
 _INTRINSIC = re.compile(r"@(llvm\.[\w.]+)")
 _ORDERING = re.compile(r" (acquire|release|acq_rel|seq_cst)\b")
-_PURE = re.compile(
-    r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
-    r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext"
-    r"|(fp|[us]i|ptr|int)to\w+|\w+cast|metadata"
-)
 _BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 
 
@@ -43,19 +41,53 @@ def digest(parts: Iterable[object]) -> str:
     return hashlib.sha256("\n".join(map(ascii, parts)).encode()).hexdigest()
 
 
-def of_change(operation: str, old: str, new: str, inputs: str) -> list[Signature]:
+def of_change(operation: str, new_operation: str, old: str, new: str, inputs: str) -> list[Signature]:
     """`inputs` names the operations that feed the line, or else its section."""
-    if quick := _of_one_integer(operation, old, new, inputs):
-        return [quick]
-    found = _word_hunks(old, new) or hunks(old, new)
-    if len(found) > _MOST_HUNKS:
-        value = f"{len(found):,} tokens, {digest(found)[:12]}"
+    if operation == new_operation:
+        if quick := _of_one_integer(operation, old, new, inputs):
+            return [quick]
+        if "@llvm." in old and (found := _of_suffix(operation, old, new, inputs)):
+            return found
+    elif are_alternatives(operation, new_operation):
+        before, after = with_constant(operation, old), with_constant(new_operation, new)
+        if before and after and before.meaning[1] == after.meaning[1] and before.constant != after.constant:
+            return _of_alternative(before, after)
+    changes = _word_hunks(old, new) or hunks(old, new)
+    if len(changes) > _MOST_HUNKS:
+        value = f"{len(changes):,} tokens, {digest(changes)[:12]}"
         return [Signature(_titled(operation, "many tokens changed"), "", value, wording(old)[:200])]
     return [
         _of_constant(operation, old, hunk, inputs)
         if hunk.sort is Sort.CONSTANT
         else _of_words(operation, hunk)
-        for hunk in found
+        for hunk in changes
+    ]
+
+
+def _of_alternative(old: WithConstant, new: WithConstant) -> list[Signature]:
+    """The operation and its constant are one edit, since neither means anything without the other."""
+    pair = f"{old.constant} → {new.constant}"
+    if old.meaning == new.meaning:
+        title = f"{old.form} → {new.form}"
+        signature = Signature(title, variant=pair, kin=title)
+    else:
+        title = f"{old.operation} → {new.operation}, with constants that do not correspond"
+        signature = Signature(title, value=pair, site=title, kin=title)
+    flags = hunks(f"_{old.flags}", f"_{new.flags}") if old.flags != new.flags else ()
+    return [signature, *(_of_words(old.operation, hunk) for hunk in flags)]
+
+
+def _of_suffix(operation: str, old: str, new: str, inputs: str) -> list[Signature]:
+    """An intrinsic that is now overloaded on more types, or on fewer, with the types that changed for it."""
+    was, now = INTRINSIC.search(old), INTRINSIC.search(new)
+    if not (was and now and was[1] == now[1] and was[2].count(".") != now[2].count(".")):
+        return []
+    change = f"suffix {was[2] or 'none'} → {now[2] or 'none'}"
+    renamed = old.replace(was[0], now[0])
+    rest = of_change(operation, operation, renamed, new, inputs) if renamed != new else []
+    return [
+        Signature(f"{was[1][1:]}: another suffix", variant=change, kin=was[1], respelling=SUFFIXES),
+        *(each._replace(respelling=SUFFIXES) if each.title.startswith("type ") else each for each in rest),
     ]
 
 
@@ -91,7 +123,11 @@ def _integer_site(operation: str, around: tuple[str, ...], index: int) -> tuple[
 def _of_constant(operation: str, shape: str, hunk: TokenChange, inputs: str) -> Signature:
     subject = LineShape(operation, shape).name.removeprefix(ATTRIBUTE + " ")
     title = subject if hunk.keyword in subject else f"{subject} {hunk.keyword}".strip()
-    return Signature(title or "value", CONSTANT, hunk.change, wording(shape), inputs, kin=hunk.change)
+    if (respelt := respellings.of_change(operation, hunk)) == respellings.LITERALS:
+        title = "a float is spelt otherwise"
+        return Signature(title, variant=hunk.change, kin=title, respelling=respelt)
+    signature = Signature(title or "value", CONSTANT, hunk.change, wording(shape), inputs, kin=hunk.change)
+    return signature._replace(respelling=respelt) if respelt else signature
 
 
 @lru_cache(maxsize=4096)
@@ -101,11 +137,12 @@ def _of_words(operation: str, hunk: TokenChange) -> Signature:
         return Signature(_titled(operation.partition(" ")[0], change), digest([hunk.change]), kin=change)
     if operation == "getelementptr" and hunk.new == f"[{_BYTES.get(hunk.old)} x i8]":
         title = "getelementptr: element type → byte array of the same size"
-        return Signature(title, variant=change, kin=title)
+        return Signature(title, variant=change, kin=title, respelling="getelementptr types")
     if hunk.sort is Sort.TYPE:
         return Signature(f"type {change}", digest([hunk.change]), variant=f"in {operation}", kin=change)
     subject = "" if hunk.old == operation else operation.removeprefix(ATTRIBUTE + " ")
-    return Signature(_titled(subject, change), digest([hunk.change]), kin=change, lost=hunk.old)
+    signature = Signature(_titled(subject, change), digest([hunk.change]), kin=change, lost=hunk.old)
+    return signature._replace(respelling=respellings.of_change(operation, hunk))
 
 
 def _titled(subject: str, text: str) -> str:
@@ -129,19 +166,6 @@ def of_rewiring(line: LineShape, sources: Sequence[tuple[int, str, str]]) -> Sig
     return Signature(f"{line.name}: uses another value", context=how, variant=clipped(how, 100))
 
 
-@lru_cache(maxsize=4096)
-def has_effect(operation: str) -> bool:
-    return not _PURE.fullmatch(operation)
-
-
-def of_move(lines: Sequence[LineShape], is_up: bool) -> Signature:
-    """Moving arithmetic is scheduling, but each other operation that moves is an edit of its own."""
-    names = list(dict.fromkeys(line.name or "line" for line in lines))
-    effects = sorted(name for name in names if has_effect(name))
-    how = f"{listed(names)} {'up' if is_up else 'down'}"
-    return Signature(f"{listed(effects) or 'arithmetic'} moved", digest(effects), context=how, variant=how)
-
-
 def of_replacement(
     removed: Sequence[LineShape], inserted: Sequence[LineShape], redirects: bool = False
 ) -> Signature:
@@ -158,7 +182,9 @@ def of_replacement(
     size = len(removed) + len(inserted)
     length = f"{size:,} lines" if size > LONGEST_SEQUENCE else ""
     detail = digest([_pattern(removed), _pattern(inserted)])
-    return Signature(title, detail, " → ".join(constants) if any(constants) else "", "", length, length)
+    value = " → ".join(constants) if any(constants) else ""
+    respelt = respellings.of_line(*(removed or inserted)[0][:2]) if size == 1 else ""
+    return Signature(title, detail, value, "", length, length, respelling=respelt)
 
 
 def of_repetition(
@@ -184,10 +210,13 @@ def of_function(lines: Sequence[LineShape], name: str, added: bool) -> Signature
     return Signature(title, digest(_pattern(lines)), f"{name}, {digest(lines[1:])[:12]}")
 
 
-def of_rewrite(name: str, parts: Sequence[Signature]) -> Signature:
+def of_rewrite(old_name: str, name: str, parts: Sequence[Signature]) -> Signature:
     detail = digest(parts)
     declared = tuple(symbol for part in parts for symbol in part.declared)
-    return Signature(f"{name} rewritten, with no pattern".lstrip(), detail, declared=declared, rewrite=detail)
+    subject = name if name == old_name else f"{old_name} renamed to {name} and"
+    return Signature(
+        f"{subject} rewritten, with no pattern".lstrip(), detail, declared=declared, rewrite=detail
+    )
 
 
 def _described(lines: Sequence[LineShape]) -> str:

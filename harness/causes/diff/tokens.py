@@ -15,11 +15,14 @@ TOKEN = re.compile(
     r"|[@%!]?[-\w$.][-+\w$.]*|\S"
 )
 INTEGER = re.compile(r"(?<= )(-?\d+)(?=[,)\]>]|$)")
+REGISTER = re.compile(r"(?<![\w.$@%])(?:[vsa]|ttmp|%(?:r[sdq]?|fd?|p))(?:\d+\b|\[\d+:\d+\])")
+INTRINSIC = re.compile(rf"(@llvm(?:(?!{_MANGLED})\.\w+)*)((?:{_MANGLED})*)\(")
 _TYPE = re.compile(rf"i\d+|half|bfloat|float|double|fp128|ptr|addrspace\(\d+\)|<\d+ x|%[-\w$.]+|{_MANGLED}")
 _CONSTANT = re.compile(
     r"""
     -?\d[-+\w.]* | ".*" | true | false | null | zeroinitializer | @(?!llvm)[-\w$.]+
     | [vsa](\d+|\[\d+:\d+\])                   # A register.
+    | f0x[0-9A-F]+ | -?inf                      # A float, since LLVM 23.
     | [.A-Za-z_]\w*\.[A-Za-z_][\w.]*            # An assembler's symbol.
     | amdg[\w.]+-[-\w.]+                        # A target.
     """,

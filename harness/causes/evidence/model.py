@@ -33,6 +33,8 @@ class Danger:
 
     words: str
     cause: str = ""  # The id of the cause that made it, if that is known.
+    concern: str = ""  # A `Concern`, for a danger in the IR.
+    where: str = ""  # The function, and the first instruction that it is about.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from harness.causes.diff.dangers.model import DangerousEdit
 from harness.causes.diff.findings import Example
 from harness.causes.diff.model import Signature
 from harness.causes.diff.signatures import digest
@@ -33,6 +34,9 @@ class Cause:
     declared: Mapping[str, Set[str]] = field(default_factory=dict)  # By `+@name` or `-@name`, the cases.
     notable_variants: tuple[str, ...] = ()  # Those that a short report should show.
     rules_of: tuple[str, ...] = ()  # For a changed rule, the families that have it.
+    dangers: Mapping[str, tuple[DangerousEdit, ...]] = field(default_factory=dict)  # By case.
+    is_upgrade: bool = False  # Whether it is the respellings of another LLVM version.
+    renamed: Mapping[str, str] = field(default_factory=dict)  # Of a rename: for each new id, the old one.
 
 
 def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:

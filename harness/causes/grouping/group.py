@@ -1,53 +1,58 @@
 """The findings of many cases give causes. Each finding lands in exactly one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from harness.causes.diff.findings import Finding
+from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.findings import Example, Finding
 from harness.causes.diff.model import CONSTANT, Signature
 from harness.causes.diff.sequences import Unions, grouped
 from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Cause, Sample
-from harness.causes.grouping.strays import Group, Seen, groups, is_rare
+from harness.causes.grouping.folding import SCATTERED_CAUSES, Joined, upgrade, without_scattered
+from harness.causes.grouping.strays import Group, Occurrence, Seen, groups, is_rare
 from harness.causes.grouping.variants import variants
 from harness.wording import listed
 
-# A case's own edits have no pattern if there are this many, or a third as many over half of its lines.
-_SCATTERED_EDITS = 12
-_FEWEST_PLACES_OF_A_PATTERN = 4
 _MOST_SAMPLES = 8
-
-Joined = list[Group]
-"""The edits of one cause."""
+_MOST_SPARE_EXAMPLES = 3
 
 
 class Grouping:
     def __init__(self) -> None:
         self._seen: dict[Signature, Seen] = {}
 
-    def add(self, case: str, findings: Iterable[Finding]) -> None:
+    def add(self, case: str, findings: Sequence[Finding]) -> None:
         """Add cases in one order, and the examples are the same on every run."""
-        for signature, places, share, companions, example, whereabouts in findings:
-            seen = self._seen.get(signature)
-            if not seen:
-                seen = self._seen[signature] = Seen(signature, companions, share=share)
-            seen.cases.append(case)
-            seen.whereabouts.append(whereabouts)
-            seen.places += places
+        # A case with many edits may become a cause of its own, which needs examples from that case.
+        largest = sorted(findings, key=lambda each: (bool(each.signature.kin), -each.share))
+        spare = {
+            each.signature for each in largest[:_MOST_SPARE_EXAMPLES] if len(findings) >= SCATTERED_CAUSES
+        }
+        for signature, places, share, companions, example, whereabouts, dangers in findings:
+            seen = self._seen.get(signature) or self._seen.setdefault(signature, Seen(signature, companions))
             seen.companions &= companions
-            if example and not seen.sample:
-                seen.sample = Sample(case, example)
+            kept = example if not seen.cases or signature in spare else None
+            seen.cases[case] = Occurrence(places, share, whereabouts, dangers, kept)
 
     def causes(self) -> list[Cause]:
         found = list(groups(self._seen.values()))
+        respelt = upgrade(found)
+        found = _apart_from(found, [respelt])
         sweeps = list(_sweeps(found))
-        swept = {id(group) for sweep in sweeps for group in sweep}
-        causes = [_cause(sweep) for sweep in sweeps]
-        by_cases = grouped((group for group in found if id(group) not in swept), lambda group: group.cases)
-        for cases, same in by_cases.items():
-            joined = _joined(same)
-            causes += _of_one_case(joined) if len(cases) == 1 else map(_cause, joined)
-        return causes
+        by_cases = grouped(_apart_from(found, sweeps), lambda group: group.cases)
+        named, scattered = without_scattered([parts for same in by_cases.values() for parts in _joined(same)])
+        return [
+            *([_of_upgrade(respelt)] if respelt else []),
+            *map(_cause, [*sweeps, *named]),
+            *(_cause(parts, title) for title, parts in scattered),
+        ]
+
+
+def _apart_from(found: list[Group], taken: list[Joined]) -> list[Group]:
+    identities = {id(group) for parts in taken for group in parts}
+    return [group for group in found if id(group) not in identities]
 
 
 def _sweeps(found: list[Group]) -> Iterator[Joined]:
@@ -74,17 +79,11 @@ def _joined(same_cases: list[Group]) -> list[Joined]:
     return [[same_cases[at] for at in same] for same in grouped(range(len(same_cases)), unions.find).values()]
 
 
-def _of_one_case(joined: list[Joined]) -> list[Cause]:
-    def is_scattered(parts: Joined) -> bool:
-        return all(part.places < _FEWEST_PLACES_OF_A_PATTERN and not part.is_rewrite for part in parts)
-
-    scattered = list(filter(is_scattered, joined))
-    is_most = sum(seen.share for parts in scattered for part in parts for seen in part.members) >= 0.5
-    if len(scattered) < (_SCATTERED_EDITS // 3 if is_most else _SCATTERED_EDITS):
-        return list(map(_cause, joined))
-    title = "rewritten" if is_most else f"{len(scattered):,} scattered edits"
-    whole = _cause([part for parts in scattered for part in parts], f"{title}, with no pattern")
-    return [whole, *(_cause(parts) for parts in joined if not is_scattered(parts))]
+def _of_upgrade(parts: Joined) -> Cause:
+    cause = _cause(parts)
+    topics = sorted({seen.signature.respelling for part in parts for seen in part.members})
+    title = f"respellings, as in an LLVM upgrade: {', '.join(topics)}"
+    return replace(cause, summary=title, edits=(title, *cause.edits), notable_variants=(), is_upgrade=True)
 
 
 def _cause(parts: Joined, patternless: str = "") -> Cause:
@@ -93,17 +92,19 @@ def _cause(parts: Joined, patternless: str = "") -> Cause:
     if parts[0].is_rewrite:
         patternless = parts[0].signature.title
     edits = [patternless] if patternless else _edits_in_words(parts)
-    samples = (next((seen.sample for seen in part.members if seen.sample), None) for part in parts)
+    samples = (next(_samples(part), None) for part in parts)
     declared: dict[str, set[str]] = defaultdict(set)
     for seen in members:
         for symbol in seen.signature.declared:
             declared[symbol].update(seen.cases)
     by_variant, notable = variants(parts)
+    cases = tuple(sorted({case for part in parts for case in part.cases}))
     return Cause(
         id=digest(sorted(seen.signature for seen in members)),
         summary="; ".join(edits[:2]) + (f"; and {len(edits) - 2:,} more" if edits[2:] else ""),
-        cases=tuple(sorted({case for part in parts for case in part.cases})),
-        samples=tuple(dict.fromkeys(filter(None, samples)))[:_MOST_SAMPLES],
+        cases=cases,
+        samples=tuple(dict.fromkeys(filter(None, samples)))[:_MOST_SAMPLES]
+        or (Sample(cases[0], Example(())),),
         variants=by_variant,
         places=sum(part.places for part in parts),
         signatures=frozenset(seen.signature for seen in members),
@@ -112,7 +113,21 @@ def _cause(parts: Joined, patternless: str = "") -> Cause:
         has_pattern=not patternless,
         declared=declared,
         notable_variants=notable,
+        dangers=_dangers(members),
     )
+
+
+def _samples(part: Group) -> Iterator[Sample]:
+    return (Sample(case, e.example) for seen in part.members for case, e in seen.cases.items() if e.example)
+
+
+def _dangers(members: list[Seen]) -> dict[str, tuple[DangerousEdit, ...]]:
+    found: dict[str, list[DangerousEdit]] = defaultdict(list)
+    for seen in members:
+        for case, each in seen.cases.items():
+            if each.dangers:
+                found[case] += each.dangers
+    return {case: tuple(found[case]) for case in sorted(found)}
 
 
 def _edits_in_words(parts: Joined) -> list[str]:

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
-from harness.causes.diff.findings import Pattern
-from harness.causes.diff.model import CONSTANT, Position, Signature, Whereabouts
+from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.findings import Example, Pattern
+from harness.causes.diff.model import CONSTANT, REORDERED, Position, Signature, Whereabouts
 from harness.causes.diff.sequences import grouped
-from harness.causes.grouping.cause import Sample
+from harness.causes.grouping.progressions import common_rule
 from harness.wording import clipped, counted
 
 # A pair of constants recurs if it is in two cases and makes up this share of the pairs still open.
@@ -19,17 +21,23 @@ _FEWEST_LOOK_ALIKES = 3
 _RARE_TRAIT = 30
 
 
+class Occurrence(NamedTuple):
+    """A signature in one case."""
+
+    places: int
+    share: float
+    whereabouts: Whereabouts
+    dangers: tuple[DangerousEdit, ...]
+    example: Example | None  # Only a few are kept.
+
+
 @dataclass(slots=True)
 class Seen:
     """A signature across cases."""
 
     signature: Signature
     companions: frozenset[Pattern]
-    cases: list[str] = field(default_factory=list)
-    whereabouts: list[Whereabouts] = field(default_factory=list)  # One for each of the cases.
-    places: int = 0
-    share: float = 0
-    sample: Sample | None = None
+    cases: dict[str, Occurrence] = field(default_factory=dict)
 
 
 @dataclass
@@ -38,6 +46,7 @@ class Group:
 
     members: list[Seen]
     is_stray: bool = False
+    rule: str = ""  # That all its pairs of constants follow, such as `n → n * 2`.
 
     @cached_property
     def cases(self) -> frozenset[str]:
@@ -55,7 +64,7 @@ class Group:
 
     @cached_property
     def places(self) -> int:
-        return sum(seen.places for seen in self.members)
+        return sum(each.places for seen in self.members for each in seen.cases.values())
 
     @property
     def is_rewrite(self) -> bool:
@@ -64,12 +73,16 @@ class Group:
     @cached_property
     def summary(self) -> str:
         title, value, others = self.signature.title, self.values[0], len(self.values) - 1
-        if self.signature.detail == CONSTANT:
+        if self.rule:
+            title += f": {self.rule} ({value}, and {counted(others, 'other pair')})"
+        elif self.signature.detail == CONSTANT:
             title += f": {clipped(value, 120)}" + (f", and {counted(others, 'other pair')}" if others else "")
         elif others:
             title += ", with varying constants"
         elif value:
             title += f" ({clipped(value, 32)})"
+        if all(seen.signature.keeps_flow for seen in self.members) and title == REORDERED:
+            title += ", with the same data flow"
         return title + (", unlike the rest" if self.is_stray else "")
 
 
@@ -82,11 +95,11 @@ def groups(everything: Iterable[Seen]) -> Iterator[Group]:
         if len(outside) < len(same) and len(_cases(outside)) < 2:
             rewrites += [seen for seen in same if seen.signature.rewrite]
             same = outside
-        for misplaced in _across_barriers(same):
-            apart = set(map(id, misplaced))
-            same = [seen for seen in same if id(seen) not in apart]
-            yield Group(misplaced, is_stray=True)
-        yield from (group for members in _by_constants(same) for group in _without_strays(members))
+        apart = [*(Group(each, is_stray=True) for each in _across_barriers(same)), *_by_rule(same)]
+        taken = {seen.signature for group in apart for seen in group.members}
+        yield from apart
+        for members in _by_constants([seen for seen in same if seen.signature not in taken]):
+            yield from _without_strays(members)
     for same in _split(rewrites, lambda signature: signature.rewrite):
         yield Group(sorted(same, key=lambda seen: seen.signature.detail != seen.signature.rewrite))
 
@@ -121,11 +134,24 @@ def _across_barriers(members: list[Seen]) -> list[list[Seen]]:
     }
     strays = [seen for seen in members if not usual.issuperset(seen.signature.positions)]
     if held and not strays:  # Kernels with different accesses can still agree on what is next to the edit.
-        *others, commonest = sorted(_split(members, lambda signature: signature.side), key=_reach)
-        strays = [seen for same in others for seen in same]
-        if _reach(commonest) < 2 or not is_rare(len(_cases(strays)), _reach(members)):
-            return []
-    return _split(strays, lambda signature: (signature.side, signature.traits[-1:]))
+        commonest = max(_split(members, lambda signature: signature.side), key=_reach)
+        others = _cases(members) - _cases(commonest)
+        if _reach(commonest) > 1 and len(others) <= max(1, _reach(members) / _RARE_TRAIT):
+            strays = [seen for seen in members if others.issuperset(seen.cases)]
+    return _split(strays, lambda signature: signature.side)
+
+
+def _by_rule(members: list[Seen]) -> Iterator[Group]:
+    """The pairs of constants at one site that follow one rule, and each exception to it."""
+    constants = (seen for seen in members if seen.signature.detail == CONSTANT)
+    for at_site in _split(constants, lambda signature: signature.site):
+        rule, following = common_rule(dict.fromkeys(seen.signature.value for seen in at_site))
+        regular = [seen for seen in at_site if seen.signature.value in following]
+        exceptions = [seen for seen in at_site if seen.signature.value not in following]
+        if rule and len(_cases(exceptions)) < _reach(regular):
+            for group in _without_strays(regular):
+                yield replace(group, rule=rule) if len(group.values) > 1 else group
+            yield from (Group(same, True) for same in _split(exceptions, lambda signature: signature.value))
 
 
 def _by_constants(members: list[Seen]) -> Iterator[list[Seen]]:
@@ -206,4 +232,4 @@ def _surplus(members: list[Seen]) -> list[list[Seen]]:
     contexts = Counter(seen.signature.context for seen in members)
     own = [seen for seen in members if crowded[0] in seen.cases]
     own.sort(key=lambda seen: (-len(seen.cases), -contexts[seen.signature.context]))
-    return [[seen] for seen in own[1:] if seen.cases == crowded]
+    return [[seen] for seen in own[1:] if list(seen.cases) == crowded]

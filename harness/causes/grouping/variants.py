@@ -54,8 +54,8 @@ def _by_trait(part: Group) -> dict[str, set[str]]:
     for seen in part.members if len(part.cases) > 1 else ():
         for trait in seen.signature.traits:
             having[trait].update(seen.cases)
-        for case, whereabouts in zip(seen.cases, seen.whereabouts, strict=True):
-            for note in whereabouts.notes:
+        for case, each in seen.cases.items():
+            for note in each.whereabouts.notes:
                 having[note].add(case)
     return {trait: cases for trait, cases in having.items() if trait and len(cases) < len(part.cases)}
 
@@ -64,9 +64,9 @@ def _unlike_look_alikes(part: Group) -> Iterator[tuple[list[str], list[str]]]:
     """Among cases that had the same operations, each minority that got the edit elsewhere, and the rest."""
     layouts, codes = Counter[str](), {}
     for seen in part.members:
-        for case, whereabouts in zip(seen.cases, seen.whereabouts, strict=True):
-            layouts[case] += whereabouts.layout
-            codes[case] = whereabouts.code
+        for case, each in seen.cases.items():
+            layouts[case] += each.whereabouts.layout
+            codes[case] = each.whereabouts.code
     for alike in grouped(sorted(codes), codes.__getitem__).values():
         usual, *others = sorted(grouped(alike, layouts.__getitem__).values(), key=len, reverse=True)
         yield from ((odd, usual) for odd in others)

@@ -27,6 +27,7 @@ class Choice:
     refreshed: dict[str, Judged] = field(default_factory=dict)  # Cosmetic: only the raw digest is new.
     waiting: dict[str, list[str]] = field(default_factory=dict)  # By case, the causes still to accept.
     objections: list[Objection] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)  # For each new id, the old one.
 
     def refuse(self, message: str, cases: Iterable[str], rows: Iterable[Row] = ()) -> None:
         self.objections.append(Objection(message, tuple(cases), tuple(rows)))
@@ -35,6 +36,10 @@ class Choice:
     def drop(self, outputs: Iterable[str]) -> None:
         """Drops these outputs and the other outputs of their cases, such as the assembly of refused IR."""
         cases = {output.partition("#")[0] for output in outputs}
+        # The old pin of a renamed case stays until the new one is written, since its diff needs it.
+        cases |= {
+            old.partition("#")[0] for new, old in self.renamed.items() if new.partition("#")[0] in cases
+        }
         for chosen in (self.taken, self.refreshed):
             for output in [name for name in chosen if name.partition("#")[0] in cases]:
                 del chosen[output]
@@ -74,6 +79,8 @@ def choose(
                 choice.waiting[case.id] = still_open
             else:
                 choice.taken[case.id] = case
+    choice.renamed = {new: old for cause in explanation.causes for new, old in cause.renamed.items()}
+    choice.drop(name for name in choice.waiting if name in choice.renamed)
     choice.drop(case.id for case in explanation.verdict.cases if case.is_unsound)
     for family in explanation.verdict.all_refused:
         cases = [case.id for case in explanation.verdict.cases if ids.family_of(case.id) == family]

@@ -94,6 +94,7 @@ def _collect(
         if (case.id in changed or is_offered) and case.outcome and case.outcome.artifact:
             digest = texts.add_artifact(case.outcome.artifact)
             blessed |= {case.id: digest} if is_offered and case.status is Status.COSMETIC else {}
+    were = {new: old for cause in explanation.causes for new, old in cause.renamed.items()}
     upload = RunUpload(
         origin=origin,
         passed=result.gate_passed,
@@ -114,7 +115,9 @@ def _collect(
         inherited=sorted(result.inherited),
         allows_inherited=bool(result.excused),
         old_texts={
-            name: texts.add_artifact(pair.old) for name, pair in explanation.pairs.items() if name in changed
+            were.get(name, name): texts.add_artifact(pair.old)
+            for name, pair in explanation.pairs.items()
+            if name in changed
         },
         blessed_texts=blessed,
         returns={

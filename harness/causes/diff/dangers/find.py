@@ -1,0 +1,78 @@
+"""Finds the dangers of one diff, and the edit that each comes from."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from harness.causes.diff.alignment import Alignment
+from harness.causes.diff.dangers import synchronization
+from harness.causes.diff.dangers.addresses import narrowed_addresses
+from harness.causes.diff.dangers.guards import lost_guards
+from harness.causes.diff.dangers.model import Concern, DangerousEdit, Sighting
+from harness.causes.diff.line_changes import Changes
+from harness.causes.diff.matching import NONE
+from harness.causes.diff.model import Edit, Signature
+from harness.causes.diff.sequences import grouped
+from harness.causes.diff.tokens import types_of
+from harness.kinds.outline import LineRole
+from harness.wording import clipped
+
+_LONGEST_LINE = 200
+_CONVERGENT = re.compile(r"(?<= )convergent\b")
+_CONTROL = ("br", "switch", "select", "call", "and")
+
+
+def dangers(
+    alignment: Alignment, changed: Sequence[Changes], edits: Sequence[Edit]
+) -> dict[Signature, list[DangerousEdit]]:
+    sighted = [(changes, found) for changes in changed if (found := list(_sightings(changes)))]
+    owners = {entry: edit.signature for edit in reversed(edits) for entry in edit.entries} if sighted else {}
+    result: dict[Signature, list[DangerousEdit]] = {}
+    for changes, sightings in sighted:
+        entries = changes.part.entries
+        old_entries = {alignment.entries[entry][0]: entry for entry in entries}
+        new_entries = {alignment.entries[entry][1]: entry for entry in entries}
+        edited = [entry for entry in entries if entry in owners]
+        for (concern, sentence), same in grouped(sightings, lambda each: each[:2]).items():
+            first = same[0]
+            about = [*map(new_entries.__getitem__, first.new), *map(old_entries.__getitem__, first.old)]
+            # If none of its own lines changed, the nearest edit is the likeliest source.
+            nearest = min(edited, key=lambda entry: abs(entry - about[0]))
+            owner = owners[next((entry for entry in about if entry in owners), nearest)]
+            places = f", at {len(same):,} places" if len(same) > 1 else ""
+            line = clipped(alignment.rows(about[0])[-1 if first.new else 0].text, _LONGEST_LINE)
+            danger = DangerousEdit(concern, sentence + places, changes.part.section.name, line)
+            result.setdefault(owner, []).append(danger)
+    return result
+
+
+def _sightings(changes: Changes) -> Iterator[Sighting]:
+    yield from _convergence(changes)
+    if changes.part.section.role is not LineRole.CODE or not (changes.old.effects or changes.new.effects):
+        return
+    old, new, sides = changes.old, changes.new, synchronization.Sides(changes)
+    is_reshaped = bool(changes.removed or changes.inserted or changes.arrived or changes.rewired)
+    if is_reshaped or any(line.old in sides.were for line in changes.reworded):
+        yield from synchronization.crossings(sides)
+        yield from synchronization.counts(sides)
+        yield from synchronization.weakenings(sides)
+    if is_reshaped or any(old.operations[line.old] in _CONTROL for line in changes.reworded):
+        yield from lost_guards(sides)
+    if is_reshaped or any(types_of(old.shapes[a]) != types_of(new.shapes[b]) for _, a, b in changes.reworded):
+        yield from narrowed_addresses(changes)
+
+
+def _convergence(changes: Changes) -> Iterator[Sighting]:
+    """It is an attribute of a function or of a call, which a rewrite may have replaced by another."""
+    old, new = changes.old, changes.new
+    pairs = [*((a, NONE) for a in changes.removed), *((a, b) for _, a, b in changes.reworded)]
+    for a, b in pairs:
+        if "convergent" not in old.shapes[a] or not _CONVERGENT.search(old.shapes[a]):
+            continue
+        subject = "a call" if old.operations[a] == "call" else "a function"
+        if b == NONE and subject == "a call":
+            plain = old.shapes[a].replace(" convergent", "")
+            b = next((line for line in changes.inserted if new.shapes[line] == plain), NONE)
+            if b == NONE:
+                continue
+        if b == NONE or not _CONVERGENT.search(new.shapes[b]):
+            yield Sighting(Concern.CONVERGENT, f"convergent dropped from {subject}", old=(a,))
