@@ -1,6 +1,7 @@
 """How many cases get compiled, and which."""
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
@@ -9,9 +10,20 @@ from harness import ids
 
 
 class Extent(StrEnum):
+    AUTO = "auto"
     NONE = "none"
     SAMPLE = "sample"
     ALL = "all"
+
+    def resolved(self, for_review: bool = False) -> "Extent":
+        """`auto` means every case in CI and for a review, and a sample for a person who is waiting."""
+        if self is not Extent.AUTO:
+            return self
+        return Extent.ALL if for_review or is_in_ci() else Extent.SAMPLE
+
+
+def is_in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
 def spread(cases: Iterable[str], count: int) -> list[str]:

@@ -20,7 +20,7 @@ def check(
     save_run: frame.SaveRun = None,
     allow_inherited: frame.AllowInherited = False,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
     without_engines: frame.WithoutEngines = None,
     cache: Annotated[
         bool | None,

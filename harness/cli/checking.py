@@ -30,7 +30,7 @@ def check(
     save_run: Path | None = None,
     allow_inherited: bool = False,
     jobs: int | None = None,
-    evidence: Extent = Extent.SAMPLE,
+    evidence: Extent = Extent.AUTO,
     without_engines: list[str] | None = None,
     cache: bool | None = None,
     why: bool = False,

@@ -17,7 +17,12 @@ Jobs = Annotated[
 JsonFile = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write the report as JSON; `-` prints only that.")
 ]
-EvidenceExtent = Annotated[Extent, typer.Option("--evidence", help="How many drifted cases to compile.")]
+EvidenceExtent = Annotated[
+    Extent,
+    typer.Option(
+        "--evidence", help="How many drifted cases to examine. auto: all in CI and for review, else a sample."
+    ),
+]
 Base = Annotated[
     str | None,
     typer.Option("--base", metavar="REV", help="Tell this branch's drift from what it inherited from REV."),

@@ -69,7 +69,7 @@ def cases(project: Project, session: Session, pattern: str, extent: Extent, asm:
     run = run_gate(project, session, Selection([pattern]), SHOWING)
     explanation, terminal, goldens = explain(run), Terminal(), Goldens(project.goldens)
     is_single = len({case.id.partition("#")[0] for case in explanation.verdict.cases}) == 1
-    if asm or extent is Extent.ALL or (is_single and extent is Extent.SAMPLE):
+    if asm or extent is Extent.ALL or (is_single and extent is not Extent.NONE):
         explanation = with_evidence(explanation, project.llvm, session, Extent.ALL)
     recorded = goldens.blessing_ids()
     for case in explanation.verdict.cases:

@@ -21,6 +21,7 @@ def with_evidence(
     only: Collection[str] | None = None,
 ) -> Explanation:
     """With `only`, the probes run on those cases alone."""
+    extent = extent.resolved()
     cases = () if extent is Extent.NONE else explanation.causes_of if only is None else only
     pairs = [explanation.pairs[case] for case in cases if case in explanation.pairs]
     with Compilers(settings) as compilers:

@@ -28,7 +28,7 @@ def demo(
     serve: Annotated[
         bool | None, typer.Option("--serve/--no-serve", help="End in the dashboard. Default: on a terminal.")
     ] = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
     jobs: frame.Jobs = None,
 ) -> None:
     """Replay a real incident in a scratch repository, and watch the gate catch it. Exits 0 if it ran.

@@ -25,7 +25,7 @@ def diff(
     ] = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
 ) -> None:
     """Emit at two revisions, and group what differs by cause. Needs no pins. Exits 1 on a difference.
 
@@ -62,7 +62,7 @@ def blame(
     patterns: frame.Patterns = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
 ) -> None:
     """Find the commit that moved each drifted case. Exits 0 when it has looked, whatever it found.
 

@@ -26,7 +26,7 @@ def merge(
     save_run: frame.SaveRun = None,
     allow_inherited: frame.AllowInherited = False,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
 ) -> None:
     """Join the reports of `check-golden --shard` into the verdict of the whole run.
 

@@ -14,7 +14,7 @@ def show(
     blessed: Annotated[bool, typer.Option("--blessed", help="Print only the case's blessed text.")] = False,
     emitted: Annotated[bool, typer.Option("--emitted", help="Print only what the case emits now.")] = False,
     asm: Annotated[bool, typer.Option("--asm", help="Show the diff of the machine code too.")] = False,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
     jobs: frame.Jobs = None,
 ) -> None:
     """Show a cause with all its cases, or a case with its blessing and its diff or text.
