@@ -52,7 +52,12 @@ def {name}(case):
 
 def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, which the commands would inherit.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_unconfigure():
+    dispatcher.STARTED.close()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -1,26 +1,25 @@
 """A thread of pytest that starts each fork server on first use, and hands it its clients."""
 
-import atexit
 import os
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from .client import BIN, COMMANDS
 
+STARTED = ExitStack()  # Closing it ends the servers, and any fork that is still running.
+
 
 @cache
 def address():
-    folder = tempfile.mkdtemp(prefix="forks-")
-    atexit.register(os.rmdir, folder)
+    folder = STARTED.enter_context(tempfile.TemporaryDirectory(prefix="forks-"))
     listener = socket.create_server(path := f"{folder}/socket", family=socket.AF_UNIX)
-    atexit.register(os.unlink, path)
     threading.Thread(target=_dispatch, args=(listener,), daemon=True).start()
     return path
 
@@ -46,7 +45,7 @@ def _server(role, variables):
             text=True,
             start_new_session=True,
         )
-    atexit.register(_stop, process, ours)
+    STARTED.callback(_stop, process, ours)
     return ours
 
 
