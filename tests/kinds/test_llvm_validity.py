@@ -34,6 +34,13 @@ def test_valid_debug_information_leaves_nothing_behind(llvm):
     assert "dbg" not in text and "!DI" not in text and "doubts" not in text and "memcpy" not in text
 
 
+def test_records_may_open_a_block_that_has_no_label(llvm):
+    """Clang writes the records of a function's arguments there."""
+    record = "#dbg_value(i1 true, !15, !DIExpression(), !13)\n"
+    text = MODULE.replace("entry:\n", record * 2).replace("%entry", "%0")
+    assert text != MODULE and llvm(text) and canonical(text) == canonical(MODULE)
+
+
 def test_an_edit_that_llvm_rejects_never_keeps_the_digest(llvm, mutants):
     edited = mutants(random.Random(0), MODULE, 1500)
     cosmetic = list(filter(keeps_the_digest, edited))

@@ -179,11 +179,14 @@ def _lines(
         elif role is label:
             text = f"{local.define(local.blocks, text)[1:]}:\n"
         elif role is StatementForm.DEBUG:
-            after_records.append(len(lines))
+            if after_records[-1:] != [len(lines)]:
+                after_records.append(len(lines))
             continue
         else:
             if not in_block and role is not StatementForm.DIRECTIVE:
                 lines.append(f"{local.define(local.blocks, None)[1:]}:\n")
+                if after_records and after_records[-1] == len(lines) - 1:
+                    after_records[-1] += 1  # The record opens this block, so it follows the new label.
             if role is named and written[at] == '%""':
                 names += written[kept_from:at]
                 role, text, kept_from = StatementForm.UNNAMED, text.replace("%s = ", "", 1), at + 1
