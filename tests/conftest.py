@@ -100,7 +100,7 @@ class Project:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "PYTEST_ADDOPTS": "-p no:anyio -p no:hypothesispytest -p no:schemathesis",  # Slow to import.
-            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_GLOBAL": str(ROOT / "tests/gitconfig"),
             "GIT_AUTHOR_NAME": "Author",
             "GIT_AUTHOR_EMAIL": "author@example.com",
             "GIT_COMMITTER_NAME": "Author",
@@ -169,7 +169,9 @@ class Project:
 
     def commit(self, message="Work"):
         if not (self.root / ".git").exists():
-            self.git("init", "-q", "-b", "main")
+            self.git("init", "-q", "-b", "main", "--template=")  # Sample hooks would be most of a copy.
+            for folder in ("hooks", "info"):
+                (self.root / ".git" / folder).mkdir()
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")

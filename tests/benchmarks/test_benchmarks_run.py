@@ -18,7 +18,7 @@ def run(project, script, *arguments, real=False):
 
 
 def test_the_gate_meets_every_contender(empty):
-    out = run(empty, "gate.py", "--scale", "0.01", "--rounds", "1")
+    out = run(empty, "gate.py", "--scale", "0.01", "--rounds", "1", "--jobs", "1")
     assert len(re.findall(r"\d   target: ", out)) == 5
 
 

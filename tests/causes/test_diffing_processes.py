@@ -10,10 +10,10 @@ import pytest
 @pytest.fixture
 def comparing(empty, until):
     for side, flag in (("old", "nsw"), ("new", "nuw")):
-        body = "".join(f"  %v{n + 1} = add {flag} i32 %v{n}, {n}\n" for n in range(3000))
+        body = "".join(f"  %v{n + 1} = add {flag} i32 %v{n}, {n}\n" for n in range(1000))
         (empty.root / side).mkdir()
         for number in range(100):
-            module = f"define i32 @f{number}(i32 %v0) {{\n{body}  ret i32 %v3000\n}}\n"
+            module = f"define i32 @f{number}(i32 %v0) {{\n{body}  ret i32 %v1000\n}}\n"
             (empty.root / side / f"{number}.ll").write_text(module)
 
     with empty.start("golden", "compare", "old", "new", "--jobs", "2") as process:

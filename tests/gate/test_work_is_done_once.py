@@ -65,7 +65,7 @@ def test_pytest_imports_once_to_collect_and_once_to_emit(blessed, tmp_path, opti
 )
 def test_a_sample_of_large_modules_is_smaller_but_has_every_arch(project, padding, archs, examined):
     project.write("golden.toml", f'archs = {archs}\nflavors = ["llvm22"]\n')
-    project.edit("families/alpha.py", "[1, 2]", "range(2, 9)")
+    project.edit("families/alpha.py", "[1, 2]", "range(2, 9)" if len(archs) == 1 else "[3]")
     project.edit("compiler.py", '    return f"""', f'    return ";" * {padding} + f"""\n')
     project.bless()
     project.edit("compiler.py", "%sum, 3", "%sum, 5")

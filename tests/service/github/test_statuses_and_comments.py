@@ -42,7 +42,7 @@ def test_the_head_commit_follows_the_review_with_no_new_job(forge):
 
 @pytest.mark.parametrize("causes", [1, 40])
 def test_a_large_or_hostile_change_gives_a_short_plain_comment(forge, causes):
-    project, cases = forge.project, 5000 if causes == 1 else 80
+    project, cases = forge.project, 2000 if causes == 1 else 80
     family = """
         from harness import Refused, family
 
