@@ -1,9 +1,15 @@
 """The environment of a flavor's workers: small, fixed, and with caches that start empty."""
 
 import os
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from harness.project.config import Flavor, Project
+
+CACHES = "caches"
+"""The folder, in a launcher's or a worker's, that holds those that start empty."""
 
 _INHERITED = ("PATH", "HOME")
 _EMPTY_FOLDERS = ("TRITON_CACHE_DIR", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR")
@@ -28,9 +34,9 @@ def passed(project: Project) -> dict[str, str]:
 
 
 def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> dict[str, str]:
-    folders = {name: folder / name.lower() for name in (*_EMPTY_FOLDERS, "env")}
+    folders = {name: folder / CACHES / name.lower() for name in (*_EMPTY_FOLDERS, "env")}
     for path in folders.values():
-        path.mkdir()
+        path.mkdir(parents=True)
     return {
         **_FIXED,
         **inherited(project),
@@ -38,3 +44,22 @@ def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> d
         **{name: value.replace("{tmp}", str(folders["env"])) for name, value in flavor.env.items()},
         "PYTHONHASHSEED": str(hash_seed),
     }
+
+
+def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:
+    """Points this process at cache folders of its own, so that no family is served another's cached output.
+
+    With `copy`, they hold what importing the families left in the launcher's.
+    """
+    shared, own = launcher / CACHES, worker / CACHES
+    own.mkdir()
+    for folder in shared.iterdir():
+        (own / folder.name).mkdir()
+        if copy and any(folder.iterdir()):
+            with suppress(shutil.Error):  # It copies all that it can, but not a socket.
+                shutil.copytree(folder, own / folder.name, symlinks=True, dirs_exist_ok=True)
+    for name, value in os.environ.items():
+        if str(shared) in value:
+            os.environ[name] = value.replace(str(shared), str(own))
+    if tempfile.tempdir:
+        tempfile.tempdir = tempfile.tempdir.replace(str(shared), str(own))

@@ -1,6 +1,7 @@
 """The coordinator's handles on a launcher and on its workers."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,22 +10,30 @@ from collections import deque
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.emit import environment, wire
 from harness.emit.protocol import Catalog, Task
-from harness.emit.worker.trace.facts import Imports, Trace
+from harness.emit.worker.trace.facts import Imports
 from harness.errors import GoldenError
 from harness.project.config import Flavor, Project
 from harness.subprocesses import ending, kill_group, tail
 
 
+class Assignment(NamedTuple):
+    """What one worker serves for its whole life: one family, in one interpreter."""
+
+    launcher: "LauncherHandle"
+    family: str
+
+
 class WorkerHandle:
-    def __init__(self, launcher: "LauncherHandle", pid: int, connection: wire.Wire, log: Path) -> None:
-        self.launcher, self.pid, self.connection, self.log = launcher, pid, connection, log
+    def __init__(self, assignment: Assignment, pid: int, connection: wire.Wire, folder: Path) -> None:
+        self.assignment, self.pid, self.connection, self._folder = assignment, pid, connection, folder
+        self.family = assignment.launcher.catalog.families[assignment.family]
+        self.log = folder / "log"
         self.tasks: deque[Task] = deque()  # Sent and unanswered; the first is being emitted.
         self.deadline = 0.0
-        self.trace = Trace()  # All that it has used, since a module may remember any of it.
-        self.family = ""  # Of its last case.
 
     def dump_stack(self) -> None:
         with suppress(OSError):
@@ -33,8 +42,9 @@ class WorkerHandle:
 
     def stop(self) -> int:
         """Kills the worker and what it started, and gives its exit status."""
-        status = self.launcher.ask(self.pid)
+        status = self.assignment.launcher.ask(self.pid)
         self.connection.close()
+        shutil.rmtree(self._folder / environment.CACHES, ignore_errors=True)
         return status
 
 
@@ -49,7 +59,7 @@ class LauncherHandle:
         self._folder = Path(tempfile.mkdtemp(prefix="", dir=scratch))
         self._log = self._folder / "log"
         self._imported = False
-        self.imports: Imports | None = None  # Once there is a catalog, if it was watching.
+        self.imports: Imports | None = None  # Set with the catalog, if the launcher is watching.
         project_file = self._folder / "project"
         project_file.write_bytes(wire.dumps((project, scratch if watching else None)))
         self._connection, theirs = wire.pair()
@@ -69,7 +79,7 @@ class LauncherHandle:
             except OSError as error:
                 raise GoldenError(
                     f"cannot run {flavor.python}, the interpreter of flavor {name}: {error.strerror}. "
-                    "Create it, or mend `python` in golden.toml."
+                    "Create it, or fix `python` in golden.toml."
                 ) from None
 
     @cached_property
@@ -88,12 +98,12 @@ class LauncherHandle:
         self.imports = answer[1]
         return catalog
 
-    def start_worker(self) -> WorkerHandle:
+    def start_worker(self, family: str) -> WorkerHandle:
         folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
         (folder / "log").touch()
         connection, theirs = wire.pair()
         with theirs:
-            return WorkerHandle(self, self.ask(folder, theirs), connection, folder / "log")
+            return WorkerHandle(Assignment(self, family), self.ask(folder, theirs), connection, folder)
 
     def ask(self, request: Path | int, handed_over: socket.socket | None = None) -> int:
         try:
@@ -109,7 +119,7 @@ class LauncherHandle:
         self._connection.close()
 
     def wait(self) -> None:
-        """After `hang_up`, the launcher ends its workers and exits. One still importing has none."""
+        """After `hang_up`, the launcher ends its workers and exits. One still importing is killed."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(10 if self._imported else 0)
         kill_group(self._process.pid)

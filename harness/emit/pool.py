@@ -1,17 +1,20 @@
-"""The executor that emits on this machine's cores."""
+"""The executor that emits on this machine's cores.
+
+A worker emits for one family and then ends, so nothing that an emitter leaves in memory reaches another.
+"""
 
 import select
 import time
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness import ids
 from harness.emit import wire
-from harness.emit.handles import LauncherHandle, WorkerHandle
-from harness.emit.protocol import SLOW, Catalog, Description, Mode, Task
-from harness.emit.worker.trace.facts import Imports, Trace, digest, is_installed
+from harness.emit.handles import Assignment, LauncherHandle, WorkerHandle
+from harness.emit.protocol import SLOW, Catalog, Mode, Task
+from harness.emit.worker.trace.facts import Imports, Trace, digest
 from harness.outcomes import Failure, Outcome
 from harness.project.config import Project
 from harness.session import cores
@@ -25,7 +28,7 @@ _SECONDS_BETWEEN_ROUNDS = 0.2
 def local_executor(
     project: Project, scratch: Path, jobs: int | None, hash_seed: int = 0, watching: bool = False
 ) -> Iterator["Pool"]:
-    """Texts go to `scratch`, and outlive the executor. No process does."""
+    """Emitted texts are written to `scratch` and stay there. All processes end with the executor."""
     launchers: dict[str, LauncherHandle] = {}
     with ExitStack() as stack:
         for name, flavor in project.flavors.items():
@@ -41,18 +44,19 @@ def local_executor(
 class Pool:
     def __init__(self, project: Project, launchers: dict[str, LauncherHandle], jobs: int) -> None:
         self._project, self._launchers, self._jobs = project, launchers, jobs
-        self._queues: dict[LauncherHandle, deque[Task]] = {each: deque() for each in launchers.values()}
+        self._queues = OrderedDict[Assignment, deque[Task]]()  # None is empty.
+        self._queued = 0
         self._busy: dict[wire.Wire, WorkerHandle] = {}
-        self.traces: dict[str, Trace] = defaultdict(Trace)  # By family, if it is watching.
+        self.traces: dict[str, Trace] = defaultdict(Trace)  # By family, if the pool is watching.
         self.slowest: dict[str, float] = {}  # The seconds of a family's slowest case, if that was slow.
 
     def catalogs(self) -> Mapping[str, Catalog]:
         return {name: launcher.catalog for name, launcher in self._launchers.items()}
 
     def imports(self) -> Imports:
-        """Of all flavors together."""
+        """What importing the families used, in all flavors together."""
         self.catalogs()
-        each = [launcher.imports for launcher in self._queues if launcher.imports]
+        each = [launcher.imports for launcher in dict.fromkeys(self._launchers.values()) if launcher.imports]
         shared, catalog, own = Trace(), Trace(), defaultdict[str, Trace](Trace)
         for imports in each:
             shared.add(imports.shared)
@@ -66,7 +70,9 @@ class Pool:
         self.catalogs()
         first = next(iter(self._launchers.values()))  # It emits the families that do not vary by flavor.
         for task in tasks:
-            self._queues[self._launchers.get(task.flavor, first)].append(task)
+            assignment = Assignment(self._launchers.get(task.flavor, first), task.family)
+            self._queues.setdefault(assignment, deque()).append(task)
+        self._queued += len(tasks)
         next_round = 0.0
         while self._fill(mode):
             for worker in self._answering():
@@ -83,26 +89,30 @@ class Pool:
         return [workers[descriptor] for descriptor, _ in poll.poll(1000 * _SECONDS_BETWEEN_ROUNDS)]
 
     def _fill(self, mode: Mode) -> bool:
-        while len(self._busy) < self._jobs:
-            launcher = max(self._queues, key=lambda each: len(self._queues[each]))
-            if not self._queues[launcher]:
-                break
-            worker = launcher.start_worker()
+        """Starts a worker on each idle core. Returns whether any worker is busy."""
+        while self._queues and len(self._busy) < self._jobs:
+            assignment = self._next_assignment()
+            worker = assignment.launcher.start_worker(assignment.family)
             worker.deadline = time.monotonic() + self._project.import_timeout
             self._busy[worker.connection] = worker
-            worker.tasks.extend(self._batch(launcher, mode))
+            self._take_batch(worker, mode)
         return bool(self._busy)
 
-    def _batch(self, launcher: LauncherHandle, mode: Mode) -> list[Task]:
-        """Neighbours of one family, and fewer of them as the queue drains, so that all cores end together."""
-        queue = self._queues[launcher]
-        batch = [queue.popleft()]
-        share = len(queue) // (4 * self._jobs)
-        size = min(max(share, mode.smallest_batch), _LARGEST_BATCH)
-        if not _family(launcher, batch[0]).isolate:
-            while queue and len(batch) < size and queue[0].family == batch[0].family:
-                batch.append(queue.popleft())
-        return batch
+    def _next_assignment(self) -> Assignment:
+        """A compiler is slow in a new process, so a family gets a second worker only when no other waits."""
+        served = {worker.assignment for worker in self._busy.values()}
+        waiting = next((each for each in self._queues if each not in served), None)
+        return waiting or max(self._queues, key=lambda each: len(self._queues[each]))
+
+    def _take_batch(self, worker: WorkerHandle, mode: Mode) -> None:
+        """Batches shrink as the queues drain, so that all cores end together."""
+        queue = self._queues[worker.assignment]
+        share = min(max(self._queued // (4 * self._jobs), mode.smallest_batch), _LARGEST_BATCH)
+        size = 1 if worker.family.isolate else min(share, len(queue))
+        worker.tasks.extend(queue.popleft() for _ in range(size))
+        self._queued -= size
+        if not queue:
+            del self._queues[worker.assignment]
 
     def _receive(self, worker: WorkerHandle, mode: Mode) -> Iterator[list[Outcome]]:
         try:
@@ -110,28 +120,25 @@ class Pool:
         except (EOFError, OSError):
             yield self._abandon(worker)
             return
-        launcher, queue = worker.launcher, self._queues[worker.launcher]
+        family = worker.family
         send = answer is None  # A new worker says that it is ready.
         if not send:
-            done = worker.tasks.popleft()
+            worker.tasks.popleft()
             outcomes, news, seconds, hands_back = answer
-            if seconds > self.slowest.get(done.family, SLOW):
-                self.slowest[done.family] = seconds
+            if seconds > self.slowest.get(family.name, SLOW):
+                self.slowest[family.name] = seconds
             if hands_back:
                 self._queue_again(worker)
             if news:
-                worker.trace.add(news)
-            if news or worker.family != done.family:
-                self.traces[done.family].add(news if worker.family == done.family else worker.trace)
-            worker.family = done.family
+                self.traces[family.name].add(news)
             yield outcomes
             if not worker.tasks:
-                if not queue or _family(launcher, done).isolate or not _may_emit(worker, queue[0]):
+                if family.isolate or worker.assignment not in self._queues:
                     self._busy.pop(worker.connection).stop()
                     return
-                worker.tasks.extend(self._batch(launcher, mode))
+                self._take_batch(worker, mode)
                 send = True
-        worker.deadline = time.monotonic() + _family(launcher, worker.tasks[0]).timeout
+        worker.deadline = time.monotonic() + family.timeout
         if send:
             with suppress(OSError):  # If it has died, the next read finds that out.
                 worker.connection.send((list(worker.tasks), mode))
@@ -143,10 +150,8 @@ class Pool:
                 continue
             if time.monotonic() > worker.deadline:
                 worker.dump_stack()
-                seconds = _family(worker.launcher, worker.tasks[0]).timeout
-                yield self._abandon(
-                    worker, f"timed out after {seconds:g} s. Raise `timeout` if it needs longer."
-                )
+                why = f"timed out after {worker.family.timeout:g} s. Raise `timeout` if it needs longer."
+                yield self._abandon(worker, why)
             elif worker.log.stat().st_size > limit:
                 yield self._abandon(worker, f"the emitter printed more than the limit of {limit >> 20} MB.")
 
@@ -157,24 +162,10 @@ class Pool:
         worker.log.unlink()
         task = worker.tasks.popleft()
         self._queue_again(worker)
-        outputs = _family(worker.launcher, task).outputs
-        return [Outcome(ids.output_id(task.id, name), failure) for name in outputs]
+        return [Outcome(ids.output_id(task.id, name), failure) for name in worker.family.outputs]
 
     def _queue_again(self, worker: WorkerHandle) -> None:
-        self._queues[worker.launcher].extendleft(reversed(worker.tasks))
-        worker.tasks.clear()
-
-
-def _may_emit(worker: WorkerHandle, task: Task) -> bool:
-    """A family is charged with all that its worker has used, so it is spared another family's files."""
-    family, imports, trace = _family(worker.launcher, task), worker.launcher.imports, worker.trace
-    if family.isolate:
-        return False
-    # Where native code is loaded, a first emission is slow, and a new worker would gain little.
-    if not imports or imports.shared.unseen or task.family == worker.family:
-        return True
-    return not trace.unseen and all(map(is_installed, trace.facts))
-
-
-def _family(launcher: LauncherHandle, task: Task) -> Description:
-    return launcher.catalog.families[task.family]
+        if worker.tasks:
+            self._queues.setdefault(worker.assignment, deque()).extendleft(reversed(worker.tasks))
+            self._queued += len(worker.tasks)
+            worker.tasks.clear()

@@ -30,7 +30,6 @@ class Description:
     engines: tuple[str, ...]  # Besides the reference.
     isolate: bool
     timeout: float
-    has_inputs: bool
     # The same rules as the first release spelled them, if that differs. Older pin files hold these.
     former_rules: Mapping[str, str] = field(default_factory=dict)
     unbuilt: str = ""  # Why its cases cannot be listed.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
-from harness.emit.cache.executor import cached_executor
+from harness.emit.cache.reuse import cached_executor
 from harness.emit.cache.usage import Usage
 from harness.emit.emission import OpenExecutor
 from harness.emit.shard import Shard
@@ -126,7 +126,7 @@ def _emitters(
     if request.dask is None:
         yield project, None if usage.off else partial(cached_executor, usage), usage
         return
-    from harness.gate.cluster.executor import connected
+    from harness.gate.cluster.dispatch import connected
 
     with connected(request.dask, project) as (project, executor):
         yield project, executor, usage

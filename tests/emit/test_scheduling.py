@@ -37,13 +37,15 @@ def test_slow_cases_of_one_batch_are_shared(empty):
 
 def test_the_family_that_was_slowest_starts_first(project, tmp_path):
     log = tmp_path / "order"
-    project.edit("compiler.py", "    return", f"    print(name, file=open({str(log)!r}, 'a'))\n    return")
+    note = f"print(__import__('os').getpid(), name, file=open({str(log)!r}, 'a'))"
+    project.edit("compiler.py", "    return", f"    {note}\n    return")
     project.edit("families/beta.py", "    return", "    __import__('time').sleep(0.3)\n    return")
 
     def order(jobs):
         log.unlink(missing_ok=True)
         project.statuses("--jobs", jobs, code=1)
-        return log.read_text().split()
+        lines = map(str.split, log.read_text().splitlines())
+        return [name for _, name in sorted(lines, key=lambda line: int(line[0]))]  # As the workers started.
 
     assert order("2")[0] == "alpha"
     project.edit("compiler.py", "nsw", "nuw")

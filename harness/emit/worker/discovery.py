@@ -50,7 +50,7 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
             raise
         except BaseException as error:
             raise GoldenError(
-                f"{path} cannot be imported, so nothing was compared. Mend it and run again.\n\n"
+                f"{path} cannot be imported, so nothing was compared. Fix it and run again.\n\n"
                 + users_traceback(error)
             ) from None
 
@@ -120,6 +120,5 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         engines=tuple(family.engines),
         isolate=family.isolate,
         timeout=family.timeout or project.timeout,
-        has_inputs=family.inputs is not None,
     )
     return Loaded(family, description, found, (*project.scrub, *family.scrub), invariants)

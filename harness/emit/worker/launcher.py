@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from harness.emit import wire
+from harness.emit import environment, wire
 from harness.emit.worker.discovery import Loaded, discover, users_traceback
 from harness.emit.worker.loop import Worker
 from harness.emit.worker.trace import importing
@@ -100,6 +100,7 @@ class _Launcher:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
         spawn = self._project.start_method == "spawn"
+        environment.give_own_caches(folder.parent, folder, copy=not spawn)
         os.set_inheritable(descriptor, spawn)
         if spawn:
             argv = [sys.executable, str(wire.BOOT), "worker", str(descriptor), self._file, str(folder)]
@@ -112,7 +113,11 @@ class _Launcher:
         with suppress(OSError):  # An emitter may have left the group.
             os.kill(pid, signal.SIGKILL)
         self._workers.discard(pid)
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        status = os.waitpid(pid, 0)[1]
+        with suppress(ChildProcessError):
+            while True:  # The rest of its group, which would otherwise pile up as zombies.
+                os.waitpid(-pid, 0)
+        return os.waitstatus_to_exitcode(status)
 
 
 def _adopt_orphans() -> None:

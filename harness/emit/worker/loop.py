@@ -1,4 +1,4 @@
-"""A worker: emits the cases that it is sent, and answers with their digests."""
+"""A worker: emits the cases that it is sent, all of one family, and answers with their digests."""
 
 import faulthandler
 import itertools
@@ -47,16 +47,12 @@ class Worker:
         with suppress(EOFError, OSError):
             coordinator.send(None)
             WATCH.restart()
-            family = ""
             while True:
                 tasks, mode = coordinator.recv()
                 spent = 0.0
                 for done, task in enumerate(tasks, 1):
-                    if task.family != family:
-                        family = task.family
-                        WATCH.forget_writes()
                     started = monotonic()
-                    outcomes = self._outcomes(self._families[family], task, mode)
+                    outcomes = self._outcomes(self._families[task.family], task, mode)
                     spent += (seconds := monotonic() - started)
                     hands_back = spent > SLOW and done >= mode.smallest_batch
                     coordinator.send((outcomes, WATCH.news(), seconds, hands_back))
@@ -153,7 +149,7 @@ class Worker:
         from harness.llvm.toolchains.results import Rejected, Unavailable
 
         with WATCH.paused():  # The toolchain's identity stands for all that compiling uses.
-            result = self._compilers.compile(text, task.arch, task.flavor)
+            result = self._compilers.translate(text, task.arch, task.flavor)
             WATCH.record(f"toolchain {task.flavor}", self._compilers.identity(task.flavor))
         if isinstance(result, Unavailable):
             WATCH.record(f"toolchain {task.flavor}", UNSTEADY)  # An invariant may swallow the error.

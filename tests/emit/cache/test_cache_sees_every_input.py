@@ -109,32 +109,11 @@ def test_an_edit_that_reaches_another_family(pair, top, other):
     assert failing(project.report(*FAST, code=1)) == {"b"}
 
 
-def test_a_process_needs_inputs(pair):
-    project = pair('subprocess.check_output(["cat", "data/x"])', files={"data/x": "1"})
-    assert warm(project)["not_kept"] == {"a": "it starts cat, and declares no `inputs`"}
-    project.edit("families/a.py", "@family(", '@family(inputs=["dta"], ')
-    assert "the input dta names is empty" in project.check("--why", code=0).out
-    project.edit("families/a.py", "dta", "data")
-    assert warm(project)["reused"] == 4
-    project.write("data/x", "2")
+def test_inputs_do_not_vouch_for_a_process(pair):
+    project = pair('subprocess.check_output(["cat", "x"])', options="inputs=[]", files={"x": "1"})
+    project.check(code=0)
+    project.write("x", "2")
     assert failing(project.report(*FAST, code=1)) == {"a"}
-
-
-def test_native_code_needs_inputs(pair):
-    project = pair("1", top="import zstandard")
-    assert "native module zstandard" in warm(project)["not_kept"]["a"]
-
-
-def test_a_command_with_inputs(empty):
-    empty.write(
-        "golden.toml", '[[command]]\nname = "c"\nkind = "text"\nrun = ["cat", "x"]\ninputs = ["[xy]"]'
-    )
-    empty.write("x", "1")
-    empty.write("y", "2")
-    empty.bless()
-    assert warm(empty)["reused"] == 1
-    empty.edit("golden.toml", '"x"]', '"y"]')
-    empty.check(*FAST, code=1)
 
 
 def test_a_file_edited_during_the_run(pair):

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.shipped import PACKAGE
-
 # Paths are strings here: a cached run asks a thousand questions, and pathlib would double its time.
 # ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH123, PTH207, PTH208
 
@@ -19,7 +17,6 @@ Facts = dict[str, str]
 ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
 UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
 
-_OURS = f"{PACKAGE}/"
 _NEVER_INPUTS = ("__pycache__", ".git", ".golden")
 
 
@@ -54,11 +51,6 @@ def digest(value: object) -> str:
 def split(question: str) -> tuple[str, str]:
     kind, _, path = question.partition(" ")
     return kind, path
-
-
-def is_installed(question: str) -> bool:
-    """Whether it is about a library or a toolchain, which seldom change, or an import that found nothing."""
-    return question.startswith(("module ", "toolchain ")) or "/lib/python" in question or _OURS in question
 
 
 def signature(path: str, follow: bool = True) -> str:

@@ -112,10 +112,6 @@ class Watch:
         """In a new worker, whose launcher has reported the imports."""
         self._all, self._new, self._thread.paused = Trace(), Trace(), False
 
-    def forget_writes(self) -> None:
-        """To the next family, a file that this one wrote is an input."""
-        self._written.clear()
-
     def news(self) -> Trace | None:
         """What has been used since the last call."""
         if not (self._new.facts or self._new.unseen):

@@ -194,9 +194,7 @@ class _Cached:
     def _keep_catalogs(self, imports: Imports, present: Present) -> None:
         self._stored.catalogs, seen = None, dict(imports.catalog)
         if imports.shared.unseen:
-            if not all(family.has_inputs for family in self._families.values()):
-                return
-            seen |= {question: answer for own in imports.own.values() for question, answer in own.items()}
+            return
         with suppress(Unsteady):
             self._stored.catalog_facts = present.settled(seen)
             self._stored.catalogs = {self._commands: catalogs.to_json(self.catalogs())}
@@ -205,11 +203,10 @@ class _Cached:
         self, name: str, entry: CacheEntry, trace: Trace, imports: Imports, present: Present
     ) -> str:
         """Gives the entry its facts, or says why it cannot be kept."""
-        if not self._families[name].has_inputs:
-            if trace.unseen:
-                return f"it {trace.unseen}, and declares no `inputs`"
-            if imports.shared.unseen:
-                return f"importing the families {imports.shared.unseen}, and it declares no `inputs`"
+        if trace.unseen:
+            return f"it {trace.unseen}"
+        if imports.shared.unseen:
+            return f"importing the families {imports.shared.unseen}"
         trace.add(Trace(imports.own[name]))
         try:
             facts = present.settled(trace.facts)
