@@ -67,7 +67,7 @@ def time_routes(suite: Suite, url: str, folder: Path, scale: float) -> None:
             _,
         ):
             watch.client.headers.update(own)
-            watch.once("GET", f"/sign-in/link/{new_link()}")
+            watch.once("POST", f"/sign-in/link/{new_link()}")
             visits.upload_fork(watch, suite, github.fork_run)
             drift = visits.upload(watch, suite, ci)
             visits.browse(watch, suite, drift)
@@ -84,11 +84,14 @@ def time_admin(url: str, empty: str, folder: Path) -> None:
     commands = {
         "project": ["third"],
         "account": ["new", "--email", "new@example.com"],
+        "accounts": [],
         "role": [PROJECT, "new", "viewer"],
         "link": ["new"],
         "token": ["--project", PROJECT],
         "tokens": [],
         "revoke": ["1"],
+        "remove-account": ["new"],
+        "log": [],
         "backup": ["backup"],
         "restore": ["backup"],
         "prune": ["--days", "0"],
@@ -99,7 +102,11 @@ def time_admin(url: str, empty: str, folder: Path) -> None:
         started = time.perf_counter()
         subprocess.run(argv, cwd=folder, stdout=subprocess.DEVNULL, check=True)
         print(f"{1000 * (time.perf_counter() - started):8.0f} ms  golden admin {name}")
-    known = {each.callback.__name__.replace("_", "-") for each in admin.registered_commands if each.callback}
+    known = {
+        each.name or each.callback.__name__.replace("_", "-")
+        for each in admin.registered_commands
+        if each.callback
+    }
     if forgotten := known - commands.keys():
         sys.exit(f"not timed: golden admin {', '.join(sorted(forgotten))}. Add each to time_admin.")
 

@@ -111,7 +111,7 @@ def review(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> None:
 
     ask("pending")
     for _ in watch.rounds():
-        for action in ("reject", "approve"):
+        for action in ("reject", "revoke", "approve"):
             by_form(action, "one case", case=drift.case)
             watch.once("GET", f"{PAGES}{drift.path}/causes/{drift.cause}", "after a decision")
     for _ in watch.rounds():
@@ -129,13 +129,15 @@ def review(watch: Stopwatch, drift: Drift, ci: dict[str, str]) -> None:
     )
     run_pages(watch, PAGES, drift, "approved")
     ask("approved")
+    watch.once("POST", f"{PAGES}{drift.path}/dismiss", data=csrf)
 
 
 def administer(watch: Stopwatch, new_link: Callable[[], str]) -> None:
     for _ in watch.rounds():
         csrf = csrf_field(watch)
         watch.once("PUT", f"{API}/members/author", json={"role": "viewer"})
-        watch.once("POST", f"{PAGES}/members", data=csrf | {"account": "author", "role": "reviewer"})
+        promotion = {"account": "author", "was": "viewer", "role": "reviewer"}
+        watch.once("POST", f"{PAGES}/members", data=csrf | promotion)
         token = watch.once("POST", f"{API}/tokens", json={"label": "new"}).json()
         watch.once("DELETE", f"{API}/tokens/{token['id']}")
         for holder, listing in ((PAGES, f"{PAGES}/access"), ("/account", "/account")):
@@ -145,7 +147,8 @@ def administer(watch: Stopwatch, new_link: Callable[[], str]) -> None:
         watch.once("POST", "/sign-out", data=csrf)
         provider = watch.once("GET", "/sign-in/provider").headers["location"]
         watch.once("GET", watch.client.get(provider).headers["location"])
-        watch.once("GET", f"/sign-in/link/{new_link()}")
+        watch.once("GET", link := f"/sign-in/link/{new_link()}")
+        watch.once("POST", link)
 
 
 def exceed_limits(watch: Stopwatch, drift: Drift) -> None:

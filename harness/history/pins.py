@@ -18,8 +18,6 @@ from harness.history.trees import Entry, Trees
 from harness.pins.file import FamilyPins, Pin, parse_pin
 from harness.project import config
 
-_SUFFIX = ".pins"
-
 
 @dataclass(frozen=True)
 class PinEdit:
@@ -45,6 +43,14 @@ def pins_at(repository: Repository, commit: str) -> dict[str, str]:
         trees = Trees(repository.top, read)
         files = _PinFiles(trees, [folder] if folder else []).at(commit)
         return {family: trees.text(entry) for family, entry in files.items()}
+
+
+def blessings_at(repository: Repository, commit: str) -> set[str]:
+    """The ids of the blessings whose records a commit has."""
+    folder = moves.folder_at(repository, commit)
+    with object_reader(repository.top) as read:
+        files = _PinFiles(Trees(repository.top, read), [folder] if folder else [])
+        return set(files.named(commit, "blessings", ".json"))
 
 
 def pin_edits(
@@ -99,22 +105,28 @@ class _PinFiles:
         self._trees, self._folders = trees, folders
         self.at, self._setting = cache(self._at), cache(self._goldens_setting)
 
+    def named(self, commit: str, subfolder: str, suffix: str) -> dict[str, Entry]:
+        """By stem, the files with this suffix in a subfolder of the commit's goldens folder."""
+        if (goldens := self._goldens(commit)) is None:
+            return {}
+        path, folder = self._trees.find(commit, posixpath.join(goldens, subfolder))
+        files = {}
+        for name, listed in self._trees.listing(folder.object).items() if folder and folder.is_folder else ():
+            if name.endswith(suffix) and not name.startswith("."):
+                entry = listed if listed.is_file else self._trees.find(commit, f"{path}/{name}")[1]
+                if entry and entry.is_file:
+                    files[name.removesuffix(suffix)] = entry
+        return files
+
     def _at(self, commit: str) -> dict[str, Entry]:
+        return self.named(commit, ".", ".pins")
+
+    def _goldens(self, commit: str) -> str | None:
         for folder in self._folders:
             _, settings = self._trees.find(commit, str(folder / config.FILE))
             if settings and settings.is_file:
-                return self._in(commit, posixpath.join(folder, self._setting(settings)))
-        return {}
-
-    def _in(self, commit: str, goldens: str) -> dict[str, Entry]:
-        path, folder = self._trees.find(commit, goldens)
-        files = {}
-        for name, listed in self._trees.listing(folder.object).items() if folder and folder.is_folder else ():
-            if name.endswith(_SUFFIX) and not name.startswith("."):
-                entry = listed if listed.is_file else self._trees.find(commit, f"{path}/{name}")[1]
-                if entry and entry.is_file:
-                    files[name.removesuffix(_SUFFIX)] = entry
-        return files
+                return posixpath.join(folder, self._setting(settings))
+        return None
 
     def _goldens_setting(self, settings: Entry) -> str:
         with suppress(tomllib.TOMLDecodeError):

@@ -20,7 +20,7 @@ class Change:
     old: str  # The deciding digest.
     blessing: str  # Of the old pin.
     new: str
-    # How often the trunk has moved away from this same pin before. `git revert` brings a pin back with its
+    # How many edits to this subject's pin the base has reverted. `git revert` brings a pin back with its
     # blessing, and without this count the first approval would pass the change again.
     returns: int = 0
 
@@ -42,8 +42,10 @@ class Proposal:
     shortcut: Change | None = None
 
     def returning(self, counts: Mapping[str, int]) -> "Proposal":
-        count = counts.get(self.change.subject, 0)
-        return replace(self, change=replace(self.change, returns=count)) if count else self
+        if not (count := counts.get(self.change.subject, 0)):
+            return self
+        shortcut = self.shortcut and replace(self.shortcut, returns=count)
+        return replace(self, change=replace(self.change, returns=count), shortcut=shortcut)
 
 
 def content_of(pin: Pin | None) -> Content | None:

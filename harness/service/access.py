@@ -12,6 +12,7 @@ from sqlalchemy import Connection, delete, insert, or_, select
 
 from harness.outcomes import sha256
 from harness.pins.db.columns import now
+from harness.pins.db.connection import inserted_id
 from harness.service.errors import Forbidden, NotFound
 from harness.service.models import CredentialRow, MemberRow
 
@@ -41,7 +42,7 @@ class Caller:
         return project in self.roles and _RANKS[self.roles[project]] >= _RANKS[role]
 
     def require(self, project: str, role: Role) -> None:
-        if project not in self.roles:  # Whether it exists is not theirs to know.
+        if project not in self.roles:  # An outsider does not learn whether it exists.
             raise NotFound(
                 f"{self.name} has no project {project!r}. Check the name, or ask its admin for a role."
             )
@@ -67,10 +68,7 @@ def issue(
     secret = f"golden_{secrets.token_urlsafe(32)}"
     expires = now() + LIFETIMES[kind] if kind in LIFETIMES else None
     row = {"digest": _digest(secret), "kind": kind, "label": label, "account": account, "project": project}
-    added = connection.execute(
-        insert(CredentialRow).values(**row, expires=expires).returning(CredentialRow.id)
-    )
-    return added.scalar_one(), secret
+    return inserted_id(connection, insert(CredentialRow).values(**row, expires=expires)), secret
 
 
 def caller(connection: Connection, secret: str, kinds: Collection[CredentialKind]) -> Caller | None:

@@ -124,7 +124,7 @@ def run(project: str, run_id: int, _: Viewer, service: Served) -> RunDetail:
 
 @router.post("/projects/{project}/runs/{run_id}/decisions")
 def decide(project: str, run_id: int, decision: Decision, caller: Reviewer, service: Served) -> RunDetail:
-    """Approves, rejects or revokes causes or cases of a run."""
+    """Approves or rejects causes or cases of a run, or revokes a decision on them."""
     decisions.decide(service.database, service.settings, caller, project, run_id, decision)
     return run(project, run_id, caller, service)
 
@@ -142,18 +142,19 @@ def find_approvals(project: str, asked: api_models.Keys, _: Viewer, service: Ser
 
 @router.get("/projects/{project}/audit")
 def audit_log(
-    project: str, _: Viewer, service: Served, before: PositiveQuery = 2**31 - 1
+    project: str, caller: Viewer, service: Served, before: PositiveQuery = 2**31 - 1
 ) -> list[AuditEntry]:
     """Up to 100 entries with ids below `before`, newest first."""
     with service.database.read() as connection:
-        return [AuditEntry(**row._asdict()) for row in audit.entries(connection, project, before)]
+        entries = audit.entries(connection, audit.of_project(project, caller), before=before)
+    return [AuditEntry.model_validate(row, from_attributes=True) for row in entries]
 
 
 @router.put("/projects/{project}/members/{account}")
 def set_role(project: str, account: str, wanted: Membership, caller: Admin, service: Served) -> Membership:
     """Gives an account a role, or with null takes it away."""
     with service.database.write(project) as connection:
-        accounts.set_role(connection, caller.name, project, account, wanted.role)
+        accounts.set_role_as_admin(connection, caller.name, project, account, wanted.role)
     return wanted
 
 

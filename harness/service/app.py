@@ -9,14 +9,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy import select
-from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from harness.errors import GoldenError
 from harness.pins.db.connection import Database
 from harness.service import api, pages, signin
 from harness.service.context import Served, Service
-from harness.service.errors import status_of
+from harness.service.errors import DATABASE_ERRORS, DATABASE_IS_DOWN, status_of
 from harness.service.github import routes, sender
 from harness.service.guard import Guard
 from harness.service.settings import Settings
@@ -43,7 +42,7 @@ def create(settings: Settings | None = None) -> FastAPI:
     app.include_router(routes.router)
     app.include_router(signin.router)
     pages.mount(app)
-    for kind in (GoldenError, RequestValidationError, HTTPException, OperationalError):
+    for kind in (GoldenError, RequestValidationError, HTTPException, *DATABASE_ERRORS):
         app.add_exception_handler(kind, _refuse)
     return app
 
@@ -51,7 +50,7 @@ def create(settings: Settings | None = None) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     gc.freeze()
-    gc.set_threshold(700)  # Commands collect seldom, but a server runs for months.
+    gc.set_threshold(700)  # The default. Commands raise it for speed, but a server runs for months.
     settings, database = app.state.service.settings, app.state.service.database
     with sender.sending(settings, settings.github, database) if settings.github else nullcontext():
         yield
@@ -82,7 +81,7 @@ def _refuse(request: Request, error: Exception) -> Response:
         case HTTPException():
             status, message, headers = error.status_code, error.detail, error.headers
         case _:
-            status, message = 503, "the database does not answer. Try again, or tell an admin."
+            status, message = DATABASE_IS_DOWN
     if request.url.path.startswith(("/api/", "/health")):
         return JSONResponse({"detail": message.encode(errors="backslashreplace").decode()}, status, headers)
     return pages.refusal(request, status, message)

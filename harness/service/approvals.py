@@ -1,9 +1,24 @@
-"""From reviewers' stances to the state of each change and the verdict of each run."""
+"""From reviewers' stances to the state of each change and the verdict of each run.
+
+An approval counts for the one change that it was given on. A rejection counts for every change that takes
+the same case to the same new digest, whatever the old pin.
+
+Approvals also add up in chains. Say the trunk pins a case at A:
+
+    1. A branch blesses B, and a reviewer approves A→B.
+    2. The branch's output drifts on to C, and a reviewer approves B→C.
+    3. The branch blesses C. Against the trunk, its change is now A→C, which nobody was shown.
+
+A→C is approved, because the links A→B and B→C are, and because the branch really had the pin B on its way.
+The change keeps B in its `via`, so the chain outlives a squash. Revoking either link breaks it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import Connection, case, func, select, update
+from sqlalchemy import Connection, Select, and_, case, func, or_, select, update
+from sqlalchemy.orm import aliased
 
 from harness.gate.review.api_models import Review
 from harness.pins.db.columns import AnyRow
@@ -14,13 +29,24 @@ from harness.service.settings import Settings
 
 APPROVED, REJECTED, PENDING = "approved", "rejected", "pending"
 
+_ALIKE = aliased(ChangeRow, name="alike")
+_SAME_OUTPUT = and_(
+    _ALIKE.project == ChangeRow.project, _ALIKE.subject == ChangeRow.subject, _ALIKE.new == ChangeRow.new
+)
 
-def own_states(connection: Connection, change_ids: Sequence[int]) -> dict[int, str]:
+
+def with_stances(*columns: Any) -> Select[*tuple[Any, ...]]:
+    """Selects from ChangeRow, joined to each StanceRow that counts for it."""
+    counts = and_(StanceRow.change_id == _ALIKE.id, or_(_ALIKE.id == ChangeRow.id, ~StanceRow.approves))
+    return select(*columns).select_from(ChangeRow).join(_ALIKE, _SAME_OUTPUT).join(StanceRow, counts)
+
+
+def _states_without_chains(connection: Connection, change_ids: Sequence[int]) -> dict[int, str]:
     """One rejection stands against any number of approvals, and a change needs all of its causes approved."""
     approved: dict[tuple[int, str], set[str]] = defaultdict(set)
     states = dict.fromkeys(change_ids, PENDING)
-    query = select(StanceRow.change_id, StanceRow.causes, StanceRow.cause, StanceRow.approves)
-    stances = connection.execute(query.where(among(connection, StanceRow.change_id, change_ids)))
+    query = with_stances(ChangeRow.id, StanceRow.causes, StanceRow.cause, StanceRow.approves)
+    stances = connection.execute(query.where(among(connection, ChangeRow.id, change_ids)))
     for change, causes, cause, approves in stances:
         if approves:
             approved[change, causes].add(cause)
@@ -32,55 +58,57 @@ def own_states(connection: Connection, change_ids: Sequence[int]) -> dict[int, s
     return states
 
 
-def chain(change: AnyRow, approved: Iterable[AnyRow]) -> list[int]:
-    """Approved changes that lead from the old pin to the new by way of pins that the branch really had."""
+def _chain(change: AnyRow, approved: Iterable[AnyRow]) -> list[int]:
+    """The shortest run of approved changes that leads from the change's old pin to its new digest."""
     via = [tuple(line.split(" ")) for line in change.via.split("\n") if line]
-    steps: dict[tuple[str, str, int], list[AnyRow]] = defaultdict(list)
+    links_from: dict[tuple[str, ...], list[AnyRow]] = defaultdict(list)
     for link in approved:
-        steps[link.old, link.blessing, link.returns].append(link)
-    paths: list[tuple[tuple[str, str, int], list[int]]] = [
-        ((change.old, change.blessing, change.returns), [])
-    ]
-    for pin, path in paths:
-        for link in steps.pop(pin, ()):
+        # A link with another count was approved before a revert, which ended that approval.
+        if link.id != change.id and link.returns == change.returns:
+            links_from[link.old, link.blessing].append(link)
+    paths: list[tuple[tuple[str, ...], list[int]]] = [((change.old, change.blessing), [])]
+    for pin, path in paths:  # A breadth-first search: the list grows as it is read.
+        for link in links_from.pop(pin, ()):
             if link.new == change.new:
                 return [*path, link.id]
-            paths += [
-                ((digest, blessing, 0), [*path, link.id]) for digest, blessing in via if digest == link.new
-            ]
+            paths += [(step, [*path, link.id]) for step in via if step[0] == link.new]
     return []
 
 
 def chains(connection: Connection, project: str, change_ids: Sequence[int]) -> dict[int, list[int]]:
-    """For each change with a way round that shares a subject with these, its approved chain, if any."""
-    mine = select(ChangeRow.subject).where(among(connection, ChangeRow.id, change_ids))
-    detoured = select(ChangeRow.subject).where(ChangeRow.project == project, ChangeRow.via != "")
-    subjects = set(connection.scalars(detoured.where(ChangeRow.subject.in_(mine))))
+    """The links of the approved chain, or [], for every change to these changes' cases that has a `via`."""
+    asked = select(ChangeRow.subject).where(among(connection, ChangeRow.id, change_ids))
+    with_via = select(ChangeRow.subject).where(ChangeRow.project == project, ChangeRow.via != "")
+    subjects = set(connection.scalars(with_via.where(ChangeRow.subject.in_(asked))))
     found: dict[int, list[int]] = {}
     for names in batches(sorted(subjects)):
-        rows = connection.execute(
-            select(ChangeRow).where(ChangeRow.project == project, ChangeRow.subject.in_(names))
-        ).all()
-        states = own_states(connection, [row.id for row in rows])
+        query = select(ChangeRow).where(ChangeRow.project == project, ChangeRow.subject.in_(names))
+        rows = connection.execute(query.order_by(ChangeRow.id)).all()
+        states = _states_without_chains(connection, [row.id for row in rows])
         approved: dict[str, list[AnyRow]] = defaultdict(list)
         for row in rows:
-            approved[row.subject] += [row] * (states[row.id] == APPROVED)
-        found |= {row.id: chain(row, approved[row.subject]) for row in rows if row.via}
+            if states[row.id] == APPROVED:
+                approved[row.subject].append(row)
+        found |= {row.id: _chain(row, approved[row.subject]) for row in rows if row.via}
     return found
 
 
 def refresh(
     connection: Connection, project: str, change_ids: Sequence[int], runs: Iterable[int] = ()
 ) -> None:
-    """Brings up to date all that follows from the stances on these changes."""
-    found = chains(connection, project, change_ids)
+    """Recomputes all that the stances on these changes decide: states, verdicts and GitHub's statuses."""
+    alike = select(_ALIKE.id).select_from(ChangeRow).join(_ALIKE, _SAME_OUTPUT)
+    affected = set(connection.scalars(alike.where(among(connection, ChangeRow.id, change_ids))))
+    links = chains(connection, project, change_ids)
     by_state: dict[str, list[int]] = defaultdict(list)
-    for change, state in own_states(connection, sorted({*change_ids, *found})).items():
-        by_state[APPROVED if state == PENDING and found.get(change) else state].append(change)
+    for change, state in _states_without_chains(connection, sorted({*affected, *links})).items():
+        by_state[APPROVED if state == PENDING and links.get(change) else state].append(change)
     stale = set(runs)
     for state, changes in by_state.items():
-        moving = update(ChangeRow).where(among(connection, ChangeRow.id, changes), ChangeRow.state != state)
-        if moved := connection.scalars(moving.values(state=state).returning(ChangeRow.id)).all():
+        outdated = select(ChangeRow.id).where(ChangeRow.state != state)
+        if moved := connection.scalars(outdated.where(among(connection, ChangeRow.id, changes))).all():
+            moving = update(ChangeRow).where(among(connection, ChangeRow.id, moved))
+            connection.execute(moving.values(state=state))
             holders = select(RunChangeRow.run_id).where(among(connection, RunChangeRow.change_id, moved))
             stale.update(connection.scalars(holders.distinct()))
     for run in sorted(stale):
@@ -103,9 +131,9 @@ def _recount(connection: Connection, run: int) -> None:
 def reviews(
     connection: Connection, settings: Settings, project: str, change_ids: Sequence[int], approves: bool
 ) -> list[Review]:
-    """The decisions that stand on these changes, oldest first."""
-    standing = select(StanceRow.audit_id).where(
-        StanceRow.approves == approves, among(connection, StanceRow.change_id, change_ids)
+    """The approvals, or the rejections, that count for these changes. The oldest is first."""
+    standing = with_stances(StanceRow.audit_id).where(
+        StanceRow.approves == approves, among(connection, ChangeRow.id, change_ids)
     )
     query = select(AuditRow.actor, AuditRow.comment, AuditRow.run_id).order_by(AuditRow.id)
     rows = connection.execute(query.where(AuditRow.id.in_(standing)))
@@ -116,6 +144,7 @@ def reviews(
 
 
 def approved(connection: Connection, project: str, keys: Sequence[str]) -> dict[str, int]:
+    """The id of each approved change that has one of these keys."""
     query = select(ChangeRow.key, ChangeRow.id).where(
         ChangeRow.project == project, ChangeRow.state == APPROVED
     )

@@ -1,29 +1,39 @@
-"""Approving, rejecting and revoking."""
+"""Approving, rejecting and revoking. A decision is one entry of the audit log, and is named by its number."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, literal, or_, select, true
+from sqlalchemy import Connection, and_, delete, insert, literal, or_, select, tuple_
 
 from harness.errors import GoldenError
 from harness.gate.review.api_models import Decision
+from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import Database, among, each_of
-from harness.service import accounts, approvals, audit, run_changes, runs
+from harness.service import approvals, audit, authors, run_changes, runs
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotFound
-from harness.service.models import CauseRow, RunAuthorRow, RunChangeRow, StanceRow
+from harness.service.models import AuditRow, CauseRow, ChangeRow, RunChangeRow, StanceRow
 from harness.service.run_changes import Member, RunChanges
 from harness.service.settings import Settings
 from harness.wording import counted, listed
 
+_NOUNS = {"approve": "approval", "reject": "rejection"}
+
 
 @dataclass(frozen=True)
 class Targets:
-    """These causes in every change that has them, and every cause of these cases."""
+    """What a decision covers in a run: these causes wherever they occur, and every cause of these cases."""
 
+    run_id: int
     causes: set[str]
-    cases: set[int]
-    members: list[Member]  # The changes that either reaches.
+    cases: set[int]  # The ids of their changes.
+    members: list[Member]  # Every change that has one of the causes, or is one of the cases.
+    described: str
+
+    @property
+    def change_ids(self) -> list[int]:
+        return sorted(member.id for member in self.members)
 
 
 def decide(
@@ -31,100 +41,71 @@ def decide(
 ) -> None:
     """All of it or none. It covers the changes that the run showed, whatever was uploaded since."""
     caller.require(project, Role.REVIEWER)
-    assert caller.account
-    if decision.action == "reject" and not decision.comment.strip():
+    action, comment = decision.action, decision.comment.strip()
+    if action == "reject" and not comment:
         raise GoldenError("a rejection needs a comment. Tell the author what is wrong.")
+    if decision.decision and action != "revoke":
+        raise GoldenError("`decision` names the decision to revoke. Leave it out to approve or reject.")
     with database.write(project) as connection:
         shown = run_changes.of(connection, runs.find(connection, project, run_id))
-        targets = _targets(shown, run_id, decision)
-        changes = sorted(member.id for member in targets.members)
-        if (
-            decision.action == "approve"
-            and not settings.checkout
-            and is_author(connection, caller.account, changes)
-        ):
-            raise Forbidden(
-                f"{caller.account} is an author of this change. Ask another reviewer to approve it."
-            )
-        what = _described(connection, run_id, decision, len(changes))
-        entry = audit.record(
-            connection,
-            project,
-            caller.account,
-            decision.action,
-            what,
-            decision.comment.strip(),
-            run_id,
-            changes,
-        )
-        if decision.action == "revoke":
-            changes += _revoke(connection, caller, project, run_id, targets, changes)
+        targets = _targets(connection, shown, run_id, decision)
+        changes = targets.change_ids
+        if action == "revoke":
+            changes = _revoke(connection, caller, project, targets, decision.decision, comment)
         else:
-            _take_stance(connection, caller.account, run_id, targets, decision.action == "approve", entry)
+            if action == "approve" and not settings.checkout:
+                authors.refuse_own_change(connection, caller.name, changes)
+            what = f"{counted(len(changes), 'change')}: {targets.described}"
+            entry = audit.record(connection, project, caller.name, action, what, comment, run_id, changes)
+            _take_stance(connection, caller.name, targets, action == "approve", entry)
         approvals.refresh(connection, project, changes)
 
 
-def is_author(connection: Connection, account: str, change_ids: Sequence[int]) -> bool:
-    """Of any run that holds any of the changes."""
-    if not change_ids:
-        return False
-    # From the author's side and by range, so that it is not one look-up for each change and run.
-    authored = select(RunAuthorRow.run_id).where(
-        RunAuthorRow.identity.in_(accounts.identities_of(connection, account))
-    )
-    near = select(RunChangeRow.change_id).where(
-        RunChangeRow.run_id.in_(authored), RunChangeRow.change_id.between(min(change_ids), max(change_ids))
-    )
-    with connection.execute(near.distinct()) as rows:  # Each push repeats the changes.
-        return not set(change_ids).isdisjoint(rows.scalars())
-
-
-def _targets(shown: RunChanges, run_id: int, decision: Decision) -> Targets:
-    causes, cases = set(decision.causes), {case: shown.named(case) for case in decision.cases}
-    if not (causes or cases or decision.proven):
-        raise GoldenError("nothing was chosen. Name a cause or a case.")
+def _targets(connection: Connection, shown: RunChanges, run_id: int, decision: Decision) -> Targets:
+    named = decision.causes
+    if not (named or decision.cases or decision.proven):
+        if not decision.decision:
+            raise GoldenError("nothing was chosen. Name a cause or a case.")
+        named = list(shown.by_cause)
+    causes, cases = set(named), {case: shown.named(case) for case in decision.cases}
     if unknown := (causes - shown.by_cause.keys()) | {case for case, member in cases.items() if not member}:
         raise NotFound(f"run {run_id} has no cause or changed case {min(unknown)!r}. Reload it.")
-    named = {*filter(None, cases.values()), *(shown.proven(decision.proven) if decision.proven else ())}
-    members = [
-        each for each in (named.union(shown.of_causes(causes)) if causes else named) if each.is_reviewable
-    ]
+    whole = {*filter(None, cases.values()), *(shown.proven(decision.proven) if decision.proven else ())}
+    members = list(whole.union(shown.of_causes(causes)) if causes else whole)
+    if decision.action != "revoke":  # What a run sets aside may have been decided on in another.
+        members = [each for each in members if each.is_reviewable]
     if not members:
         raise GoldenError(
             f"run {run_id} has nothing to decide on there. A case that breaks an invariant cannot be "
             "approved, so fix the emitter; or choose other cases."
         )
-    return Targets(causes, {member.id for member in named}, members)
-
-
-def _described(connection: Connection, run_id: int, decision: Decision, changes: int) -> str:
-    summaries = dict(
-        connection.execute(select(CauseRow.id, CauseRow.summary).where(CauseRow.run_id == run_id)).all()
-    )
-    named = [f"{cause} ({summaries[cause]})" for cause in decision.causes if cause in summaries]
+    query = select(CauseRow.id, CauseRow.summary).where(CauseRow.run_id == run_id)
+    summaries = dict(connection.execute(query).all())
+    parts = [f"{cause} ({summaries[cause]})" for cause in named]
     if decision.proven:
-        named.append(f"every case proven {decision.proven}")
-    return f"{counted(changes, 'change')}: {listed([*named, *decision.cases], 5)}"
+        parts.append(f"every case proven {decision.proven}")
+    described = listed([*parts, *decision.cases], 5)
+    return Targets(run_id, causes, {member.id for member in whole}, members, described)
 
 
-def _drop(connection: Connection, run_id: int, targets: Targets, whose: ColumnElement[bool]) -> int:
-    """Stances on these causes, and those taken where the same changes were grouped otherwise."""
-    here = select(RunChangeRow.causes).where(
-        RunChangeRow.run_id == run_id, RunChangeRow.change_id == StanceRow.change_id
+def _take_stance(connection: Connection, account: str, targets: Targets, approves: bool, entry: int) -> None:
+    """A rejection replaces the reviewer's earlier stances. An approval replaces only their approvals."""
+    causes_here = select(RunChangeRow.causes).where(
+        RunChangeRow.run_id == targets.run_id, RunChangeRow.change_id == StanceRow.change_id
     )
-    reached = among(connection, StanceRow.change_id, (member.id for member in targets.members))
-    replaced = or_(
+    same_causes = StanceRow.causes == causes_here.scalar_subquery()
+    chosen = or_(
         among(connection, StanceRow.cause, targets.causes),
         among(connection, StanceRow.change_id, targets.cases),
-        StanceRow.causes != here.scalar_subquery(),
     )
-    return connection.execute(delete(StanceRow).where(reached, replaced, whose)).rowcount
-
-
-def _take_stance(
-    connection: Connection, account: str, run_id: int, targets: Targets, approves: bool, entry: int
-) -> None:
-    _drop(connection, run_id, targets, StanceRow.account == account)
+    replaced = (
+        and_(same_causes, chosen, StanceRow.approves)
+        if approves
+        # Another run may have grouped a change into other causes. A rejection withdraws those approvals too.
+        else or_(and_(same_causes, chosen), and_(~same_causes, StanceRow.approves))
+    )
+    own = StanceRow.account == account, among(connection, StanceRow.change_id, targets.change_ids)
+    connection.execute(delete(StanceRow).where(*own, replaced))
     row = each_of(
         connection,
         (
@@ -142,24 +123,78 @@ def _take_stance(
 
 
 def _revoke(
-    connection: Connection, caller: Caller, project: str, run_id: int, targets: Targets, changes: list[int]
+    connection: Connection, caller: Caller, project: str, targets: Targets, number: int | None, comment: str
 ) -> list[int]:
-    """Any reviewer may undo an approval, but only an admin another's rejection. Gives the links undone."""
+    """Takes a decision back, as far as it counts for the targets. Gives the changes that it was made on."""
+    standing, changes = _standing(connection, project, targets), set[int]()
+    for decided in _to_revoke(connection, caller, project, standing, number):
+        made_on = sorted({change for change, _ in standing[decided.id]})
+        row = each_of(connection, standing[decided.id])
+        stances = tuple_(StanceRow.change_id, StanceRow.cause).in_(
+            select(row[0].as_integer(), row[1].as_string())
+        )
+        connection.execute(delete(StanceRow).where(StanceRow.audit_id == decided.id, stances))
+        what = f"{_named(decided)}, on {counted(len(made_on), 'change')}: {targets.described}"
+        audit.record(connection, project, caller.name, "revoke", what, comment, targets.run_id, made_on)
+        changes.update(made_on)
+    return sorted(changes)
+
+
+def _standing(connection: Connection, project: str, targets: Targets) -> dict[int, list[tuple[int, str]]]:
+    """By decision, the change and the cause of each of its stances that counts for the targets."""
+    columns, changes = (StanceRow.audit_id, StanceRow.change_id, StanceRow.cause), targets.change_ids
+    chosen = or_(
+        among(connection, StanceRow.cause, targets.causes),
+        among(connection, ChangeRow.id, targets.cases),
+        # A stance on another change, or on other causes, counts for every cause that the change has here.
+        StanceRow.change_id != ChangeRow.id,
+        StanceRow.causes != RunChangeRow.causes,
+    )
+    direct = approvals.with_stances(*columns).join(RunChangeRow, RunChangeRow.change_id == ChangeRow.id)
+    direct = direct.where(RunChangeRow.run_id == targets.run_id, among(connection, ChangeRow.id, changes))
     chains = approvals.chains(connection, project, changes)
-    own = approvals.own_states(connection, changes)
-    links = sorted(
-        {link for change in changes if own[change] != approvals.REJECTED for link in chains.get(change, ())}
-    )
-    whose = (
-        true()
-        if caller.may(project, Role.ADMIN)
-        else or_(StanceRow.approves, StanceRow.account == caller.account)
-    )
-    if not (_drop(connection, run_id, targets, whose) or links):
+    links = {link for change in changes for link in chains.get(change, ())}
+    chained = select(*columns).where(among(connection, StanceRow.change_id, links), StanceRow.approves)
+    found: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for query in (direct.where(chosen), chained):
+        for number, change, cause in connection.execute(query):
+            found[number].append((change, cause))
+    return dict(found)
+
+
+def _to_revoke(
+    connection: Connection, caller: Caller, project: str, standing: Mapping[int, object], number: int | None
+) -> Sequence[AnyRow]:
+    """Without a number: the caller's rejections, or else their approvals, or else the only other choice."""
+    query = select(AuditRow.id, AuditRow.actor, AuditRow.action).order_by(AuditRow.id)
+    decisions = connection.execute(query.where(among(connection, AuditRow.id, standing))).all()
+    if number:
+        decisions = [each for each in decisions if each.id == number]
+        if not decisions:
+            raise GoldenError(f"decision {number} does not stand here. It may be revoked already; reload.")
+        if not may_revoke(caller, project, decisions[0]):
+            raise Forbidden(f"only {decisions[0].actor} or an admin may lift {_named(decisions[0])}.")
+    for action in ("reject", "approve"):
+        if own := [each for each in decisions if (each.actor, each.action) == (caller.name, action)]:
+            return own
+    allowed = [each for each in decisions if may_revoke(caller, project, each)]
+    if not allowed:
         raise GoldenError(
             "there is nothing here for you to revoke. Only its reviewer or an admin lifts a rejection."
         )
-    connection.execute(
-        delete(StanceRow).where(among(connection, StanceRow.change_id, links), StanceRow.approves)
-    )
-    return links
+    if len(allowed) > 1:
+        raise GoldenError(
+            f"several decisions stand here: {listed([_named(each) for each in allowed], 10)}. "
+            "Give the number of the one to revoke as `decision`."
+        )
+    return allowed
+
+
+def may_revoke(caller: Caller, project: str, decided: AnyRow) -> bool:
+    """Any reviewer may revoke an approval, but only an admin another reviewer's rejection."""
+    is_open_to_reviewers = decided.action == "approve" or decided.actor == caller.name
+    return caller.may(project, Role.REVIEWER if is_open_to_reviewers else Role.ADMIN)
+
+
+def _named(decided: AnyRow) -> str:
+    return f"{decided.actor}'s {_NOUNS[decided.action]} {decided.id}"

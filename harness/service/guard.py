@@ -13,6 +13,7 @@ from harness.gate.review.api_models import MAX_REQUEST
 from harness.gate.review.client import LOOPBACK
 from harness.pins.db.connection import Database
 from harness.service import access
+from harness.service.errors import DATABASE_ERRORS, DATABASE_IS_DOWN
 from harness.service.settings import Settings
 
 MAX_FORM = 1 << 20
@@ -72,8 +73,14 @@ class Guard:
         elif int(request.headers.get("content-length", 0)) > limit:
             refusal = 413, too_large
         else:
-            request.state.caller = await run_in_threadpool(self._caller, request, is_api)
-            if is_api and not request.state.caller:  # Before the body is read.
+            request.state.caller = request.state.database_error = None
+            try:
+                request.state.caller = await run_in_threadpool(self._caller, request, is_api)
+            except DATABASE_ERRORS as error:
+                request.state.database_error = error  # A page raises it once it has read its form.
+            if is_api and request.state.database_error:
+                refusal = DATABASE_IS_DOWN
+            elif is_api and not request.state.caller:  # Before the body is read.
                 refusal = 401, "the token is missing, unknown or revoked. Set GOLDEN_TOKEN to a valid one."
         if refusal:
             headers = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None

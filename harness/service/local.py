@@ -47,8 +47,9 @@ def latest(database: Database, checkout: Checkout, caller: Caller) -> int | None
 def _start_afresh(database: Database) -> None:
     """What was accepted is in the pins by now. If it drifts again, it is to be looked at again."""
     with database.write(LOCAL) as connection:
-        changes = connection.scalars(delete(StanceRow).returning(StanceRow.change_id)).all()
-        approvals.refresh(connection, LOCAL, sorted(set(changes)))
+        changes = connection.scalars(select(StanceRow.change_id).distinct()).all()
+        connection.execute(delete(StanceRow))
+        approvals.refresh(connection, LOCAL, changes)
         connection.execute(update(RunRow).where(RunRow.is_latest).values(is_latest=False))
 
 

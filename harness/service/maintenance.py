@@ -3,15 +3,30 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
 
-from sqlalchemy import Connection, LargeBinary, Table, delete, func, insert, select, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    DateTime,
+    LargeBinary,
+    MetaData,
+    Table,
+    delete,
+    func,
+    insert,
+    select,
+    text,
+)
 
 from harness.errors import GoldenError
+from harness.gate.review.api_models import Action
 from harness.pins.db.columns import Moment, now
 from harness.pins.db.connection import Database, batches
 from harness.pins.db.models import REVISION, ArtifactRow, PinRow, ProjectRow, TextRow
@@ -23,7 +38,7 @@ _EPOCH = datetime(2025, 1, 1, tzinfo=UTC)  # The seconds since then fit a 32-bit
 
 
 def backup(database: Database, path: Path) -> int:
-    """One moment of a running server, in a form that either kind of database takes. Gives the rows."""
+    """Writes a snapshot that both SQLite and PostgreSQL can restore. Gives the number of rows."""
     if path.exists() and not _is_backup(path):
         raise GoldenError(f"{path} exists and is no backup, so it was left alone. Name another file.")
     temporary, rows = path.with_name(f".{path.name}.writing"), 0
@@ -54,46 +69,74 @@ def _spelt(value: bytes | datetime) -> str:
 
 
 def restore(database: Database, path: Path) -> int:
-    """Into an empty database, all or nothing."""
-    tables, rows = Base.metadata.tables, 0
-    with database.write() as connection:
-        if any(connection.scalar(select(func.count()).select_from(table)) for table in tables.values()):
-            raise GoldenError(
-                "the database is not empty, and restoring would mix two histories. Name a new one."
-            )
-        try:
-            for name, batch in _read(path):
-                connection.execute(insert(tables[name]), [_parsed(tables[name], row) for row in batch])
-                rows += len(batch)
-        except (gzip.BadGzipFile, EOFError, ValueError, KeyError, TypeError) as error:
-            raise GoldenError(f"{path} is no whole backup ({error}). Nothing was restored.") from None
-        for table in tables.values():
-            if table.autoincrement_column is not None and not database.is_sqlite:
-                sequence = func.pg_get_serial_sequence(table.name, "id")
-                connection.execute(select(func.setval(sequence, func.max(table.c.id))))
-        _skip_lost_runs(connection, database.is_sqlite)
+    """Fills an empty database, with all of a backup or none of it. Gives the number of rows."""
+    try:
+        with gzip.open(path, "rt") as file:
+            mark, revision = json.loads(file.readline(100))
+        if mark != "golden-backup" or not (isinstance(revision, str) and revision.isdecimal()):
+            raise ValueError("its first line is not a backup's")
+        if revision > REVISION:
+            raise GoldenError(f"{path} is from a later release. Upgrade, and then restore it.")
+        with database.write() as connection:
+            tables = Base.metadata.tables
+            if any(connection.scalar(select(func.count()).select_from(table)) for table in tables.values()):
+                raise GoldenError(
+                    "the database is not empty, and restoring would mix two histories. Name a new one."
+                )
+            with nullcontext(path) if revision == REVISION else _upgraded(path, revision) as current:
+                rows = fill(connection, tables, current)
+            for numbered in (RunRow, CredentialRow):
+                _skip_lost_numbers(connection, numbered)
+        return rows
+    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+        raise GoldenError(f"{path} is no whole backup ({error}). Nothing was restored.") from None
+
+
+@contextmanager
+def _upgraded(path: Path, revision: str) -> Iterator[Path]:
+    """An earlier release's backup in today's form. It goes through a scratch database and the migrations."""
+    with TemporaryDirectory() as folder:
+        scratch = Database(URL.create("sqlite", database=f"{folder}/scratch.db"))
+        with scratch.opened(revision), scratch.write() as connection:
+            schema = MetaData()
+            schema.reflect(connection)
+            fill(connection, schema.tables, path)
+        with scratch.opened():
+            backup(scratch, upgraded := Path(folder, "backup"))
+        yield upgraded
+
+
+def fill(connection: Connection, tables: Mapping[str, Table], path: Path) -> int:
+    """Inserts a backup's rows into the tables of its own revision."""
+    rows = 0
+    for name, batch in _read(path):
+        connection.execute(insert(tables[name]), [_parsed(tables[name], row) for row in batch])
+        rows += len(batch)
+    for table in tables.values():
+        if table.autoincrement_column is not None and connection.dialect.name != "sqlite":
+            sequence = func.pg_get_serial_sequence(table.name, "id")
+            connection.execute(select(func.setval(sequence, func.max(table.c.id))))
     return rows
 
 
-def _skip_lost_runs(connection: Connection, is_sqlite: bool) -> None:
-    """A page left open on a run that the backup lacks must not decide on a new run with its id.
+def _skip_lost_numbers(connection: Connection, table: type[RunRow] | type[CredentialRow]) -> None:
+    """A page may be open on a run or a token that the backup lacks. Its number must not go to a new one.
 
-    No backup knows the ids given out after it, but they grow more slowly than the seconds.
+    No backup knows the numbers that were given out after it, but they grow more slowly than the seconds.
     """
-    last = max(connection.scalar(select(func.max(RunRow.id))) or 0, int((now() - _EPOCH).total_seconds()))
-    if is_sqlite:
-        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = 'runs'"))
-        connection.execute(text("INSERT INTO sqlite_sequence VALUES ('runs', :last)"), {"last": last})
+    last = max(connection.scalar(select(func.max(table.id))) or 0, int((now() - _EPOCH).total_seconds()))
+    if connection.dialect.name == "sqlite":
+        values = {"name": table.__tablename__, "last": last}
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
+        connection.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), values)
     else:
-        connection.execute(select(func.setval(func.pg_get_serial_sequence("runs", "id"), last)))
+        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.__tablename__, "id"), last)))
 
 
 def _read(path: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """A backup's rows, in batches that are each of one table."""
     with gzip.open(path, "rt") as file:
-        if (header := json.loads(file.readline(100))) != ["golden-backup", REVISION]:
-            raise GoldenError(
-                f"{path} starts {header!r}. Restore it with the release that made it, then upgrade."
-            )
+        file.readline()
         table, size, batch = "", 0, list[dict[str, Any]]()
         for line in file:
             name, row = json.loads(line)
@@ -108,7 +151,7 @@ def _read(path: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 def _parsed(table: Table, row: dict[str, Any]) -> dict[str, Any]:
     for name, value in row.items():
-        if value is not None and isinstance(table.c[name].type, Moment):
+        if value is not None and isinstance(table.c[name].type, Moment | DateTime):
             row[name] = datetime.fromisoformat(value)
         elif isinstance(table.c[name].type, LargeBinary):
             row[name] = base64.b64decode(value)
@@ -138,7 +181,9 @@ def prune(database: Database, actor: str, days: int) -> tuple[int, int]:
 
 def _prune_runs(connection: Connection, project: str, before: datetime) -> int:
     """A reviewed run stays, since provenance links to it, and so does the trunk's last pass."""
-    reviewed = select(AuditRow.run_id).where(AuditRow.project == project, AuditRow.run_id.is_not(None))
+    reviewed = select(AuditRow.run_id).where(
+        AuditRow.project == project, AuditRow.action.in_(get_args(Action))
+    )
     base = connection.scalar(select(func.max(RunRow.id)).where(RunRow.project == project, trunk.PASSED)) or 0
     old = delete(RunRow).where(RunRow.project == project, RunRow.seen < before, RunRow.id != base)
     return connection.execute(old.where(RunRow.id.not_in(reviewed))).rowcount

@@ -61,6 +61,7 @@ class CredentialRow(Base):
         CheckConstraint("kind IN ('token', 'session', 'link')", "kind"),
         # CI's token belongs to a project and to no person, which is why it can never approve.
         CheckConstraint("(account IS NULL) <> (project IS NULL)", "one_holder"),
+        {"sqlite_autoincrement": True},  # A Revoke button on an old page must never end a newer token.
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -98,6 +99,7 @@ class RunRow(Base):
         CheckConstraint("verdict IN ('pass', 'fail', 'pending')", "verdict"),
         Index(None, "project", "line", "seen"),
         Index(None, "project", "seen"),
+        Index(None, "project", "head"),
         {"sqlite_autoincrement": True},  # A pruned run's link must never lead to another.
     )
 
@@ -113,11 +115,14 @@ class RunRow(Base):
     base: Mapped[str | None]
     branch: Mapped[str | None]
     pull_request: Mapped[int | None]
-    line: Mapped[str]  # A later run of the same line takes this one's place in the queue.
-    is_latest: Mapped[bool]
+    line: Mapped[str]  # Its branch or pull request, uploader and patterns. The queue shows one run of each.
+    is_latest: Mapped[bool]  # Of its line.
+    dismissed: Mapped[bool] = mapped_column(default=False)  # From the queue, by a reviewer.
+    commits: Mapped[list[Any]] = mapped_column(default=list, deferred=True)  # The SHAs since the base.
+    reasons: Mapped[list[Any]] = mapped_column(default=list)  # Of the blessings that the base lacks.
     trunk: Mapped[bool]
-    complete: Mapped[bool]  # Only then does it speak for its commit.
-    from_fork: Mapped[bool] = mapped_column(default=False)  # It gives way to any other run of its commit.
+    complete: Mapped[bool]  # CI's run of all cases, as committed. Only such a run sets a status.
+    from_fork: Mapped[bool] = mapped_column(default=False)  # Any other run of its commit outranks it.
     ci_url: Mapped[str | None]
     gate_passed: Mapped[bool]  # Whether the output matched the pins.
     cases: Mapped[int]
@@ -134,10 +139,30 @@ class RunRow(Base):
 
 
 class RunAuthorRow(Base):
+    """Who wrote a run's commits, for its pages. ChangeAuthorRow decides who may approve."""
+
     __tablename__ = "run_authors"
 
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
-    identity: Mapped[str] = mapped_column(primary_key=True, index=True)  # Or `account:...`, for the uploader.
+    identity: Mapped[str] = mapped_column(primary_key=True, index=True)  # `account:...` is an uploader.
+
+
+class AuthorSetRow(Base):
+    """One member of a set of authors. Thousands of changes share a set, which is named by its digest."""
+
+    __tablename__ = "author_sets"
+
+    identity: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+
+
+class ChangeAuthorRow(Base):
+    """A set of authors whose commits introduced a change."""
+
+    __tablename__ = "change_authors"
+
+    authors: Mapped[str] = mapped_column(primary_key=True)  # AuthorSetRow.key
+    change_id: Mapped[int] = mapped_column(ForeignKey("changes.id"), primary_key=True)
 
 
 class CheckedRow(Base):
@@ -168,11 +193,10 @@ class ChangeRow(Base):
     blessing: Mapped[str]
     returns: Mapped[int]
     new: Mapped[str]
-    # The pins, as `digest blessing` a line, that it went through. They are kept so that a squash loses none.
+    # The pins between `old` and `new`, each a line of `digest blessing`. approvals.py explains chains.
     via: Mapped[str] = mapped_column(default="")
-    state: Mapped[str] = mapped_column(
-        default="pending"
-    )  # Follows from stances, and from those of its chain.
+    state: Mapped[str] = mapped_column(default="pending")  # Computed from the stances.
+    landed: Mapped[bool] = mapped_column(default=False)  # Whether a run of the trunk has had it in its pins.
 
 
 class RunChangeRow(Base):
@@ -222,6 +246,7 @@ class AuditRow(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project: Mapped[str | None]
+    account: Mapped[str | None]  # The account that it concerns, if it concerns no project.
     time: Mapped[datetime] = mapped_column(default=now)
     actor: Mapped[str]
     action: Mapped[str]
@@ -240,9 +265,9 @@ class StanceRow(Base):
     # All the causes that the change had on the reviewer's page. Approvals add up only within one such set.
     causes: Mapped[str] = mapped_column(primary_key=True)
     cause: Mapped[str] = mapped_column(primary_key=True)
-    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"), primary_key=True)
-    approves: Mapped[bool]
-    audit_id: Mapped[int] = mapped_column(ForeignKey("audit.id"))
+    account: Mapped[str] = mapped_column(primary_key=True)  # No foreign key: it outlives a removed account.
+    approves: Mapped[bool] = mapped_column(primary_key=True)  # So an approval cannot replace a rejection.
+    audit_id: Mapped[int] = mapped_column(ForeignKey("audit.id"))  # The decision.
 
 
 class OutboxRow(Base):
@@ -251,13 +276,11 @@ class OutboxRow(Base):
     __tablename__ = "outbox"
 
     project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
-    kind: Mapped[str] = mapped_column(
-        primary_key=True
-    )  # `status` of a commit, or `comment` on a pull request.
+    # `status` of a commit, or `comment` on a pull request.
+    kind: Mapped[str] = mapped_column(primary_key=True)
     target: Mapped[str] = mapped_column(primary_key=True)
-    wanted: Mapped[int] = mapped_column(
-        default=1
-    )  # Counts the changes, so that one during a send is not lost.
+    # It counts the updates, so that one which comes during a send is not lost.
+    wanted: Mapped[int] = mapped_column(default=1)
     sent: Mapped[int] = mapped_column(default=0)
     due: Mapped[datetime] = mapped_column(default=now, index=True)
     attempts: Mapped[int] = mapped_column(default=0)

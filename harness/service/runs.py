@@ -20,7 +20,9 @@ from harness.service.settings import Settings
 
 def of_project(project: str) -> Select[*tuple[Any, ...]]:
     """Without the large columns."""
-    columns = [column for column in RunRow.__table__.c if column.name not in ("pin_files", "faults")]
+    columns = [
+        column for column in RunRow.__table__.c if column.name not in ("pin_files", "faults", "commits")
+    ]
     return select(*columns).where(RunRow.project == project)
 
 

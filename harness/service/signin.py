@@ -10,10 +10,10 @@ import httpx
 from authlib.common.errors import AuthlibBaseError
 from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from harness.errors import GoldenError
-from harness.service import access, accounts
+from harness.service import access, accounts, audit
 from harness.service.context import FROM_OUR_PAGE, Served, Service
 from harness.service.errors import Forbidden, NotFound
 from harness.service.guard import session_cookie
@@ -26,16 +26,26 @@ _ATTEMPT = "golden_attempt"
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
-@router.get("/sign-in/link/{secret}")
-def by_link(secret: str, service: Served, next: str = "/") -> RedirectResponse:
+def account_of_link(service: Service, secret: str) -> str:
+    """Whom a sign-in link is for. Asking does not use it up."""
+    with service.database.read() as connection:
+        return _account_of_link(connection, service.settings, secret)
+
+
+def _account_of_link(connection: Connection, settings: Settings, secret: str) -> str:
     # A checkout's own service prints its token as the link, which works for as long as that runs.
-    kinds: list[access.CredentialKind] = ["link", "token"] if service.settings.checkout else ["link"]
-    with service.database.write() as connection:
-        caller = access.caller(connection, secret, kinds)
-        access.forget(connection, secret, "link")
+    caller = access.caller(connection, secret, ["link", "token"] if settings.checkout else ["link"])
     if not (caller and caller.account):
         raise Forbidden("this link was used already, or has expired. Ask an admin for a new one.")
-    return _signed_in(service, caller.account, next)
+    return caller.account
+
+
+@router.post("/sign-in/link/{secret}")
+def by_link(secret: str, service: Served, next: str = "/") -> RedirectResponse:
+    with service.database.write() as connection:
+        account = _account_of_link(connection, service.settings, secret)
+        access.forget(connection, secret, "link")
+        return _signed_in(connection, service.settings, account, "a link", next)
 
 
 @router.get("/sign-in/provider")
@@ -68,7 +78,10 @@ def from_provider(request: Request, service: Served, code: str = "", state: str 
             f"{'several accounts have' if found else 'no account has'} your verified addresses "
             f"({', '.join(emails) or 'there are none'}). Ask an admin to list one under your account."
         )
-    response = _signed_in(service, found.pop(), attempt.get("next", "/"))
+    with service.database.write() as connection:
+        response = _signed_in(
+            connection, service.settings, found.pop(), provider.url, attempt.get("next", "/")
+        )
     response.delete_cookie(_ATTEMPT)
     return response
 
@@ -84,16 +97,19 @@ def sign_out(request: Request, service: Served) -> RedirectResponse:
 
 
 def own_path(path: str) -> str:
-    """A place to go on to, which must not be another site."""
+    """`path` if it is on this server, and otherwise the front page."""
     return path if _OWN_PATH.fullmatch(path) else "/"
 
 
-def _signed_in(service: Service, account: str, path: str) -> RedirectResponse:
-    with service.database.write() as connection:
-        _, secret = access.issue(connection, "session", "browser", account=account)
+def _signed_in(
+    connection: Connection, settings: Settings, account: str, by: str, path: str
+) -> RedirectResponse:
+    number, secret = access.issue(connection, "session", "browser", account=account)
+    if not settings.checkout:
+        audit.record(connection, None, account, "sign in", f"session {number}, by {by}", account=account)
     response = RedirectResponse(own_path(path), 303)
     seconds = int(access.LIFETIMES["session"].total_seconds())
-    _set_cookie(response, service.settings, session_cookie(service.settings), secret, seconds)
+    _set_cookie(response, settings, session_cookie(settings), secret, seconds)
     return response
 
 
@@ -146,7 +162,7 @@ def _endpoints(provider: Provider) -> dict[str, str]:
 
 
 def _verified_emails(settings: Settings, provider: Provider, code: str, verifier: str) -> list[str]:
-    """Asked of the provider itself with the token that it just gave us, so no ID token needs checking."""
+    """The provider itself is asked, with the token that it just gave us, so no ID token needs checking."""
     endpoints = _endpoints(provider)
     try:
         with _client(settings, provider) as client:

@@ -1,17 +1,23 @@
-"""The trunk's last pass, which is the base of its next run."""
+"""What the server knows of the trunk, and checks other runs against."""
 
-from sqlalchemy import ColumnElement, Connection, and_, select, update
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, and_, or_, select, update
+from sqlalchemy.orm import aliased
 
 from harness.errors import GoldenError
+from harness.gate.review.api_models import RunUpload
+from harness.pins.db.connection import among
 from harness.pins.db.models import ProjectRow
 from harness.service import accounts, audit
-from harness.service.models import RunRow
+from harness.service.models import ChangeRow, RunChangeRow, RunRow
 
-PASSED: ColumnElement[bool] = and_(RunRow.trunk, RunRow.complete, RunRow.verdict == "pass")
+_RECORDED = and_(RunRow.trunk, RunRow.complete)
+PASSED: ColumnElement[bool] = and_(_RECORDED, RunRow.verdict == "pass")
 
 
 def check_base(connection: Connection, actor: str, project: str, base: str | None) -> None:
-    """A base of the run's own choosing would wave through whatever was pushed before it."""
+    """A trunk run's base must have passed, or the run would skip review of what was pushed before it."""
     passed = select(RunRow.id).where(RunRow.project == project, PASSED).limit(1)
     if not connection.scalar(passed):
         audit.record(connection, project, actor, "start trunk", f"the pins of {base} need no review")
@@ -22,7 +28,43 @@ def check_base(connection: Connection, actor: str, project: str, base: str | Non
         )
 
 
+def check_base_pins(connection: Connection, project: str, upload: RunUpload) -> None:
+    """A branch can lead the gate to another project's pins, as by making the project's folder a link."""
+    base = upload.origin.base
+    query = select(RunRow.pin_files).where(RunRow.project == project, _RECORDED, RunRow.head == base)
+    known = connection.scalar(query.order_by(RunRow.id.desc()).limit(1)) if base else None
+    if known is not None and known != upload.base_pins:
+        raise GoldenError(
+            f"the run's pins for its base {base} are not those that the trunk had there. "
+            "Run the gate in the folder that the trunk's job uses, and move a project only with `git mv`."
+        )
+
+
+def note_landed(connection: Connection, run: int) -> None:
+    """Marks the changes that a complete run of the trunk has pinned. The mark outlives the run."""
+    pinned = select(RunChangeRow.change_id).where(RunChangeRow.run_id == run, RunChangeRow.pinned)
+    connection.execute(update(ChangeRow).where(ChangeRow.id.in_(pinned)).values(landed=True))
+
+
+def refuse_replays(connection: Connection, change_ids: Sequence[int]) -> None:
+    """Refuses a fork's run that counts too few reverts, which would give its changes their old approvals.
+
+    If the trunk has left a pin that a change starts from, then it has come back to it, and that is a revert.
+    """
+    landed = aliased(ChangeRow)
+    same_start = and_(landed.old == ChangeRow.old, landed.blessing == ChangeRow.blessing)
+    too_few = or_(ChangeRow.returns < landed.returns, and_(ChangeRow.returns == landed.returns, same_start))
+    same_case = and_(landed.project == ChangeRow.project, landed.subject == ChangeRow.subject)
+    query = select(ChangeRow.subject).join(landed, same_case).where(landed.landed, too_few)
+    if subject := connection.scalar(query.where(among(connection, ChangeRow.id, change_ids)).limit(1)):
+        raise GoldenError(
+            f"the trunk has had the run's change to {subject} before, or has changed that pin since, which "
+            "the run does not say. Update the pull request, so that its job runs again."
+        )
+
+
 def restart(connection: Connection, actor: str, project: str) -> None:
+    """Forgets where the trunk has passed."""
     accounts.require(connection, ProjectRow, project)
     connection.execute(update(RunRow).where(RunRow.project == project, PASSED).values(complete=False))
     audit.record(connection, project, actor, "restart trunk", "its next run may choose a base")

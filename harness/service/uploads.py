@@ -9,26 +9,17 @@ from sqlalchemy import Connection, select, update
 from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Cause
 from harness.causes.risk import Risk
-from harness.errors import GoldenError
 from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
 from harness.gate.review.bundle import unpacked
 from harness.outcomes import MAX_FILE, sha256
 from harness.pins.db import texts
 from harness.pins.db.columns import now
-from harness.pins.db.connection import Database, among, insert
+from harness.pins.db.connection import Database, among, insert, inserted_id
 from harness.pins.db.models import ProjectRow
-from harness.service import accounts, approvals, pinfiles, stored_evidence, trunk
+from harness.service import approvals, authors, pinfiles, review_queue, stored_evidence, trunk
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
-from harness.service.models import (
-    REVIEWABLE,
-    CauseRow,
-    ChangeRow,
-    CheckedRow,
-    RunAuthorRow,
-    RunChangeRow,
-    RunRow,
-)
+from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, CheckedRow, RunChangeRow, RunRow
 from harness.session import Session
 
 _LONGEST_ROW = 4000
@@ -59,26 +50,14 @@ def take_run(
     with database.write(project) as connection:
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
-            run, changes = _store(connection, caller, project, upload, fingerprint, analysis)
+            run, changes = _store(connection, caller, project, upload, fingerprint, analysis, from_fork)
             if from_fork:
-                _refuse_replays(connection, changes)
-                connection.execute(update(RunRow).where(RunRow.id == run).values(from_fork=True))
+                trunk.refuse_replays(connection, changes)
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
             return run
     return take_run(database, caller, project, upload, from_fork)  # It was pruned meanwhile.
-
-
-def _refuse_replays(connection: Connection, changes: list[int]) -> None:
-    """Made again after a revert, a change has a new key, unless the run lies about `returns`."""
-    landed = select(ChangeRow.subject).join(RunChangeRow).join(RunRow)
-    landed = landed.where(RunRow.trunk, RunRow.complete, RunChangeRow.pinned).limit(1)
-    if subject := connection.scalar(landed.where(among(connection, ChangeRow.id, changes))):
-        raise GoldenError(
-            f"the trunk has had the run's change to {subject} before, which the run does not say. "
-            "Update the pull request, so that its job runs again."
-        )
 
 
 def _store(
@@ -88,6 +67,7 @@ def _store(
     upload: RunUpload,
     fingerprint: str,
     analysis: Analysis,
+    from_fork: bool,
 ) -> tuple[int, list[int]]:
     texts.put(connection, project, set(analysis.new_texts))
     texts.link(connection, project, dict.fromkeys(analysis.texts.verified))
@@ -99,36 +79,32 @@ def _store(
     )
     if complete and origin.trunk:
         trunk.check_base(connection, caller.name, project, origin.base)
+    trunk.check_base_pins(connection, project, upload)
     explanation = analysis.explanation
     reviewable = sum(each.mark in REVIEWABLE for each in analysis.shown.values())
     place = origin.pull_request or origin.trunk or origin.branch or origin.head
-    run: int = connection.execute(
-        insert(connection, RunRow).returning(RunRow.id),
-        origin.model_dump(exclude={"dirty", "authors", "goldens"})
-        | {
-            "project": project,
-            "fingerprint": fingerprint,
-            "uploader": caller.name,
-            "line": digest([place, caller.account, upload.patterns]),
-            "is_latest": True,
-            "complete": complete,
-            "gate_passed": analysis.gate_passed,
-            "cases": upload.cases,
-            "causes": len(explanation.causes),
-            "changes": reviewable,
-            "set_aside": len(analysis.shown) - reviewable,
-            "caveats": upload.caveats,
-            "verdict": "fail",
-            "pending": 0,
-            "rejected": 0,
-            "pin_files": upload.pins,
-            "faults": stored_evidence.faults_json(upload.faults),
-        },
-    ).scalar_one()
-    authors = accounts.identities(origin.authors) | (
-        {f"account:{caller.account}"} if caller.account else set()
-    )
-    _add(connection, RunAuthorRow, [{"run_id": run, "identity": identity} for identity in sorted(authors)])
+    row = origin.model_dump(exclude={"dirty", "authors", "goldens"}) | {
+        "commits": [commit.sha for commit in origin.commits],
+        "project": project,
+        "fingerprint": fingerprint,
+        "uploader": caller.name,
+        "line": digest([place, caller.account, upload.patterns]),
+        "is_latest": True,
+        "complete": complete,
+        "from_fork": from_fork,
+        "gate_passed": analysis.gate_passed,
+        "cases": upload.cases,
+        "causes": len(explanation.causes),
+        "changes": reviewable,
+        "set_aside": len(analysis.shown) - reviewable,
+        "caveats": upload.caveats,
+        "verdict": "fail",
+        "pending": 0,
+        "rejected": 0,
+        "pin_files": upload.pins,
+        "faults": stored_evidence.faults_json(upload.faults),
+    }
+    run = inserted_id(connection, insert(connection, RunRow).values(row))
 
     numbers = _change_ids(connection, project, upload, analysis)
     members = [
@@ -144,6 +120,11 @@ def _store(
         for subject, each in analysis.shown.items()
     ]
     _add(connection, RunChangeRow, members)
+    # A fork could call its own drift inherited, and then its author could approve it.
+    inherited = frozenset(() if from_fork else upload.inherited)
+    authors.record(connection, project, run, origin, caller.account, inherited)
+    if complete and origin.trunk:
+        trunk.note_landed(connection, run)
     causes = [
         {
             "run_id": run,
@@ -212,10 +193,8 @@ def _change_ids(
 
 
 def _make_latest(connection: Connection, project: str, run: int, upload: RunUpload) -> None:
-    line, complete = connection.execute(select(RunRow.line, RunRow.complete).where(RunRow.id == run)).one()
-    same_line = update(RunRow).where(RunRow.project == project, RunRow.line == line, RunRow.is_latest)
-    connection.execute(same_line.values(is_latest=False))
-    connection.execute(update(RunRow).where(RunRow.id == run).values(is_latest=True, seen=now()))
+    is_latest = review_queue.enter(connection, project, run)
+    complete = connection.scalar(select(RunRow.complete).where(RunRow.id == run))
     if checked := [{"project": project, "family": family, "time": now()} for family in sorted(upload.rules)]:
         row = insert(connection, CheckedRow)
         latest = {"time": row.excluded.time}
@@ -224,5 +203,5 @@ def _make_latest(connection: Connection, project: str, run: int, upload: RunUplo
         )
     # Until the trunk has been heard from, any run's pins are better than an empty page.
     shown = connection.scalar(select(ProjectRow.pin_files).where(ProjectRow.name == project))
-    if (complete and upload.origin.trunk) or not shown:
+    if (is_latest and complete and upload.origin.trunk) or not shown:
         connection.execute(update(ProjectRow).where(ProjectRow.name == project).values(pin_files=upload.pins))

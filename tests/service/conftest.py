@@ -136,7 +136,7 @@ class Team(Serving):
     def browser(self, name):
         """An HTTP client with that person's session cookie."""
         client = self.client(follow_redirects=True)
-        client.get(self.sign_in_link(name), follow_redirects=False)
+        client.post(self.sign_in_link(name), follow_redirects=False)
         return client
 
     def api(self, who, method, path, body=None):

@@ -19,6 +19,7 @@ READING = [
     *("/runs/{run_id}", "/runs/{run_id}/causes/{cause_id}", "/runs/{run_id}/case"),
 ]
 NEEDS_A_PROVIDER = ("GET /sign-in/provider", "GET /sign-in/callback")  # This server has none.
+BY_LINK = "POST /sign-in/link/{secret}"  # Its secret stands in for the check of the form.
 API = "/api/v1/projects/{project}"
 # The least of CALLERS who may call each route. A route that is not listed fails the test.
 LEAST = {
@@ -29,6 +30,7 @@ LEAST = {
     f"GET {API}/runs/{{run_id}}": "viewer",
     f"GET {API}/audit": "viewer",
     f"POST {API}/approvals": "viewer",
+    f"POST {API}/texts/fetch": "viewer",
     f"POST {API}/texts/missing": "ci",
     f"POST {API}/texts": "ci",
     f"POST {API}/runs": "ci",
@@ -41,10 +43,12 @@ LEAST = {
     **dict.fromkeys(
         [f"GET /sign-in{rest}" for rest in ("", "/provider", "/callback", "/link/{secret}")], "nobody"
     ),
+    BY_LINK: "nobody",
     **dict.fromkeys(["GET /", "GET /account", "POST /account/tokens"], "outsider"),
     "POST /account/tokens/{token_id}/revoke": "outsider",
     **dict.fromkeys([f"GET {PAGE}{rest}" for rest in READING], "viewer"),
     f"POST {PAGE}/runs/{{run_id}}/decisions": "reviewer",
+    f"POST {PAGE}/runs/{{run_id}}/dismiss": "reviewer",
     f"GET {PAGE}/access": "admin",
     **dict.fromkeys(
         [f"POST {PAGE}/{rest}" for rest in ("members", "tokens", "tokens/{token_id}/revoke")], "admin"
@@ -101,7 +105,7 @@ def test_who_may_call_each_route(team, branch):
         is_api = " /api/" in route
         allowed = set(CALLERS[CALLERS.index(least) :]) - (set() if is_api or least == "nobody" else {"ci"})
         for name in CALLERS:
-            if route.startswith("POST") and not is_api:
+            if route.startswith("POST") and not is_api and route != BY_LINK:
                 forged = status(name, route, data={"csrf": "forged"})
                 assert forged == (401 if name in ("nobody", "ci") else 403), (route, name)
             got = status(name, route, **({"json": {}} if is_api else {"data": {"csrf": csrf[name]}}))
@@ -162,7 +166,7 @@ def test_an_operator_sets_a_server_up_with_no_database_to_prepare(branch, servin
             "review"
         ]
         with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
-            browser.get(admin("link", "reviewer", "--url", server.url))
+            browser.post(admin("link", "reviewer", "--url", server.url))
             assert "nsw" in browser.get(run["url"]).text
         admin("revoke", re.search(r"(\d+) +token", admin("tokens"))[1])
         assert "revoked" in branch.check("--server", server.url, "--base", "main", code=2, env=token).err

@@ -55,7 +55,7 @@ class Heard:
 @pytest.fixture
 def heard(team):
     found = Heard(team)
-    found.ask(team.sign_in_link("reviewer"), status=303)
+    found.ask(team.sign_in_link("reviewer"), {"by": "POST"}, status=303)
     event.listen(Engine, "before_cursor_execute", note := found.note)
     yield found
     event.remove(Engine, "before_cursor_execute", note)
@@ -80,7 +80,7 @@ def upload(team, project, tmp_path):
 
 def test_an_upload_and_a_decision_make_no_statement_for_each_change(heard, upload):
     run = heard.ask(f"{API}/runs", upload, "ci").json()
-    assert run["changes"] == 60 and len(heard.statements) < 45 and not heard.count("FROM artifacts")
+    assert run["changes"] == 60 and len(heard.statements) < 55 and not heard.count("FROM artifacts")
 
     causes = [cause["id"] for cause in run["causes"]]
     assert len(causes) == 31

@@ -97,7 +97,10 @@ def test_nobody_approves_their_own_change(team, branch, how, tmp_path):
         (tmp_path / "event.json").write_text(json.dumps(event))
         env = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_NAME": "pull_request", "GITHUB_SHA": head}
         env["GITHUB_EVENT_PATH"] = str(tmp_path / "event.json")
+    elif how == "upload":
+        branch.edit("compiler.py", "def lower", "# Uncommitted work.\ndef lower")
     team.check(branch, code=3, who="second" if how == "upload" else "ci", env=env)
+    branch.git("checkout", "compiler.py")
     # Another run of the same change, which names the person nowhere, is no way round.
     branch.git("commit", "--amend", "-m", "Pins")
     report = team.check(branch, code=3)

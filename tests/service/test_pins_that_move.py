@@ -46,3 +46,19 @@ def test_a_revert_is_remembered_on_the_old_branch_and_after_a_move(team, branch)
     branch.commit("Again")
     assert team.check(moved, "--evidence", "none", code=3)["review"]["pending"] == 8
     assert "First pins" in moved.run("golden", "log", "alpha", code=0).out
+
+
+def test_a_link_to_another_project_is_refused(team, blessed):
+    (blessed.root / "gated").mkdir()
+    blessed.git("mv", "golden.toml", "compiler.py", "families", "goldens", "gated")
+    gated, spare = (blessed.at(blessed.root / name) for name in ("gated", "spare"))
+    shutil.copytree(gated.root, spare.root, dirs_exist_ok=True)
+    spare.edit("compiler.py", "%sum, 3", "%sum, 4")
+    spare.bless("--evidence", "none")
+    blessed.commit("A project that no job checks")
+    team.check(gated, "--trunk", base="HEAD", code=0)
+    blessed.git("checkout", "-q", "-b", "topic")
+    shutil.rmtree(gated.root)
+    gated.root.symlink_to("spare")
+    blessed.commit("Change all 8 outputs")
+    assert "not those that the trunk had" in team.check(gated, code=2)["error"]

@@ -88,8 +88,13 @@ def test_a_provider_signs_in_only_a_listed_and_verified_address(
 
 def test_a_link_works_once_and_leads_to_no_other_site(team):
     link = team.sign_in_link("viewer")
-    first = httpx.get(f"{link}?next=//127.0.0.1:1/elsewhere", trust_env=False)
-    assert (first.status_code, first.headers["location"]) == (303, "/")
-    assert "HttpOnly" in first.headers["set-cookie"]
-    assert visit(link).status_code == 403
-    assert visit(f"{team.url}/sign-in/link/{team.tokens['viewer']}").status_code == 403
+    for _ in range(2):  # A chat's preview, and then the person.
+        offered = visit(f"{link}?next=/p/compiler")
+        assert "Sign in as viewer" in offered.text and "set-cookie" not in offered.headers
+    assert f'method="post" action="{link.removeprefix(team.url)}?next=/p/compiler"' in offered.text
+    with team.client() as client:
+        first = client.post(f"{link}?next=//127.0.0.1:1/elsewhere")
+        assert (first.status_code, first.headers["location"]) == (303, "/")
+        assert "HttpOnly" in first.headers["set-cookie"]
+        for spent in (link, f"{team.url}/sign-in/link/{team.tokens['viewer']}"):
+            assert client.get(spent).status_code == client.post(spent).status_code == 403

@@ -1,4 +1,4 @@
-"""`golden admin`: what the operator of a team server does, straight on its database."""
+"""`golden admin`: the operator's commands, which work directly on a team server's database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,21 +53,51 @@ def project(
 @admin.command()
 def account(
     name: str,
-    email: Annotated[list[str], typer.Option(help="Each address that they commit or sign in with.")],
+    email: Annotated[
+        list[str] | None, typer.Option(help="Each address that they commit or sign in with.")
+    ] = None,
     login: Annotated[list[str] | None, typer.Option(help="Each of their forge logins.")] = None,
+    remove_email: Annotated[list[str] | None, typer.Option(help="An address to take away.")] = None,
+    remove_login: Annotated[list[str] | None, typer.Option(help="A login to take away.")] = None,
     database: DatabaseUrl = None,
 ) -> None:
-    """Add an account, or add to one. Example: golden admin account NAME --email NAME@example.com"""
+    """Add an account, or change one. Example: golden admin account NAME --email NAME@example.com"""
     from harness.ids import check_name
     from harness.service import accounts
 
-    written = [
-        *(f"email:{each.strip()}" for each in email),
-        *(f"login:{each.strip()}" for each in login or ()),
-    ]
+    added, removed = _identities(email, login), _identities(remove_email, remove_login)
     with _writing(database) as connection:
-        accounts.add_account(connection, OPERATOR, check_name(name, "an account"), written)
+        accounts.add_account(connection, OPERATOR, check_name(name, "an account"), added, removed)
+        if not accounts.has_address(connection, name):
+            raise GoldenError(
+                f"{name} would have no email address, so their own changes would not be known as theirs. "
+                f"Give one with --email, or run: golden admin remove-account {name}"
+            )
     Terminal().say(f"{name} is set up. Next: golden admin role PROJECT {name} reviewer")
+
+
+def _identities(emails: list[str] | None, logins: list[str] | None) -> list[str]:
+    return [*(f"email:{e.strip()}" for e in emails or ()), *(f"login:{e.strip()}" for e in logins or ())]
+
+
+@admin.command("accounts")
+def list_accounts(database: DatabaseUrl = None) -> None:
+    """List the accounts, with their addresses and logins. Example: golden admin accounts"""
+    from harness.service import accounts
+
+    with _writing(database) as connection:
+        for name, identities in accounts.listed(connection).items():
+            Terminal().say("  ".join([name, *identities]))
+
+
+@admin.command()
+def remove_account(name: str, database: DatabaseUrl = None) -> None:
+    """Remove an account, with its roles and tokens. Example: golden admin remove-account NAME"""
+    from harness.service import accounts
+
+    with _writing(database) as connection:
+        accounts.remove_account(connection, OPERATOR, name)
+    Terminal().say(f"Removed {name}. Their decisions stand until somebody revokes them.")
 
 
 @admin.command()
@@ -139,6 +169,22 @@ def revoke(number: int, database: DatabaseUrl = None) -> None:
     with _writing(database) as connection:
         accounts.revoke(connection, OPERATOR, number)
     Terminal().say(f"Revoked {number}.")
+
+
+@admin.command()
+def log(
+    last: Annotated[int, typer.Option(min=1, max=2**31 - 1, help="How many entries to show.")] = 100,
+    database: DatabaseUrl = None,
+) -> None:
+    """Show the log of every project and account, oldest first. Example: golden admin log --last 20"""
+    from harness.service import audit
+
+    with _opened(database) as opened, opened.read() as connection:
+        entries = audit.entries(connection, most=last)
+    for each in reversed(entries):
+        where = f"{each.id:>6}  {each.time:%Y-%m-%d %H:%M} UTC  {each.project or '-'}"
+        line = f"{where}  {each.actor}  {each.action}: {each.what}  {each.comment}"
+        Terminal().say(line.replace("\n", " ").rstrip())  # A label or a comment must not forge an entry.
 
 
 @admin.command()

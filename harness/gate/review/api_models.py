@@ -19,6 +19,9 @@ MAX_TEXTS_UNPACKED = 512 << 20
 MAX_CHANGES = 200_000
 LONGEST_STRING = 20_000
 TEXTS_PER_FETCH = 100
+MAX_AUTHORS = 10_000
+MAX_COMMITS = 2000
+MAX_REASONS = 10
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
@@ -31,6 +34,7 @@ Long = Annotated[str, Field(max_length=LONGEST_STRING)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Url = Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")]
 CauseState = Literal["approved", "rejected", "pending", "set aside"]
+Identity = Annotated[str, Field(pattern=r"^(email|login):.{1,300}$")]
 Action = Literal["approve", "reject", "revoke"]
 
 
@@ -50,6 +54,12 @@ class FoundTexts(Message):
     texts: dict[Digest, str] = Field(description="By the digest asked for, a Zstandard frame in Base64.")
 
 
+class RunCommit(Message):
+    sha: Sha
+    parents: list[Sha] = Field(max_length=1000)
+    authors: list[Identity] = Field(max_length=MAX_AUTHORS)
+
+
 class Origin(Message):
     title: Short = ""
     head: Sha | None = None
@@ -62,8 +72,14 @@ class Origin(Message):
     ci_url: Url | None = None
     trunk: bool = False
     dirty: bool = Field(default=False, description="Whether tracked files or pins differ from `checked_out`.")
-    authors: list[Annotated[str, Field(pattern=r"^(email|login):.{1,300}$")]] = Field(
-        default=[], max_length=10_000
+    authors: list[Identity] = Field(default=[], max_length=MAX_AUTHORS)
+    commits: list[RunCommit] = Field(
+        default=[],
+        max_length=MAX_COMMITS,
+        description="The newest since the base, children first. They tell which authors wrote which change.",
+    )
+    reasons: list[Short] = Field(
+        default=[], max_length=MAX_REASONS, description="Of the newest blessings that the base lacks."
     )
     goldens: Short = Field(
         default="goldens", description="The folder of the pins, from the top of the repository."
@@ -179,6 +195,9 @@ class Decision(Message):
     cases: list[ChangeSubject] = Field(default=[], max_length=MAX_CHANGES)
     proven: Proof | None = Field(default=None, description="Every case that is proven so.")
     comment: Annotated[str, Field(max_length=10_000)] = ""
+    decision: Annotated[int, Field(gt=0, lt=2**31)] | None = Field(
+        default=None, description="The approval or rejection to revoke: the id of its entry in the audit log."
+    )
 
 
 class Keys(Message):

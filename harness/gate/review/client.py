@@ -114,6 +114,8 @@ def _complaint(response: httpx.Response) -> Any:
     try:
         return str(response.json()["detail"])[:1000]
     except (ValueError, KeyError, TypeError):
+        if response.is_server_error:
+            return f"{response.reason_phrase}. The server or its proxy failed. Run the gate again."
         return f"{response.reason_phrase}. Check the URL."
 
 

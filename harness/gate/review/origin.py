@@ -1,14 +1,17 @@
 """Where a run comes from: its commit, its branch or pull request, and who wrote it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from harness.gate.review.api_models import Origin
+from harness.errors import GoldenError
+from harness.gate.review.api_models import MAX_AUTHORS, MAX_COMMITS, MAX_REASONS, Origin, RunCommit
 from harness.gate.review.base import BasePins
 from harness.history import ci
 from harness.history.git import GitError, Repository, git
+from harness.history.pins import blessings_at
 from harness.history.provenance import author
+from harness.pins.goldens import Goldens
 from harness.project.config import Project
 
 _CO_AUTHOR = re.compile(r"^[ \t]*co-authored-by[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
@@ -29,11 +32,10 @@ def origin(project: Project, base: BasePins | None, trunk: bool) -> Origin:
         or bool(git(top, "status", "--porcelain", "--ignored", "-uall", "--", goldens))
     )
 
-    authors = set(_commit_authors(repository, base.commit) if base else ())
-    if dirty:
-        authors.update(written_by(author(project.root)))
+    commits = _commits(repository, base.commit) if base else []
+    others = list(written_by(author(project.root))) if dirty else []
     if context.author_login:
-        authors.add(f"login:{context.author_login}")
+        others.append(f"login:{context.author_login}")
 
     title = git(top, "log", "-1", "--format=%s", repository.head, "--")
     with suppress(GitError):
@@ -48,7 +50,9 @@ def origin(project: Project, base: BasePins | None, trunk: bool) -> Origin:
         ci_url=context.url,
         trunk=trunk,
         dirty=dirty,
-        authors=sorted(authors),
+        authors=all_authors(commits, others),
+        commits=commits[:MAX_COMMITS],
+        reasons=_reasons(project, base) if base else [],
         goldens=words(goldens.as_posix(), 2000) if goldens else "",
     )
 
@@ -59,15 +63,49 @@ def written_by(addresses: str, message: str = "") -> Iterator[str]:
         yield from (f"email:{words(word, 290)}" for word in _BETWEEN_ADDRESSES.split(line) if "@" in word)
 
 
-def _commit_authors(repository: Repository, base: str) -> Iterator[str]:
-    """Whoever merges has written the change only if the merge has lines that no parent has."""
-    # With --cc, git prints a patch for merges, so the other commits are asked for apart.
-    for options in (("--no-merges",), ("--merges", "--cc", "--no-ext-diff")):
-        fields = "--format=%x00%ae %aE%x00%B%x00"
-        parts = git(repository.top, "log", *options, fields, repository.head, f"^{base}", "--").split("\0")
-        for addresses, message, patch in zip(parts[1::3], parts[2::3], parts[3::3], strict=False):
-            if "--no-merges" in options or "\n++" in patch.replace("\n+++ ", ""):
-                yield from written_by(addresses, message)
+def all_authors(commits: Iterable[RunCommit], others: Iterable[str]) -> list[str]:
+    """The list is never cut short, since whoever was left out could approve their own change."""
+    return _within_limit({*others, *(each for commit in commits for each in commit.authors)})
+
+
+def run_commit(sha: str, parents: list[str], authors: Iterable[str]) -> RunCommit:
+    return RunCommit(sha=sha, parents=parents, authors=_within_limit(set(authors)))
+
+
+def _within_limit(authors: set[str]) -> list[str]:
+    if len(authors) > MAX_AUTHORS:
+        raise GoldenError(
+            f"the commits since the base name {len(authors):,} authors and co-authors, which is over the "
+            f"limit of {MAX_AUTHORS:,}. Shorten the commit messages, or review the commits in parts."
+        )
+    return sorted(authors)
+
+
+def _commits(repository: Repository, base: str) -> list[RunCommit]:
+    """The commits since the base, children first."""
+
+    def log(*options: str) -> list[str]:
+        return git(repository.top, "log", *options, repository.head, f"^{base}", "--").split("\0")[1:]
+
+    # Whoever merges has written a change only if the merge has lines that no parent has.
+    merges = log("--merges", "--cc", "--no-ext-diff", "--format=%x00%H")
+    only_merged = {each.split()[0] for each in merges if "\n++" not in each.replace("\n+++ ", "")}
+    commits = []
+    for entry in log("--topo-order", "--format=%x00%H %P%n%ae %aE%n%B"):
+        shas, addresses, message = f"{entry}\n".split("\n", 2)
+        sha, *parents = shas.split()
+        commits.append(run_commit(sha, parents, () if sha in only_merged else written_by(addresses, message)))
+    return commits
+
+
+def _reasons(project: Project, base: BasePins) -> list[str]:
+    """The reasons of the blessings that the base lacks, newest first."""
+    goldens, records = Goldens(project.goldens), []
+    for blessing in sorted(goldens.blessing_ids() - blessings_at(base.repository, base.commit)):
+        with suppress(GoldenError):  # A reason is only shown, so a damaged record must not stop the run.
+            records.append(goldens.read_blessing(blessing))
+    records.sort(key=lambda record: record.time.timestamp(), reverse=True)
+    return list(dict.fromkeys(words(record.reason, 2000) for record in records))[:MAX_REASONS]
 
 
 def words(text: str, most: int) -> str:

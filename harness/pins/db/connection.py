@@ -12,6 +12,7 @@ from sqlalchemy import (
     URL,
     ColumnElement,
     Connection,
+    Insert,
     any_,
     column,
     create_engine,
@@ -48,14 +49,14 @@ class Database:
             self._engine = create_engine(self.url, connect_args={"timeout": _SECONDS_TO_WAIT_FOR_A_WRITER})
             event.listen(self._engine, "connect", _configure_sqlite)
         elif self.url.get_backend_name() in ("postgres", "postgresql"):
-            # Nothing is prepared, since a plan that was made for three changes is ruinous for 100,000.
+            # No prepared statements: a plan that was made for three changes is very slow for 100,000.
             self._engine = create_engine(
                 self.url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
                 connect_args={"prepare_threshold": None},
             )
         else:
-            raise GoldenError("a database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. Mend it.")
+            raise GoldenError("a database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. Fix it.")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -76,11 +77,11 @@ class Database:
             yield connection
 
     @contextmanager
-    def opened(self) -> Iterator["Database"]:
-        """Migrated, and with its errors put into words."""
+    def opened(self, revision: str = REVISION) -> Iterator["Database"]:
+        """Migrates the database first. Its errors become GoldenErrors, and it is closed afterwards."""
         try:
             with self.write() as connection:
-                self._migrate(connection)
+                _migrate(connection, revision)
             yield self
         except DBAPIError as error:
             advice = "If it is damaged, restore it; a checkout's own refills itself once moved away"
@@ -100,17 +101,18 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _migrate(self, connection: Connection) -> None:
-        is_new = not inspect(connection).has_table("alembic_version")
-        if is_new or connection.scalar(text("SELECT version_num FROM alembic_version")) != REVISION:
-            from alembic import command, config, util
 
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError as error:
-                raise GoldenError(f"the database is from a later release ({error}). Upgrade.") from None
+def _migrate(connection: Connection, revision: str) -> None:
+    is_new = not inspect(connection).has_table("alembic_version")
+    if is_new or connection.scalar(text("SELECT version_num FROM alembic_version")) != revision:
+        from alembic import command, config, util
+
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
+        try:
+            command.upgrade(settings, revision)
+        except util.CommandError as error:
+            raise GoldenError(f"the database is from a later release ({error}). Upgrade.") from None
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
@@ -134,6 +136,13 @@ def transaction(state: Path) -> Iterator[Connection]:
 def insert(connection: Connection, table: type[Base]) -> sqlite.Insert | postgresql.Insert:
     """An insert that can say what to do on a conflict."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def inserted_id(connection: Connection, statement: Insert) -> int:
+    """Inserts one row and gives its id. It uses no RETURNING on SQLite, which lacks that before 3.35."""
+    key = connection.execute(statement).inserted_primary_key
+    assert key
+    return int(key[0])
 
 
 def among(

@@ -10,7 +10,7 @@ from harness.pins.db.columns import Base, now
 
 __all__ = ["Base"]
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Comparing with it spares an up-to-date database the import of Alembic."""
 
 LOCAL = "local"
@@ -74,7 +74,7 @@ class TextRow(Base):
 
 
 class ArtifactRow(Base):
-    """Leads from either digest to a text."""
+    """Finds a text by either its raw or its canonical digest."""
 
     __tablename__ = "artifacts"
     __table_args__ = (
@@ -84,6 +84,6 @@ class ArtifactRow(Base):
 
     project: Mapped[str] = mapped_column(primary_key=True)
     raw: Mapped[str] = mapped_column(primary_key=True)
-    # Has a text of its own only if the family's canonicalizer is the user's.
+    # A text is stored under this digest only if the canonicalizer is the user's own.
     canonical: Mapped[str] = mapped_column(primary_key=True)
     unscrubbed: Mapped[str | None]  # The text before scrubbing, if that differs. It is the one that compiles.

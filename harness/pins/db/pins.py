@@ -29,7 +29,7 @@ def fill(connection: Connection, goldens: Goldens, entries: Iterable[PinEntry]) 
 def add(
     connection: Connection, project: str, records: Iterable[Blessing], entries: Iterable[PinEntry]
 ) -> None:
-    """Adds the records, then the entries whose blessing is known. Nobody rewrites a server's history."""
+    """Adds the records, then the entries whose blessing is known. Only a checkout's entries are replaced."""
     if blessings := [asdict(record) | {"project": project} for record in records]:
         connection.execute(insert(connection, BlessingRow).on_conflict_do_nothing(), blessings)
     known = known_blessings(connection, project)

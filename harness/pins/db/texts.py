@@ -26,7 +26,7 @@ def put(connection: Connection, project: str, texts: Iterable[bytes]) -> None:
 
 
 def put_packed(connection: Connection, project: str, packed: Mapping[str, bytes]) -> None:
-    """Overwriting mends a text that was found damaged."""
+    """Overwriting repairs a text that was found damaged."""
     row = insert(connection, TextRow)
     latest = {"data": row.excluded.data, "stored": row.excluded.stored}
     if rows := [
@@ -42,7 +42,7 @@ def get(connection: Connection, project: str, digest: str | None) -> bytes | Non
 
 
 def get_all(connection: Connection, project: str, digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    """Those that `get` would give, each with its digest."""
+    """The texts that are stored and undamaged, each with its digest."""
     # One query: for a project that its statistics do not know yet, PostgreSQL scans all texts for each.
     wanted = TextRow.project == project, among(connection, TextRow.digest, digests)
     query = select(TextRow.digest, TextRow.data).where(*wanted).execution_options(yield_per=_ROWS_AT_ONCE)
@@ -66,7 +66,7 @@ def missing(connection: Connection, project: str, digests: Sequence[str]) -> lis
 
 
 def raw_digest(connection: Connection, project: str, canonical: str) -> str | None:
-    """Of some text that has this canonical digest."""
+    """The raw digest of some text that has this canonical digest."""
     row = connection.execute(_BY_CANONICAL, {"project": project, "digest": canonical}).first()
     return row.raw if row else None
 

@@ -61,7 +61,7 @@ class GitCommit(Written):
     parents: list[Named]
 
 
-class GitHubCommit(BaseModel):
+class GitHubCommit(Named):
     commit: Written
     author: User | None
     parents: list[Named]

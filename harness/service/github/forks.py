@@ -1,13 +1,12 @@
-"""Checking a run that a fork's own code wrote. Whatever GitHub can say is taken from GitHub."""
+"""Checking a run that a fork's own code wrote. Every fact that GitHub knows is taken from GitHub."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote
 
 from harness.errors import GoldenError
-from harness.gate.review.api_models import ForkUpload, Origin, RunUpload
-from harness.gate.review.origin import words
+from harness.gate.review.api_models import MAX_COMMITS, ForkUpload, Origin, RunCommit, RunUpload
+from harness.gate.review.origin import all_authors, run_commit, words, written_by
 from harness.history.pins import readable_pins
 from harness.outcomes import encoded, sha256
 from harness.pins import file
@@ -18,7 +17,6 @@ from harness.service.github.answers import Comparison, GitHubCommit, PullRequest
 from harness.service.github.rest import GitHub
 from harness.service.github.snapshots import Snapshots
 
-_CO_AUTHOR = re.compile(r"^co-authored-by:[^<\n]*<([^<>\s]{1,250})>", re.IGNORECASE | re.MULTILINE)
 _AGAIN = "Update the pull request, so that its job runs again."
 
 
@@ -30,7 +28,7 @@ class _Commits(NamedTuple):
 
 
 def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Iterable[bytes]) -> RunUpload:
-    """The run, with an origin that can be believed."""
+    """The run, with its origin as GitHub tells it."""
     claimed, head = upload.run.origin, upload.head
     upload.check_claims(claimed)
     pull, api = _pull_request(github, repository, upload), f"/repos/{repository}"
@@ -38,7 +36,7 @@ def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Ite
     pages = list(github.pages(Comparison, f"{api}/compare/{tip}...{head}"))
     common = pages[0].merge_base_commit.sha
     if common == head:
-        raise GoldenError(f"{head[:10]} is on the trunk already, so no pull request speaks for it.")
+        raise GoldenError(f"{head[:10]} is on the trunk already, so a fork's run cannot count for it.")
 
     def merge_base(one: str, other: str) -> str:
         return github.get(Comparison, f"{api}/compare/{one}...{other}", per_page="1").merge_base_commit.sha
@@ -57,8 +55,7 @@ def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Ite
     goldens = _checked_folder(snapshots, commits, upload)
     _check_pins(snapshots, commits, upload.run)
 
-    authors = {*_authors(commit for page in pages for commit in page.commits)}
-    authors |= {f"login:{pull.user.login}"} if pull.user else set()
+    written = [_run_commit(commit) for page in pages for commit in page.commits][::-1]
     origin = Origin(
         title=words(snapshots.commit(head).message.partition("\n")[0], 300),
         head=head,
@@ -68,7 +65,9 @@ def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Ite
         pull_request=pull.number,
         ci_url=upload.ci_url,
         dirty=claimed.dirty,
-        authors=sorted(authors)[:10_000],
+        authors=all_authors(written, [f"login:{pull.user.login}"] if pull.user else []),
+        commits=written[:MAX_COMMITS],
+        reasons=claimed.reasons,
         goldens=goldens,
     )
     return upload.run.model_copy(update={"origin": origin})
@@ -123,7 +122,7 @@ def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None
             common = base if at_common == at_base else _on_the_trunk(snapshots, family, at_common)
             head = file.parse(family, snapshots.text(at_head), at_head.path) if at_head else None
             result = merged(common, base, head)
-            # Or a base from before a revert would hide that the pull request makes the change again.
+            # The run's base may be from before a revert, and hide that the change is being made again.
             tip = base if at_tip == at_base else _on_the_trunk(snapshots, family, at_tip)
             if differing(common, head) & differing(base, tip):
                 raise GoldenError(f"the trunk has changed the same pins of {family} since the run. {_AGAIN}")
@@ -137,12 +136,10 @@ def _on_the_trunk(snapshots: Snapshots, family: str, entry: TreeEntry | None) ->
     return readable_pins(family, snapshots.text(entry).split("\n")) if entry else None
 
 
-def _authors(commits: Iterable[GitHubCommit]) -> Iterator[str]:
-    for each in commits:
-        if len(each.parents) < 2:  # Whoever merges has not written the change.
-            own = each.commit.author.email.split()[:1] if each.commit.author else []
-            yield from (
-                f"email:{words(one, 250)}" for one in (*own, *_CO_AUTHOR.findall(each.commit.message))
-            )
-            if each.author and each.author.login:
-                yield f"login:{each.author.login}"
+def _run_commit(each: GitHubCommit) -> RunCommit:
+    authors: list[str] = []
+    if len(each.parents) < 2:  # Whoever merges has not written the change.
+        authors += written_by(each.commit.author.email if each.commit.author else "", each.commit.message)
+        if each.author and each.author.login:
+            authors.append(f"login:{each.author.login}")
+    return run_commit(each.sha, [parent.sha for parent in each.parents], authors)

@@ -6,12 +6,13 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 
-from harness.service import accounts
+from harness.errors import GoldenError
+from harness.service import accounts, audit
 from harness.service.access import Role
 from harness.service.context import FROM_OUR_PAGE, Admin, Served, SignedIn
-from harness.service.models import MemberRow
+from harness.service.models import AuditRow, MemberRow
 from harness.service.pages.page import ThisPage
-from harness.service.signin import own_path
+from harness.service.signin import account_of_link, by_link, own_path
 
 router = APIRouter()
 
@@ -22,7 +23,15 @@ Field = Annotated[str, Form()]
 def sign_in(this: ThisPage, next: str = "/") -> Response:
     if this.caller:
         return RedirectResponse(own_path(next), 303)
-    return this.render("sign-in.html", next=own_path(next))
+    return this.render("sign-in.html", next=own_path(next), draft=None)
+
+
+@router.get("/sign-in/link/{secret}")
+def offer_link(secret: str, service: Served, this: ThisPage, next: str = "/") -> Response:
+    """Chat previews and mail scanners fetch links, so only the page's button uses one up."""
+    if service.settings.checkout:  # A checkout's link works any number of times.
+        return by_link(secret, service, next)
+    return this.render("sign-in-link.html", account=account_of_link(service, secret))
 
 
 @router.get("/account")
@@ -30,7 +39,8 @@ def account(caller: SignedIn, service: Served, this: ThisPage) -> Response:
     with service.database.read() as connection:
         tokens = accounts.credentials(connection, account=caller.name, kind="token")
         identities = accounts.identities_of(connection, caller.name)[1:]
-    return this.render("account.html", tokens=tokens, identities=sorted(identities))
+        entries = audit.entries(connection, AuditRow.account == caller.name, most=20)
+    return this.render("account.html", entries=entries, tokens=tokens, identities=sorted(identities))
 
 
 @router.post("/account/tokens", dependencies=FROM_OUR_PAGE)
@@ -63,9 +73,18 @@ def set_member(
     service: Served,
     account: Field,
     role: Annotated[Role | Literal["none"], Form()],
+    was: Field = "",
 ) -> Response:
+    """`was` is the role that the page showed. The form that adds a member has none."""
     with service.database.write(project) as connection:
-        accounts.set_role(connection, caller.name, project, account, None if role == "none" else role)
+        if role != "none" and (held := accounts.role_of(connection, project, account) or "") != was:
+            raise GoldenError(
+                f"{account} has {f'the role {held}' if held else 'no role'} now, so nothing was changed. "
+                "Reload the list of members, and change the role there."
+            )
+        accounts.set_role_as_admin(
+            connection, caller.name, project, account, None if role == "none" else role
+        )
     return RedirectResponse("/account" if account == caller.name else f"/p/{project}/access", 303)
 
 

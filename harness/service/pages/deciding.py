@@ -30,18 +30,20 @@ def decide(
     proven: Annotated[Proof | None, Form()] = None,
     comment: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "",
+    revoked: Annotated[int | None, Form(alias="decision")] = None,
 ) -> Response:
     """The form names each cause and case. No filter is read here, so none can widen a decision."""
     own = service.settings.checkout if action == "approve" else None
     if own and not comment.strip():
         raise GoldenError("accepting needs a reason, which is kept with the pins. Go back and give one.")
+    comment = comment.replace("\r\n", "\n")
     try:
         decision = Decision(
-            action=action, causes=cause, cases=case, proven=proven, comment=comment.replace("\r\n", "\n")
+            action=action, causes=cause, cases=case, proven=proven, comment=comment, decision=revoked
         )
     except ValidationError as error:
         first = error.errors()[0]
-        raise GoldenError(f"{first['loc'][0]}: {first['msg']}. Go back and mend it.") from None
+        raise GoldenError(f"{first['loc'][0]}: {first['msg']}. Go back and fix it.") from None
     decisions.decide(service.database, service.settings, caller, project, run_id, decision)
     back = own_path(back or f"/p/{project}/runs/{run_id}")
     if not own:

@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
-from harness.pins.db.columns import now
+from harness.pins.db.columns import AnyRow, now
 from harness.report.html import templates
+from harness.service import decisions
 from harness.service.access import Caller
 from harness.service.context import Served, csrf_token
 from harness.wording import counted
@@ -67,6 +68,9 @@ class Page:
     def but(self, /, **changes: object) -> str:
         """This page, with some of its query changed."""
         return address(self.path, **{**self.query, **changes})
+
+    def may_revoke(self, decided: AnyRow) -> bool:
+        return bool(self.caller and self.project and decisions.may_revoke(self.caller, self.project, decided))
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         shared = {"page": self, "root": f"/p/{self.project}", "address": address, "ago": ago}

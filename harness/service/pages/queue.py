@@ -4,22 +4,23 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import func, select
 
-from harness.service import local, runs
-from harness.service.context import Served, SignedIn, Viewer
+from harness.service import authors, local, review_queue, runs
+from harness.service.context import FROM_OUR_PAGE, Reviewer, Served, SignedIn, Viewer
 from harness.service.models import RunRow
 from harness.service.pages.page import Number, ThisPage, paged
 
 router = APIRouter()
 
 _WAITING, _RECENT = 50, 25
-_OPEN = RunRow.is_latest, RunRow.verdict != "pass"
 
 
 @router.get("/")
 def projects(caller: SignedIn, service: Served, this: ThisPage) -> Response:
     if len(caller.roles) == 1:
         return RedirectResponse(f"/p/{next(iter(caller.roles))}", 303)
-    query = select(RunRow.project, func.count()).where(RunRow.project.in_(caller.roles), *_OPEN)
+    query = select(RunRow.project, func.count()).where(
+        RunRow.project.in_(caller.roles), review_queue.is_open()
+    )
     with service.database.read() as connection:
         waiting = dict(connection.execute(query.group_by(RunRow.project)).all())
     return this.render("projects.html", waiting=waiting)
@@ -41,15 +42,35 @@ def queue(
     first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()
     everything = runs.of_project(project)
     with service.database.read() as connection:
-        numbers = select(RunRow.id).where(RunRow.project == project, *_OPEN).order_by(*first_to_review)
+        numbers = (
+            select(RunRow.id)
+            .where(RunRow.project == project, review_queue.is_open())
+            .order_by(*first_to_review)
+        )
         listed = paged(connection.scalars(numbers).all(), page, _WAITING)
         waiting = connection.execute(
             everything.where(RunRow.id.in_(listed.rows)).order_by(*first_to_review)
         ).all()
         recent = connection.execute(
-            everything.where(RunRow.id < before, ~(_OPEN[0] & _OPEN[1]))
+            everything.where(RunRow.id < before, ~review_queue.is_open())
             .order_by(RunRow.id.desc())
             .limit(_RECENT + 1)
         ).all()
+        written_by = authors.of_runs(connection, [run.id for run in (*waiting, *recent)])
     older = recent[_RECENT - 1].id if len(recent) > _RECENT else None
-    return this.render("queue.html", listed=listed, waiting=waiting, recent=recent[:_RECENT], older=older)
+    return this.render(
+        "queue.html",
+        listed=listed,
+        waiting=waiting,
+        recent=recent[:_RECENT],
+        older=older,
+        authors=written_by,
+        idle_days=review_queue.IDLE_DAYS,
+    )
+
+
+@router.post("/p/{project}/runs/{run_id}/dismiss", dependencies=FROM_OUR_PAGE)
+def dismiss(project: str, run_id: int, caller: Reviewer, service: Served) -> Response:
+    with service.database.write(project) as connection:
+        review_queue.dismiss(connection, caller.name, project, run_id)
+    return RedirectResponse(f"/p/{project}", 303)

@@ -16,7 +16,7 @@ from harness.causes.risk import Risk
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import batches
 from harness.report.html import diffs
-from harness.service import decisions, run_changes, runs, stored_evidence
+from harness.service import authors, run_changes, runs, stored_evidence
 from harness.service.access import Caller, Role
 from harness.service.context import Served, Viewer
 from harness.service.errors import NotFound
@@ -110,7 +110,7 @@ class _Run:
         is_author = (
             may_review
             and not this.alone
-            and decisions.is_author(self._connection, caller.name, [each.id for each in decided])
+            and authors.is_author(self._connection, caller.name, [each.id for each in decided])
         )
         return {
             "run": run,
@@ -118,6 +118,7 @@ class _Run:
             "newer": None if run.is_latest else self._connection.scalar(latest),
             "may_review": may_review,
             "is_author": is_author,
+            "authors": authors.of_runs(self._connection, [run.id]),
             "filter": self._narrowed,
         }
 

@@ -46,8 +46,8 @@ def drift(
 
 @router.get("/audit")
 def audit_log(
-    project: str, _: Viewer, service: Served, this: ThisPage, before: Number = 2**31 - 1
+    project: str, caller: Viewer, service: Served, this: ThisPage, before: Number = 2**31 - 1
 ) -> Response:
     with service.database.read() as connection:
-        entries = audit.entries(connection, project, before)
+        entries = audit.entries(connection, audit.of_project(project, caller), before=before)
     return this.render("audit.html", entries=entries, older=len(entries) == audit.PAGE)

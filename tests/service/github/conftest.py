@@ -114,10 +114,13 @@ class StandIn(ThreadingHTTPServer):
                 return 200, [each for each in self.pulls.values() if each["head"]["label"] == query["head"]]
             case "GET", "compare", both:
                 base, head = both.split("...")
-                commits = [self.commit(sha) for sha in self.words("rev-list", f"{base}..{head}")]
+                commits = [self.commit(sha) for sha in self.words("rev-list", "--reverse", f"{base}..{head}")]
                 return 200, {
                     "merge_base_commit": {"sha": self.words("merge-base", base, head)[0]},
-                    "commits": [{"commit": c, "author": None, "parents": c["parents"]} for c in commits],
+                    "commits": [
+                        {"commit": c, "author": None, "sha": c["sha"], "parents": c["parents"]}
+                        for c in commits
+                    ],
                 }
             case "GET", "git", "ref", "heads", name:
                 return 200, {"object": {"sha": self.words("rev-parse", f"refs/heads/{name}")[0]}}
@@ -146,7 +149,13 @@ class StandIn(ThreadingHTTPServer):
         shown = self.git("show", "-s", "--format=%T%n%P%n%ae%n%B", sha).decode()
         tree, parents, email, message = shown.split("\n", 3)
         parents = [{"sha": each} for each in parents.split()]
-        return {"tree": {"sha": tree}, "parents": parents, "author": {"email": email}, "message": message}
+        return {
+            "sha": sha,
+            "tree": {"sha": tree},
+            "parents": parents,
+            "author": {"email": email},
+            "message": message,
+        }
 
 
 class Forge:

@@ -130,9 +130,29 @@ def test_a_fork_takes_over_no_commit_and_replays_no_approval(forge, send):
         pins = saved.run.pins
     with pytest.raises(GoldenError, match="has had the run's change"):
         send(path, number=8, returns={})
+    project.git("checkout", "-q", "main")
+    team.decide(forge.check(forge.job("push", {}), 3))
+    project.run("golden", "admin", "prune", "--days", "0", "--database", team.database_url, code=0)
+    with pytest.raises(GoldenError, match="has had the run's change"):
+        send(path, number=8, returns={})
     with pytest.raises(GoldenError, match="changed the same pins"):
         send(path, {"base": landed, "checked_out": merge_then}, 8, base_pins=pins)
     assert send(path, number=8).verdict == "pending"
+
+
+def test_too_many_co_authors_are_refused_and_not_cut_short(forge, send):
+    project, _ = forge.project, forge.serve()
+    forge.repin()
+    path = save(forge, forge.pull_request(owner="stranger"))
+    project.git("checkout", "-q", "topic")
+    (forge.temp / "message").write_text(
+        "More\n\n" + "".join(f"Co-authored-by:<{n}@x>\n" for n in range(10_000))
+    )
+    project.git("commit", "-q", "--allow-empty", "-F", str(forge.temp / "message"))
+    job = forge.pull_request(owner="stranger")
+    assert "limit of 10,000" in project.check("--save-run", forge.temp / "run", env=job, code=2).err
+    with pytest.raises(GoldenError, match="limit of 10,000"):
+        send(path, {"head": project.git("rev-parse", "topic"), "checked_out": job["GITHUB_SHA"]})
 
 
 @pytest.mark.parametrize("damage", ["method", "stream", "size", "text"])

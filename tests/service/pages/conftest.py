@@ -111,6 +111,9 @@ def new_tab(chromium):
         tab.on("console", lambda message: complaints.append(f"{message.text} at {message.location}"))
         tab.on("pageerror", lambda error: complaints.append(str(error)))
         tab.goto(url)
+        if tab.locator("#sign-in").count():  # A team's link asks before it is used up.
+            with tab.expect_navigation():
+                tab.get_by_role("button", name="Sign in as").click()
         return tab
 
     yield opened

@@ -62,13 +62,13 @@ def test_queries_do_not_grow_with_causes_cases_runs_or_reviews(team, project, do
     client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=team.url)
     event.listen(Engine, "before_cursor_execute", note)
     try:
-        get(team.sign_in_link("admin"))
+        asyncio.run(client.post(team.sign_in_link("admin")))
         few = counts(team.check(project, case, code=1))
         report = team.check(project, code=1)
         causes = [each["id"] for each in team.decide(report, cases=[case])["causes"]]
         team.decide(report, "reject", who="second", causes=causes[:10])
         assert len(causes) == 60
-        assert counts(report) == few and 0 < max(few) <= 22
+        assert counts(report) == few and 0 < max(few) <= 24
 
         # "All" is the causes of this page, and no other.
         last = document(get(report["review"]["url"], params={"page": 3}).text)

@@ -47,7 +47,7 @@ def test_a_reviewer_follows_the_link_and_the_gate_turns_green(team, two_causes, 
     assert status(team, report)["rejected"] == 1
     case = reviewer.open(f"{url}/case", case=CASE)
     assert "Why five?" in case.words
-    assert "Why five?" not in reviewer.submit(case, "decide-case", action="revoke").words
+    assert "Why five?" not in reviewer.submit(case, list(case.forms)[1], action="revoke").words
 
     assert "Every change is approved" in reviewer.submit(run, "decide-all", action="approve").words
     team.check(two_causes, code=0)
