@@ -35,12 +35,13 @@ def canonical(file: str, name: str | None) -> str:
 
 def kind_of(file: Path, name: str | None) -> Kind | None:
     if name:
-        return kinds.find(name, {} if name in kinds.BUILT_IN else _own_kinds())
+        return kinds.find(name, {} if name in kinds.RESERVED else _own_kinds())
     suffix = file.suffix.lower()
     built_in = next((kind for kind in kinds.BUILT_IN.values() if suffix in kind.suffixes), None)
-    return built_in or next(
-        (kind_of(file, n) for n, own in _own_kinds().items() if suffix in own.suffixes), None
-    )
+    if built_in and built_in.name in kinds.RESERVED:
+        return built_in
+    own = next((name for name, kind in _own_kinds().items() if suffix in kind.suffixes), None)
+    return kind_of(file, own) if own else built_in
 
 
 @cache

@@ -1,14 +1,20 @@
 """The kinds of artifact. A new one is a module with a `KIND`, and its name in `BUILT_IN`."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness.errors import BadArtifact, GoldenError, nearest
 from harness.functions import Function, name_of, resolved
-from harness.kinds import amdgcn, json, llvm, text
+from harness.kinds import amdgcn, json, llvm, mlir, ptx, text
 from harness.kinds.kind import Kind
 
-BUILT_IN: dict[str, Kind] = {module.KIND.name: module.KIND for module in (llvm, amdgcn, json, text)}
+BUILT_IN: dict[str, Kind] = {
+    module.KIND.name: module.KIND for module in (llvm, amdgcn, ptx, mlir, json, text)
+}
+RESERVED = frozenset(module.KIND.name for module in (llvm, amdgcn, json, text))
+"""A project's own kind may take the name or the suffixes of any other."""
+
 DEFAULT = llvm.KIND.name
 DEFAULT_ASSEMBLY = amdgcn.KIND.name
 
@@ -22,9 +28,15 @@ def is_assembly(name: str) -> bool:
     return name in BUILT_IN and BUILT_IN[name].is_assembly
 
 
-def of_suffixes(suffixes: Set[str]) -> str:
-    """The kind for files with these suffixes, where the user names none."""
-    return next((name for name, kind in BUILT_IN.items() if suffixes <= set(kind.suffixes)), DEFAULT)
+def of_files(paths: Sequence[Path]) -> str:
+    """The kind of a family of files, where the user names none."""
+    suffixes = {path.suffix.lower() for path in paths}
+    name = next((name for name, kind in BUILT_IN.items() if suffixes <= set(kind.suffixes)), DEFAULT)
+    if name in RESERVED:
+        return name
+    # Dumps of several stages often share a suffix, whatever they hold.
+    with paths[0].open("rb") as file:
+        return DEFAULT if any(line.startswith(b"define ") for line in file) else name
 
 
 @dataclass(frozen=True)

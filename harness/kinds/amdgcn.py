@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from harness.kinds import ptx
 from harness.kinds import text as plain_text
 from harness.kinds.kind import Kind
 from harness.kinds.outline import LABEL, SLOT, LineRole, Outline, Section
@@ -33,7 +34,14 @@ _FIGURE = re.compile(r"\.set \S+\.(\w+),")  # As in `.set kernel.num_vgpr, 5`.
 _FUNCTION = re.compile(r"\.type (\S+), @function")
 
 
+def _is_ptx(text: str) -> bool:
+    """LLVM writes every target's assembly to `.s` files."""
+    return ptx.KIND.recognizes(text) and not _SIGN.search(text)
+
+
 def canonicalize(text: str) -> str:
+    if _is_ptx(text):
+        return ptx.canonicalize(text)
     return "".join(line + "\n" for line in _renumbered(_lines(text)))
 
 
@@ -111,6 +119,8 @@ def _operation(shape: str) -> str:
 
 
 def outline(text: str) -> Outline:
+    if _is_ptx(text):
+        return ptx.outline(text)
     lines = _without_unused_labels(_lines(text))
     defined = _defined_labels(lines)
     found = Outline(_operation, names={at: label for label, at in defined.items()})

@@ -1,9 +1,10 @@
 """The two forms in which a kind hands a text to the differ: lines that use each other, or a tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 SLOT = "\0"
 """Stands in a shape for a local name. A shape that starts with it defines that name."""
@@ -49,3 +50,24 @@ class Tree:
     """Dicts and lists, whose leaves are strings that hold a scalar as it is spelt."""
 
     root: object
+
+
+class SlottedLine(NamedTuple):
+    shape: str
+    keys: Sequence[Hashable] = ()  # For each slot, what stands there.
+    starts: tuple[str, LineRole] | None = None  # The section that begins with this line.
+
+
+def of_slots(
+    lines: Sequence[SlottedLine], name_of: Callable[[Any], str], operation: Callable[[str], str]
+) -> Outline:
+    """Links each slot to the line that defines its key, which is the one line whose shape starts with it."""
+    defining = {line.keys[0]: at for at, line in enumerate(lines) if line.shape.startswith(SLOT)}
+    found = Outline(operation, names={at: name_of(key) for key, at in defining.items()})
+    for shape, keys, _ in lines:
+        found.shapes.append(shape)
+        found.uses.append(tuple(defining[key] for key in keys[shape.startswith(SLOT) :]))
+    starts = {0: ("", LineRole.OTHER)} | {at: line.starts for at, line in enumerate(lines) if line.starts}
+    for start, end in pairwise([*starts, len(lines)]):
+        found.sections.append(Section(*starts[start], range(start, end)))
+    return found

@@ -220,7 +220,7 @@ def _kind(name: str, values: object, where: str) -> "OwnKind":
     from harness import kinds
 
     table = Table(values, f"{where}, [kind.{name}]", ("canonicalizer", "version", "suffixes"))
-    if ids.check_name(name, "a kind") in kinds.BUILT_IN:
+    if ids.check_name(name, "a kind") in kinds.RESERVED:
         raise GoldenError(f"{table.where}: that kind is built in. Give yours another name.")
     return kinds.OwnKind(table.string("canonicalizer"), table.count("version", 1), table.strings("suffixes"))
 

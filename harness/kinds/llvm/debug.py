@@ -92,9 +92,12 @@ def levels_that_count(code: str, numbered: Mapping[str, str]) -> list[str]:
     header = code[: code.find("\ndefine ")]
     if not (_NVPTX.search(header) or (not _ANY_TRIPLE.search(header) and _NVPTX_CODE.search(code))):
         return []
-    units = (node for node in numbered.values() if nodes.head(node) == "DICompileUnit")
+    return levels_in("\n".join(node for node in numbered.values() if nodes.head(node) == "DICompileUnit"))
+
+
+def levels_in(text: str) -> list[str]:
     names = {"1": "FullDebug", "2": "LineTablesOnly"}
-    return sorted({names.get(level, level) for unit in units for level in _EMISSION.findall(unit)})
+    return sorted({names.get(level, level) for level in _EMISSION.findall(text)})
 
 
 def empty_unit(level: str) -> str:

@@ -2,9 +2,10 @@
 
 from harness.llvm.targets import other
 from harness.llvm.targets.amdgpu import figures as amdgpu
+from harness.llvm.targets.nvptx import figures as nvptx
 from harness.llvm.targets.target import Target
 
-TARGETS = (amdgpu.TARGET,)
+TARGETS = (amdgpu.TARGET, nvptx.TARGET)
 
 
 def of_module(triple: str, arch: str) -> Target:

@@ -27,6 +27,7 @@ class Target:
     classes: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     resources: Callable[[str], Mapping[str, int]] = lambda assembly: {}  # Registers, spills and so on.
     unmeasured: Callable[[str], str] = lambda assembly: ""  # Says which resources are unknown, and why.
+    measured_by: Callable[[str], str] = lambda assembly: ""  # The tool that gave them, if not LLVM.
 
     triples: re.Pattern[str] = _NOTHING
     archs: re.Pattern[str] = _NOTHING

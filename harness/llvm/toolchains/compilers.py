@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
+from harness.llvm.toolchains.cache import Cache
 from harness.llvm.toolchains.finding import Toolchain, find, wanted_major
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.settings import ToolchainSettings
@@ -46,6 +47,7 @@ class Compilers:
         self._settings = settings
         self._found: dict[str, Toolchain | Unavailable] = {}
         self._started: dict[str, Compiler] = {}
+        self._reports = Cache(settings.cache)
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -90,6 +92,13 @@ class Compilers:
     def translate(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)
         return compiler if isinstance(compiler, Unavailable) else compiler.translate(text, arch)
+
+    def measured(self, assembly: str) -> str:
+        """`assembly` with the figures that only its vendor's assembler knows, for `machine.measure`."""
+        from harness.kinds import ptx
+        from harness.llvm.toolchains.measuring import with_report
+
+        return with_report(assembly, self._reports) if ptx.KIND.recognizes(assembly) else assembly
 
     def map(self, work: Callable[[_T], _R], each: Iterable[_T], jobs: int) -> Iterator[_R]:
         """Threads suffice, since each waits on a process. Leaving the `with` ends the work under way."""

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness import kinds
 from harness.emitter import Case
 from harness.errors import GoldenError
-from harness.kinds import BUILT_IN, DEFAULT
 from harness.project.declare import Family, declare
 from harness.project.found.search import FamilySearch, matches
 
@@ -41,8 +41,7 @@ class Files:
             with path.open("rb") as file:
                 return file.read(search.limit + 1)
 
-        suffixes = {path.suffix.lower() for path in found}
-        kind = next((name for name, each in BUILT_IN.items() if suffixes <= set(each.suffixes)), DEFAULT)
+        kind = kinds.of_files(found)
         params = {"file": [path.relative_to(folder).as_posix() for path in found]} if found else {}
         family = declare(read, self.where, {"kind": kind, **self.options, "params": params, "axes": ()})
         return [replace(family, unbuilt=unbuilt)]
