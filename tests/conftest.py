@@ -16,7 +16,7 @@ import pytest
 from harness.session import cores
 
 from .forking import dispatcher
-from .forking.client import BENCHMARKS, BIN, COMMANDS, Fork, read_at_start
+from .forking.client import BIN, COMMANDS, Fork, is_benchmark, read_at_start
 from .small_projects import on_terminal, one, pair  # noqa: F401
 from .toolchains import compile_cache, compiler, toolchain_of  # noqa: F401
 from .tracebacks import is_a_crash
@@ -131,7 +131,7 @@ class Project:
 
     def fork(self, name, *arguments, env=None, **options):
         """Like `start`, but forks a command of ours from a preloaded process."""
-        is_ours = str(BIN / name) in COMMANDS or Path(name).parent == BENCHMARKS
+        is_ours = str(BIN / name) in COMMANDS or is_benchmark([name, *arguments])
         if not is_ours or read_at_start(self.env | (env or {})) != self._usual:
             return self.start(name, *arguments, env=env, start_new_session=True, **options)
         Fork.address = dispatcher.address()
@@ -210,7 +210,7 @@ def project(empty):
 
 @pytest.fixture(scope="session")
 def blessed_once(tmp_path_factory):
-    """Copying it saves each test a second."""
+    """Blessed once in each worker, since copying it is quicker than blessing."""
     project = with_families(Project(tmp_path_factory.mktemp("blessed")))
     project.bless(reason="First pins")
     project.commit("Start")

@@ -12,9 +12,8 @@ def run(project, script, *arguments, real=False):
 
     Only the embedded LLVM is there, since the others take three times as long for each module.
     """
-    argv = (sys.executable, BENCHMARKS / script) if real else (BENCHMARKS / script,)
     env = {"GOLDEN_TOOLCHAINS": str(project.root)}
-    return project.run(*argv, *arguments, code=0, env=env).out
+    return project.run(sys.executable, BENCHMARKS / script, *arguments, code=0, env=env, real=real).out
 
 
 def test_the_gate_meets_every_contender(empty):

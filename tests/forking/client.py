@@ -26,8 +26,12 @@ def read_at_start(environment):
     return {name: value for name, value in environment.items() if name.startswith(prefixes)}
 
 
+def is_benchmark(argv):
+    return argv[0] == sys.executable and len(argv) > 1 and Path(argv[1]).parent == BENCHMARKS
+
+
 def _role(argv):
-    if argv[0] in COMMANDS or Path(argv[0]).parent == BENCHMARKS:
+    if argv[0] in COMMANDS or is_benchmark(argv):
         return "command"
     if argv[0] == sys.executable and len(argv) > 2:
         for script, role in (("emit/worker/boot.py", "launcher"), ("toolchains/server.py", "llvmlite")):
@@ -48,8 +52,9 @@ class Fork(subprocess.Popen):
 
     def _execute_child(self, *given):
         args, _, before_exec, _, passed, folder, environment, _, _, shell, *pipes = given[:16]
-        argv = [] if shell or isinstance(args, str | os.PathLike) else list(map(os.fspath, args))
-        environment = {name: os.fspath(value) for name, value in (environment or os.environ).items()}
+        argv = [] if shell or isinstance(args, str | bytes | os.PathLike) else list(map(os.fsdecode, args))
+        environment = os.environ if environment is None else environment
+        environment = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
         if argv and str(BIN / argv[0]) in COMMANDS:
             argv[0] = shutil.which(argv[0], path=environment.get("PATH")) or argv[0]
         variables = read_at_start(environment)
@@ -60,7 +65,7 @@ class Fork(subprocess.Popen):
             return super()._execute_child(*given)
         streams = {0: pipes[0], 1: pipes[3], 2: pipes[5]}
         descriptors = {n: n if own == -1 else own for n, own in streams.items()} | {n: n for n in passed}
-        argv = argv if role == "command" else argv[1:]
+        argv = argv[1:] if argv[0] == sys.executable else argv
         with socket.socket(socket.AF_UNIX) as channel:
             channel.connect(self.address)
             self._server = Connection(os.dup(channel.fileno()))
