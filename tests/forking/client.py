@@ -16,12 +16,13 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 COMMANDS = [str(BIN / name) for name in ("check-golden", "golden", "rebless")]
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-# Each set of these gets a server of its own. Python reads them at start-up, which a fork has missed.
-USUAL = """LANG LANGUAGE LC_ALL LC_CTYPE PYTHONDONTWRITEBYTECODE PYTHONFAULTHANDLER PYTHONHASHSEED
+# What the harness gives its own scripts. Any other would come from one test, and is not worth a server.
+USUAL = """LANG LC_ALL LD_LIBRARY_PATH PYTHONDONTWRITEBYTECODE PYTHONFAULTHANDLER PYTHONHASHSEED
     PYTHONUNBUFFERED PYTHONUTF8""".split()
 
 
 def read_at_start(environment):
+    """The variables that a fork is too late to take up. Each set of them needs a server of its own."""
     prefixes = ("PYTHON", "LANG", "LC_", "LD_")
     return {name: value for name, value in environment.items() if name.startswith(prefixes)}
 
@@ -61,7 +62,7 @@ class Fork(subprocess.Popen):
         role = argv and _role(argv)
         if role == "launcher" and Path(variables.get("PYTHONPATH", "/"), "relocation.json").exists():
             del variables["PYTHONPATH"]  # It is for another revision, and the fork will take it up.
-        if not role or before_exec or variables.keys() - USUAL:
+        if not role or before_exec or (role != "command" and variables.keys() - USUAL):
             return super()._execute_child(*given)
         streams = {0: pipes[0], 1: pipes[3], 2: pipes[5]}
         descriptors = {n: n if own == -1 else own for n, own in streams.items()} | {n: n for n in passed}

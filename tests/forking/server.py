@@ -36,6 +36,7 @@ MODULES = {
 }
 # These run in other processes, or need an optional library.
 NOT_IN_COMMANDS = ("sitecustomize", "pytest", "__main__", "gate.cluster", "lanes")
+OWN_PYTHONPATH = os.environ.get("PYTHONPATH")  # The launcher of another revision has a different one.
 
 
 def own_modules(role):
@@ -138,7 +139,7 @@ def run(argv):
     status = 0
     try:
         del sys.path[0]
-        if folder := os.environ.get("PYTHONPATH"):
+        if (folder := os.environ.get("PYTHONPATH")) != OWN_PYTHONPATH:
             sys.path.insert(0, folder)
             sys.modules.pop("sitecustomize", None)
             importlib.import_module("sitecustomize")
