@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from harness.emit.cache.eviction import Evicting, KeepsCache
 from harness.emit.plan import Plan, plan
-from harness.emit.protocol import Executor, Mode, Task
+from harness.emit.protocol import Executor, Mode, Task, Watching
 from harness.outcomes import Outcome
 from harness.project.config import Project
 from harness.session import Progress, Session
@@ -38,7 +39,7 @@ class Emission:
 
 
 def local_pool(
-    project: Project, session: Session, hash_seed: int = 0, watching: bool = False
+    project: Project, session: Session, hash_seed: int = 0, watching: Watching = Watching.NOTHING
 ) -> AbstractContextManager["Pool"]:
     from harness.emit.pool import local_executor  # A fully cached run starts no process.
 
@@ -51,4 +52,6 @@ def emitting(
 ) -> Iterator[Emission]:
     """Without a `source`, the emitters run in fresh processes and with empty caches."""
     with source(project, session) if source else local_pool(project, session, hash_seed) as executor:
-        yield Emission(executor, session.progress)
+        # The cache's own executor replaces the entries of what it emits.
+        checked = executor if isinstance(executor, KeepsCache) else Evicting(executor, project)
+        yield Emission(checked, session.progress)

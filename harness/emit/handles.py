@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.emit import environment, wire
-from harness.emit.protocol import Catalog, Task
+from harness.emit.protocol import Catalog, Task, Watching
 from harness.emit.worker.trace.facts import Imports
 from harness.errors import GoldenError
 from harness.project.config import Flavor, Project
@@ -52,7 +52,7 @@ class LauncherHandle:
     """Flavors with the same interpreter and environment share one."""
 
     def __init__(
-        self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int, watching: bool
+        self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int, watching: Watching
     ) -> None:
         self.flavor = flavor
         self._project, self._name = project, name
@@ -61,7 +61,9 @@ class LauncherHandle:
         self._imported = False
         self.imports: Imports | None = None  # Set with the catalog, if the launcher is watching.
         project_file = self._folder / "project"
-        project_file.write_bytes(wire.dumps((project, scratch if watching else None)))
+        watched = None if watching is Watching.NOTHING else scratch
+        strace_path = os.environ.get("PATH", os.defpath) if watching is Watching.EVERYTHING else None
+        project_file.write_bytes(wire.dumps((project, watched, strace_path)))
         self._connection, theirs = wire.pair()
         argv = [flavor.python, str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
         with theirs, self._log.open("ab") as log:

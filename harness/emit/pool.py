@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import ids
 from harness.emit import wire
 from harness.emit.handles import Assignment, LauncherHandle, WorkerHandle
-from harness.emit.protocol import SLOW, Catalog, Mode, Task
+from harness.emit.protocol import SLOW, Catalog, Mode, Task, Watching
 from harness.emit.worker.trace.facts import Imports, Trace, digest
 from harness.outcomes import Failure, Outcome
 from harness.project.config import Project
@@ -26,7 +26,11 @@ _SECONDS_BETWEEN_ROUNDS = 0.2
 
 @contextmanager
 def local_executor(
-    project: Project, scratch: Path, jobs: int | None, hash_seed: int = 0, watching: bool = False
+    project: Project,
+    scratch: Path,
+    jobs: int | None,
+    hash_seed: int = 0,
+    watching: Watching = Watching.NOTHING,
 ) -> Iterator["Pool"]:
     """Emitted texts are written to `scratch` and stay there. All processes end with the executor."""
     launchers: dict[str, LauncherHandle] = {}

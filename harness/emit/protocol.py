@@ -70,7 +70,7 @@ class Task:
 @dataclass(frozen=True)
 class Mode:
     keep: Keep = Keep.FAILING
-    # A second opinion: neighbours share a process, so that state leaks show, and tools are recorded.
+    # For the second emission: a family's cases share a process, to expose leaks, and tools are recorded.
     confirming: bool = False
     without_engines: frozenset[str] = frozenset()
     afresh: bool = False  # Whether to canonicalize even what has its pinned raw digest.
@@ -83,9 +83,17 @@ class Mode:
         return 8 if self.confirming else 1
 
 
+class Watching(Enum):
+    """How much of what the emitters use is recorded."""
+
+    NOTHING = auto()
+    PYTHON = auto()
+    EVERYTHING = auto()  # Processes and native code too, with strace.
+
+
 class Executor(Protocol):
     def catalogs(self) -> Mapping[str, Catalog]:
         """By flavor."""
 
     def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
-        """Each task's outcomes, in any order. Whatever befalls an emitter, every task has them."""
+        """Each task's outcomes, in any order. Every task has them, even if its emitter crashes."""

@@ -1,1 +1,1 @@
-"""Reusing digests while all that a family used is unchanged. docs/performance.md has the rules."""
+"""Reusing digests while all that a family used is unchanged. docs/cache.md has the rules."""

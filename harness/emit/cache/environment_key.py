@@ -1,7 +1,9 @@
-"""What every family depends on, apart from files: configuration, environment, interpreter and host."""
+"""What every family depends on, apart from files: configuration, environment, interpreter, host and date."""
 
 import os
 import shutil
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,22 +17,32 @@ _CPU_FIELDS = ("model name", "flags", "Features", "CPU part", "CPU implementer")
 
 
 def setting(project: Project) -> dict[str, str]:
-    """Digests by what to call them, so that no variable's value is written down."""
+    """A digest of each part, by the name that `--why` gives it. No variable's value is written down."""
     inherited = environment.inherited(project)
     interpreters = [shutil.which(flavor.python) or "" for flavor in project.flavors.values()]
-    ours = sorted((PACKAGE / "emit").rglob("*.py"))
     return {
-        "golden-harness": digest([signature(str(path)) for path in ours]),
+        "golden-harness": digest(sorted(map(signature, _our_modules(str(PACKAGE))))),
         FILE: digest(replace(project, commands=())),
         "the interpreter": digest([(path, signature(path)) for path in interpreters]),
         "the host": digest([tuple(os.uname()), os.cpu_count(), os.getuid(), _cpu()]),
+        "the date": time.strftime("%F", time.gmtime(time.time())),  # Output may hold it, as with __DATE__.
         **{f"the variable {name}": digest(value) for name, value in inherited.items()},
     }
+
+
+def _our_modules(folder: str) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py"):
+                yield entry.path
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield from _our_modules(entry.path)
 
 
 def _cpu() -> list[str]:
     found = []
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         while line := lines.readline().strip():  # The first processor's.
-            found += [line] * line.startswith(_CPU_FIELDS)
+            if line.startswith(_CPU_FIELDS):
+                found.append(line)
     return found

@@ -1,4 +1,4 @@
-"""Asking a fact's question again, in the coordinator."""
+"""Checking, in the coordinator, whether recorded facts still hold."""
 
 import os
 import time
@@ -11,13 +11,14 @@ from harness.emit.worker.trace.facts import ABSENT, Facts
 from harness.project.config import Project
 
 _SECOND = 1_000_000_000
+_LARGEST_HASHED = 32 << 20  # Hashing Triton's library would add half a second to a cold check.
 
 
 class Unsteady(Exception):
-    """What a run used may not be what is there now. The message says what."""
+    """What a run used is not known for sure, or may not be what is there now. The message says why."""
 
 
-class Present:
+class FileState:
     """The files as they are at one moment. Make another to look again."""
 
     def __init__(self, project: Project, hashes: dict[str, list[str]], since: int) -> None:
@@ -29,7 +30,7 @@ class Present:
     def change(self, kept: Mapping[str, str]) -> str:
         """In words, the first fact that no longer holds. Empty if all do."""
         for question, answer in kept.items():
-            if (now := self._lasting(question)) != answer:
+            if (now := self._storable(question)) != answer:
                 how = (
                     "is new"
                     if answer.startswith(ABSENT)
@@ -41,13 +42,13 @@ class Present:
         return ""
 
     def settled(self, seen: Facts) -> Facts:
-        """What a run saw, in the form to keep. Raises Unsteady."""
+        """Converts what a run saw to the form that is stored. Raises Unsteady if any of it has changed."""
         kept = {}
         for question, answer in seen.items():
             kind, path = facts.split(question)
             if kind == "inputs" and answer == ABSENT:
                 raise Unsteady(f"{self._subject(question)} is empty")
-            kept[question] = self._lasting(question)
+            kept[question] = self._storable(question)
             is_signature = kind in ("file", "stat", "lstat")
             # After hashing, so that an edit between the two shows.
             now = facts.signature(path) if kind == "file" else self._ask(question)
@@ -63,10 +64,12 @@ class Present:
                 return compilers.identity(facts.split(question)[1])
         return facts.ask(question, self._listed)
 
-    def _lasting(self, question: str) -> str:
-        """For a file that was read, its content, so that a touch or a switch of branch and back is free."""
+    def _storable(self, question: str) -> str:
+        """The answer as it is stored. For a file that Python read it is a hash, so a touch is no change."""
         answer = self._ask(question)
         if not question.startswith("file ") or facts.changed_at(answer) is None:
+            return answer
+        if int(answer.split()[2]) > _LARGEST_HASHED:
             return answer
         path = facts.split(question)[1]
         known = self._hashes.get(path)

@@ -1,24 +1,28 @@
-"""The executor that answers from the cache where it can, and starts the local pool for the rest."""
+"""The executor that answers from the cache where it can, and starts the local pool for the rest.
+
+A family is reused whole or emitted whole, because one of its cases may affect the next.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.emit import catalogs
 from harness.emit.cache import store
 from harness.emit.cache.environment_key import setting
-from harness.emit.cache.recheck import Present, Unsteady, clock
+from harness.emit.cache.eviction import KeepsCache
+from harness.emit.cache.recheck import FileState, Unsteady, clock
 from harness.emit.cache.store import CacheEntry, Stored
 from harness.emit.cache.usage import Usage
 from harness.emit.emission import local_pool
-from harness.emit.protocol import Catalog, Description, Executor, Mode, Task
-from harness.emit.worker.trace.facts import Imports, Trace, digest, split
+from harness.emit.protocol import Catalog, Description, Executor, Mode, Task, Watching
+from harness.emit.worker.trace.facts import Imports, Trace, digest, signature, split
 from harness.errors import GoldenError
-from harness.outcomes import Failure, Outcome, render_content
+from harness.files import locked
+from harness.outcomes import Content, Digests, Outcome, render_content
 from harness.project.config import Project
 from harness.session import Session
 
@@ -28,39 +32,41 @@ if TYPE_CHECKING:
 
 @contextmanager
 def cached_executor(usage: Usage, project: Project, session: Session) -> Iterator[Executor]:
-    """It tells `usage` what it reused, and why the rest ran."""
+    """The executor tells `usage` what it reused, and why the rest ran."""
     with ExitStack() as stack:
         try:
-            folder = project.state() / "cache"
+            project.state()
+            folder = store.file_of(project).parent
             folder.mkdir(exist_ok=True)
             since = clock(folder)
         except OSError as error:
             usage.off = f"{error.filename} cannot be written"
             yield stack.enter_context(local_pool(project, session))
         else:
-            yield _Cached(project, session, stack, usage, folder / "digests", since)
+            yield _Cached(project, session, stack, usage, since)
 
 
-class _Cached:
+class _Cached(KeepsCache):
     def __init__(
-        self, project: Project, session: Session, stack: ExitStack, usage: Usage, file: Path, since: int
+        self, project: Project, session: Session, stack: ExitStack, usage: Usage, since: int
     ) -> None:
-        self._project, self._usage, self._file, self._since = project, usage, file, since
-        self._session, self._stack = session, stack
-        now, found = setting(project), store.read(file)
+        self._project, self._session, self._stack = project, session, stack
+        self._usage, self._since, self._file = usage, since, store.file_of(project)
+        self._file_as_read = signature(str(self._file))
+        now, found = setting(project), store.read(self._file)
         self._stored, self._why_all = (Stored(now), found) if isinstance(found, str) else (found, "")
-        stored = self._stored
-        if changed := [name for name in now | stored.setting if now.get(name) != stored.setting.get(name)]:
-            self._stored, self._why_all = Stored(now), f"{changed[0]} changed"
-        self._hashed = dict(self._stored.hashes)
-        self._present = Present(project, self._stored.hashes, since)
-        if change := self._present.change(self._stored.shared):
+        before, self._stored.setting = self._stored.setting, now
+        self._hashes_as_read = dict(self._stored.hashes)
+        self._files = self._look()
+        if changed := [name for name in now | before if now.get(name) != before.get(name)]:
+            self._forget(f"{changed[0]} changed")
+        elif change := self._files.change(self._stored.shared):
             self._forget(change)
         self._commands = digest(project.commands)
-        known = self._stored.catalogs
-        is_current = known and self._commands in known and not self._present.change(stored.catalog_facts)
-        self._known = catalogs.from_json(known[self._commands]) if known and is_current else None
-        # Started now, it imports the families while the pins are read.
+        known = (self._stored.catalogs or {}).get(self._commands)
+        is_current = known and not self._files.change(self._stored.catalog_facts)
+        self._known = catalogs.from_json(known) if known and is_current else None
+        # Started now, the pool imports the families while the pins are read.
         self._pool = None if self._known else self._start()
 
     def catalogs(self) -> Mapping[str, Catalog]:
@@ -70,149 +76,162 @@ class _Cached:
         return self._pool.catalogs()
 
     def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
-        if self._pool and self._pool.imports().effects != self._stored.effects:
+        if self._pool and self._stored.effects not in ("", self._pool.imports().effects):
             self._forget("what runs when the families are imported changed")
-        by_family: dict[str, list[Task]] = defaultdict(list)
+        waiting: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
-            by_family[task.family].append(task)
-        entries: dict[str, CacheEntry] = {}
-        reusable: dict[str, list[list[Outcome]]] = {}
-        while by_family:
-            missed = []
-            for name, members in by_family.items():
-                entries[name], why = self._entry(self._families[name], mode)
-                by_family[name], reusable[name] = [], []
-                for task in members:
-                    if outcomes := self._reused(task, entries[name]):
-                        by_family[name].append(task)
-                        reusable[name].append(outcomes)
-                    else:
-                        missed.append(task)
-                        self._usage.ran.setdefault(name, why or self._why_case(task, entries[name]))
-            if not missed:
-                break
-            yield from self._emit(missed, mode, entries)
-            # An emitter may have written what a reused family reads.
-            self._present = Present(self._project, self._stored.hashes, self._since)
-            by_family = {
-                n: rest for n, rest in by_family.items() if rest and self._present.change(entries[n].facts)
-            }
-        for outcomes in (outcomes for each in reusable.values() for outcomes in each):
-            self._usage.reused += len(outcomes)
-            yield outcomes
+            waiting[task.family].append(task)
+        emitted: dict[str, CacheEntry] = {}
+        while missed := self._misses(waiting, mode):
+            self._usage.ran |= missed
+            emitted |= {name: CacheEntry(self._declaration(name, mode)) for name in missed}
+            yield from self._emit([task for name in missed for task in waiting.pop(name)], mode, emitted)
+            self._files = self._look()  # An emitter may have written a file that a waiting family reads.
+        for task in (task for members in waiting.values() for task in members):
+            self._usage.reused += len(task.pinned)
+            yield list(_reused(task, self._stored.families[task.family]))
         with suppress(OSError):  # A full disk changes no verdict.
-            self._save({name: entries[name] for name in self._usage.ran})
+            self._save(emitted)
 
     @cached_property
     def _families(self) -> Mapping[str, Description]:
         return next(iter(self.catalogs().values())).families
 
+    def _look(self) -> FileState:
+        return FileState(self._project, self._stored.hashes, self._since)
+
     def _start(self) -> "Pool":
-        return self._stack.enter_context(local_pool(self._project, self._session, watching=True))
+        pool = local_pool(self._project, self._session, watching=Watching.EVERYTHING)
+        return self._stack.enter_context(pool)
 
     def _forget(self, why: str) -> None:
         self._stored = Stored(self._stored.setting, self._stored.hashes, slowest=self._stored.slowest)
         self._why_all = self._why_all or why
 
-    def _entry(self, family: Description, mode: Mode) -> tuple[CacheEntry, str]:
-        """The family's entry, or an empty one and why."""
-        table = [command for command in self._project.commands if command.name == family.name]
-        declaration = digest([table, sorted(mode.without_engines.intersection(family.engines))])
-        entry = self._stored.families.pop(family.name, None)
-        if not entry:
-            return CacheEntry(declaration), self._why_all or "it is not cached yet"
-        if entry.declaration != declaration:
-            return CacheEntry(declaration), "its [[command]] or its choice of engines changed"
-        if change := self._present.change(entry.facts):
-            return CacheEntry(declaration), change
-        self._stored.families[family.name] = entry
-        return entry, ""
+    def _declaration(self, name: str, mode: Mode) -> str:
+        table = [command for command in self._project.commands if command.name == name]
+        return digest([table, sorted(mode.without_engines.intersection(self._families[name].engines))])
 
-    def _reused(self, task: Task, entry: CacheEntry) -> list[Outcome] | None:
-        """Only what matches its pin, so that a failure always has its text."""
-        outcomes = []
-        for name in self._families[task.family].outputs:
-            output, pinned = ids.output_id(task.id, name), task.pinned.get(name)
-            if not pinned or entry.cases.get(output) != render_content(pinned):
-                return None
-            outcomes.append(Outcome(output, pinned))
-        return outcomes
+    def _misses(self, waiting: Mapping[str, list[Task]], mode: Mode) -> dict[str, str]:
+        """The families that must be emitted, each with the reason."""
+        missed = {name: why for name, tasks in waiting.items() if (why := self._why_not(name, tasks, mode))}
+        # Families that use one cache folder can read each other's files there, so they run together.
+        sharers = [name for name, entry in self._stored.families.items() if entry.shares_caches]
+        moved = [name for name in sharers if name in missed or name not in self._families]
+        if self._pool:
+            moved += [name for name, trace in self._pool.traces.items() if trace.shares_caches]
+        for name in waiting.keys() & sharers if moved else ():
+            missed.setdefault(name, f"it shares a compiler's cache folder with {moved[0]}")
+        return {name: missed[name] for name in waiting if name in missed}
 
-    def _why_case(self, task: Task, entry: CacheEntry) -> str:
-        outputs = self._families[task.family].outputs
-        is_known = all(ids.output_id(task.id, name) in entry.cases for name in outputs)
-        return f"{task.id} " + ("does not match its pin" if is_known else "failed last time, or did not run")
+    def _why_not(self, name: str, tasks: list[Task], mode: Mode) -> str:
+        """Why the family cannot be reused. Every case must pass, so that a failure has its text."""
+        if not (entry := self._stored.families.get(name)):
+            if case := self._stored.evicted.get(name):
+                return f"a run without the cache gave another result for {case}"
+            return self._why_all or "it is not cached yet"
+        if entry.declaration != self._declaration(name, mode):
+            return "its [[command]] or its choice of engines changed"
+        if change := self._files.change(entry.facts):
+            return change
+        for task in tasks:
+            for output in self._families[name].outputs:
+                if not (kept := entry.cases.get(case := ids.output_id(task.id, output))):
+                    return f"{task.id} failed last time, or did not run"
+                pinned = task.pinned.get(output)
+                if not pinned or render_content(pinned) not in (kept, entry.cosmetic.get(case)):
+                    return f"{task.id} does not match its pin"
+        return ""
 
     def _emit(
         self, tasks: list[Task], mode: Mode, entries: Mapping[str, CacheEntry]
     ) -> Iterator[list[Outcome]]:
         if not self._pool:
             self._pool = self._start()
-            if self._pool.catalogs() != self._known:
+            try:
+                if self._pool.catalogs() != self._known:
+                    raise GoldenError("the families changed while the check was starting. Run it again.")
+            except GoldenError:
                 self._file.unlink(missing_ok=True)
-                raise GoldenError("the families changed while the check was starting. Run it again.")
+                raise
         if self._session.jobs > 1:  # A slow case that started last would leave the other cores idle.
             tasks.sort(key=lambda task: -self._stored.slowest.get(task.family, 0))
+        by_id = {task.id: task for task in tasks}
         for outcomes in self._pool.run(tasks, mode):
             for outcome in outcomes:
-                cases = entries[ids.family_of(outcome.id)].cases
-                if isinstance(outcome.content, Failure) or outcome.violations:
-                    cases.pop(outcome.id, None)
-                else:
-                    cases[outcome.id] = render_content(outcome.content)
+                case, _, output = outcome.id.partition("#")
+                task = by_id[case]
+                _remember(outcome, task.pinned.get(output), entries[task.family])
             yield outcomes
 
     def _save(self, emitted: Mapping[str, CacheEntry]) -> None:
-        stored = self._stored
-        if self._pool:
-            imports, present = self._pool.imports(), Present(self._project, stored.hashes, self._since)
-            if stored.effects not in ("", imports.effects):  # An edit came after the cache was read.
-                self._file.unlink(missing_ok=True)
-                return
-            try:
-                stored.shared |= present.settled(imports.shared.facts)
-            except Unsteady as why:
-                self._usage.not_kept |= dict.fromkeys(emitted, str(why))
-                return
-            stored.effects = imports.effects
-            self._keep_catalogs(imports, present)
-            for name, entry in emitted.items():
-                stored.families.pop(name, None)
-                if why_not := self._complete(name, entry, self._pool.traces[name], imports, present):
-                    self._usage.not_kept[name] = why_not
-                else:
-                    stored.families[name] = entry
-            stored.families = {name: e for name, e in stored.families.items() if name in self._families}
-            earlier = stored.slowest.keys() & self._families.keys() - emitted.keys()
-            stored.slowest = {name: stored.slowest[name] for name in earlier} | self._pool.slowest
-            groups = (stored.shared, stored.catalog_facts, *(e.facts for e in stored.families.values()))
-            used = {split(question)[1] for group in groups for question in group}
-            stored.hashes = {path: known for path, known in stored.hashes.items() if path in used}
-        if self._pool or stored.hashes != self._hashed:
-            store.write(self._file, stored)
-
-    def _keep_catalogs(self, imports: Imports, present: Present) -> None:
-        self._stored.catalogs, seen = None, dict(imports.catalog)
-        if imports.shared.unseen:
+        if not self._pool and self._stored.hashes == self._hashes_as_read:
             return
-        with suppress(Unsteady):
-            self._stored.catalog_facts = present.settled(seen)
-            self._stored.catalogs = {self._commands: catalogs.to_json(self.catalogs())}
+        is_sound = not self._pool or self._update(self._pool, emitted)
+        with locked(self._file.parent):
+            # Writing over another run's file could bring back an entry that it has evicted.
+            is_ours = signature(str(self._file)) == self._file_as_read
+            if self._pool:
+                self._file.unlink(missing_ok=True)
+            if is_sound and is_ours:
+                store.write(self._file, self._stored)
 
-    def _complete(
-        self, name: str, entry: CacheEntry, trace: Trace, imports: Imports, present: Present
-    ) -> str:
-        """Gives the entry its facts, or says why it cannot be kept."""
-        if trace.unseen:
-            return f"it {trace.unseen}"
-        if imports.shared.unseen:
-            return f"importing the families {imports.shared.unseen}"
-        trace.add(Trace(imports.own[name]))
+    def _update(self, pool: "Pool", emitted: Mapping[str, CacheEntry]) -> bool:
+        """Replaces the entries of the families that ran. Returns False if nothing may be kept."""
+        stored, imports, files = self._stored, pool.imports(), self._look()
+        if stored.effects not in ("", imports.effects):  # An edit came after the cache was read.
+            return False
         try:
-            facts = present.settled(trace.facts)
+            if imports.shared.unseen:
+                raise Unsteady(f"importing the families {imports.shared.unseen}")
+            stored.shared |= files.settled(imports.shared.facts)
         except Unsteady as why:
-            return str(why)
-        if any(entry.facts.get(question, answer) != answer for question, answer in facts.items()):
-            return "what it uses changed during the run"
-        entry.facts |= facts
-        return ""
+            self._usage.not_kept |= dict.fromkeys(emitted, str(why))
+            self._forget("")
+            self._stored.slowest |= pool.slowest
+            return True
+        stored.effects, stored.catalogs = imports.effects, None
+        with suppress(Unsteady):
+            stored.catalog_facts = files.settled(imports.catalog)
+            stored.catalogs = {self._commands: catalogs.to_json(self.catalogs())}
+        for name, entry in emitted.items():
+            stored.families.pop(name, None)
+            stored.evicted.pop(name, None)
+            try:
+                entry.facts = _settled(pool.traces[name], name, imports, files)
+            except Unsteady as why:
+                self._usage.not_kept[name] = str(why)
+            else:
+                entry.shares_caches, stored.families[name] = pool.traces[name].shares_caches, entry
+        stored.families = {name: entry for name, entry in stored.families.items() if name in self._families}
+        earlier = stored.slowest.keys() & self._families.keys() - emitted.keys()
+        stored.slowest = {name: stored.slowest[name] for name in earlier} | pool.slowest
+        groups = (stored.shared, stored.catalog_facts, *(entry.facts for entry in stored.families.values()))
+        used = {split(question)[1] for group in groups for question in group}
+        stored.hashes = {path: known for path, known in stored.hashes.items() if path in used}
+        return True
+
+
+def _remember(outcome: Outcome, pinned: Content | None, entry: CacheEntry) -> None:
+    if spelled := store.spelled(outcome):
+        entry.cases[outcome.id] = spelled
+        # A worker keeps the text of every output that fails.
+        is_cosmetic = (
+            isinstance(outcome.content, Digests) and outcome.content != pinned and not outcome.artifact
+        )
+        if pinned and is_cosmetic:
+            entry.cosmetic[outcome.id] = render_content(pinned)
+
+
+def _reused(task: Task, entry: CacheEntry) -> Iterator[Outcome]:
+    for output, pinned in task.pinned.items():
+        case = ids.output_id(task.id, output)
+        yield Outcome(case, Digests(*entry.cases[case].split()) if case in entry.cosmetic else pinned)
+
+
+def _settled(trace: Trace, family: str, imports: Imports, files: FileState) -> dict[str, str]:
+    """The facts of a family's entry. Raises Unsteady if it cannot have one."""
+    if trace.unseen:
+        raise Unsteady(f"it {trace.unseen}")
+    trace.add(Trace(imports.own[family]))
+    return files.settled(trace.facts)

@@ -18,7 +18,7 @@ FAMILIES = "families"
 def prepare(project: Project) -> None:
     """Makes the project importable, from its sources as they are now."""
     _distrust_bytecode()
-    # The folder comes last, so that a family in `copy.py` hides nothing.
+    # The folder comes last, so that a family module named `copy.py` does not hide the standard one.
     sys.path[:] = [*map(str, project.pythonpath), *sys.path, str(project.families)]
 
 
@@ -35,7 +35,8 @@ def _modules(folder: Path, package: str) -> list[tuple[Path, str]]:
         if path.suffix == ".py":
             found.append((path, f"{package}.{path.stem}"))
         elif path.is_dir() and not (path / "pyvenv.cfg").exists():
-            found += [(path / "__init__.py", f"{package}.{path.name}")] * (path / "__init__.py").exists()
+            if (path / "__init__.py").exists():
+                found.append((path / "__init__.py", f"{package}.{path.name}"))
             found += _modules(path, f"{package}.{path.name}")
     return found
 

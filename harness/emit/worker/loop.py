@@ -96,7 +96,10 @@ class Worker:
         except Refused as refusal:
             return Refusal(str(refusal))
         except BaseException as error:
-            return self._failure(error)
+            failure = self._failure(error)
+        if WATCH.steps_aside(failure.message + failure.detail):
+            return self._emit(loaded, engine, task, mode)
+        return failure
 
     def _outcome(self, loaded: Loaded, task: Task, mode: Mode, name: str, given: Given) -> Outcome:
         output, kind, pinned = ids.output_id(task.id, name), loaded.kinds[name], task.pinned.get(name)

@@ -1,4 +1,4 @@
-"""Asking an emitter something while the families are found. The launcher must not emit, so a child does."""
+"""Calling an emitter while the families are being found. The launcher must never emit, so a child does."""
 
 import os
 import pickle
@@ -10,17 +10,21 @@ from harness.emit.worker.trace.watch import WATCH
 
 def in_child(work: Callable[[], int]) -> int | None:
     """None if the child crashed or hung. What it read counts as read by the import."""
+    WATCH.detach()
     with WATCH.paused(), tempfile.TemporaryFile() as answer:
         if not (child := os.fork()):
             try:
                 WATCH.restart()
-                answer.write(pickle.dumps((work(), WATCH.news())))
+                found = work()
+                WATCH.detach()
+                answer.write(pickle.dumps((found, WATCH.news())))
                 answer.flush()
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
         answer.seek(0)
         written = answer.read()
+    WATCH.attach_again()
     if not written:
         WATCH.unseen("crashes or hangs in an emitter")
         return None

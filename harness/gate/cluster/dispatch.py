@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from harness.emit import environment
 from harness.emit.emission import OpenExecutor, local_pool
-from harness.emit.protocol import Catalog, Executor, Mode, Task
+from harness.emit.protocol import Catalog, Executor, Mode, Task, Watching
 from harness.emit.worker.trace import facts
 from harness.errors import GoldenError
 from harness.gate.cluster import sources
@@ -34,7 +34,7 @@ _LARGEST_BATCH = 256
 
 @contextmanager
 def connected(address: str, project: Project) -> Iterator[tuple[Project, OpenExecutor]]:
-    """The project with its compiling handed to the cluster, and what emits there."""
+    """Gives the project, set to compile on the cluster, and the executor that emits there."""
     if not address.strip():  # Dask would start a cluster of its own.
         raise GoldenError("--dask is empty. Give the scheduler's address, as in tcp://HOST:8786.")
     try:
@@ -56,7 +56,7 @@ def connected(address: str, project: Project) -> Iterator[tuple[Project, OpenExe
 class _Cluster:
     def __init__(self, client: Any, project: Project) -> None:
         self.id, self._client, self._project = uuid.uuid4().hex, client, project
-        self._staffed = time.monotonic()
+        self._last_had_workers = time.monotonic()
         with _explained():
             while not (threads := self._threads()):
                 time.sleep(0.2)
@@ -64,9 +64,9 @@ class _Cluster:
 
     @contextmanager
     def opened(self, _: Project, session: Session) -> Iterator[Executor]:
-        """The families are imported here too, to have something to hold each worker's against."""
+        """The families are imported here too, so that each worker's sources can be compared with ours."""
         project, root = self._project, self._project.root
-        with local_pool(project, session, watching=True) as pool:
+        with local_pool(project, session, watching=Watching.PYTHON) as pool:
             self._catalogs, imports = pool.catalogs(), pool.imports()
         names = [*sources.named(project), *sources.read_in(root, [*imports.shared.facts, *imports.catalog])]
         files, imported = sources.of_files(root, names), sources.imported(root, imports)
@@ -117,10 +117,10 @@ class _Cluster:
             self._threads()
 
     def _threads(self) -> int:
-        """Dask would wait for a worker for ever."""
+        """How many threads the cluster has. Fails if it stays empty, where Dask would wait for ever."""
         if threads := sum(self._client.nthreads().values()):
-            self._staffed = time.monotonic()
-        elif time.monotonic() > self._staffed + _NO_WORKER_SECONDS:
+            self._last_had_workers = time.monotonic()
+        elif time.monotonic() > self._last_had_workers + _NO_WORKER_SECONDS:
             raise GoldenError(f"the Dask cluster has had no worker for {_NO_WORKER_SECONDS} s. Start one.")
         return int(threads)
 

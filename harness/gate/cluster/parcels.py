@@ -1,4 +1,4 @@
-"""Outcomes with their texts, which a machine's paths cannot carry to another."""
+"""Outcomes packed with their texts, since a path on one machine means nothing on another."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

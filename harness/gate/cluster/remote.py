@@ -13,14 +13,14 @@ from typing import Any
 from distributed import get_worker
 
 from harness.emit.pool import Pool, local_executor
-from harness.emit.protocol import Mode, Task
+from harness.emit.protocol import Mode, Task, Watching
 from harness.gate.cluster import sources
 from harness.gate.cluster.parcels import Parcel
 from harness.gate.cluster.sources import Sources
 from harness.llvm.toolchains.compilers import Compilers
 from harness.project import config
 
-_IDLE_SECONDS = 60  # After which the processes of a coordinator that vanished are ended.
+_IDLE_SECONDS = 60  # A run's processes end after this long unused, in case its coordinator has died.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ class _Site:
             # Dask clears its own folder after a worker is killed.
             folder = tempfile.TemporaryDirectory(dir=get_worker().local_directory, ignore_cleanup_errors=True)
             scratch = Path(self._stack.enter_context(folder)).resolve()
-            pool = self._stack.enter_context(local_executor(self.project, scratch, 1, watching=True))
+            pool = self._stack.enter_context(
+                local_executor(self.project, scratch, 1, watching=Watching.PYTHON)
+            )
             theirs = sources.imported(self.project.root, pool.imports())
             sources.require_same(self._order.imported, theirs, self.worker)
             self._pool = pool
@@ -120,7 +122,7 @@ class Batch:
 
 
 def emit(order: Order, batch: Batch) -> tuple[Parcel, Sources, str]:
-    """The outcomes, the project's files that were read for them, and who answers."""
+    """Returns the outcomes, the project's files that were read for them, and this worker's address."""
     with _site(order) as site:
         pool, root = site.pool(), site.project.root
         pool.traces.clear()

@@ -60,12 +60,12 @@ def imported(root: Path, imports: Imports) -> Sources:
     """The family modules and their `inputs`, all that they import, and this package."""
     questions = {*imports.shared.facts, *imports.catalog, *(q for own in imports.own.values() for q in own)}
     found = dict(of_files(root, read_in(root, questions)))
+    for module in PACKAGE.rglob("*.py"):
+        found[f"harness/{module.relative_to(PACKAGE)}, as installed"] = facts.content(str(module))
     for kind, path in map(facts.split, questions):
         _, is_installed, name = path.rpartition("-packages/")
-        if kind == "file" and path.startswith(_PACKAGE):
-            found[f"harness/{path.removeprefix(_PACKAGE)}, as installed"] = facts.content(path)
         # An installer's hooks hold the machine's own paths.
-        elif kind == "file" and is_installed and not name.startswith("_") and not name.endswith(".pth"):
+        if kind == "file" and is_installed and not name.startswith("_") and not name.endswith(".pth"):
             found[f"{name}, as installed"] = facts.content(path)
     return found
 

@@ -1,7 +1,9 @@
 """The part of a family's module that could affect other families when it is imported.
 
-Definitions, constants and `@family` cannot. Any other statement or call might, as
-`compiler.LEVEL = 3` does, and so might every top-level name that it reaches.
+Only a short list cannot: imports, plain functions, `@family`, and constants built from the module's
+own constants. Any other statement might, as `compiler.LEVEL = 3` does. So might any expression that
+names another module's object, since even reading it can run code or use up an iterator. The
+definitions that such a statement names count with it.
 """
 
 import ast
@@ -12,7 +14,6 @@ from harness.emit.worker.trace.facts import digest
 _HARMLESS = frozenset("dict enumerate float frozenset int len list range set str tuple zip".split())
 _DECLARING = frozenset({"family", "Command", "Scrub"})
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
-_OPERATIONS = (ast.Call, ast.BinOp, ast.comprehension, ast.Starred, ast.Subscript)
 _REFLECTING = frozenset({"globals", "locals", "vars", "eval", "exec"})
 
 
@@ -46,7 +47,7 @@ def effects(module: ast.Module) -> str:
 
 
 def _foreign(module: ast.Module) -> set[str]:
-    """Names that may stand for another module's objects, on which even an operator can have an effect."""
+    """The names that may stand for another module's objects."""
     found: set[str] = set()
     for statement in module.body:
         if not (isinstance(statement, _DEFINITIONS) or _is_from_harness(statement)):
@@ -61,7 +62,9 @@ def _foreign(module: ast.Module) -> set[str]:
 
 
 def _is_from_harness(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.ImportFrom) and statement.module == "harness" and not statement.level
+    if not isinstance(statement, ast.ImportFrom) or statement.level:
+        return False
+    return statement.module in ("harness", "harness.invariants")
 
 
 def _bound(statement: ast.stmt) -> list[str]:
@@ -101,8 +104,6 @@ def _effective(statement: ast.stmt, harmless: frozenset[str], foreign: set[str])
 def _acts(node: ast.AST, harmless: frozenset[str], foreign: set[str]) -> bool:
     if isinstance(node, ast.Call) and not (isinstance(node.func, ast.Name) and node.func.id in harmless):
         return True
-    if isinstance(node, _OPERATIONS):
-        return "*" in foreign or any(
-            isinstance(each, ast.Name) and each.id in foreign for each in ast.walk(node)
-        )
+    if isinstance(node, ast.Name):
+        return isinstance(node.ctx, ast.Load) and ("*" in foreign or node.id in foreign)
     return isinstance(node, ast.NamedExpr)

@@ -1,8 +1,9 @@
-"""What a family can learn from the file system, in a form that can be asked again."""
+"""Facts: what a process learned from the file system, as questions that can be asked again."""
 
 import glob
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,13 @@ ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
 UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
 
 _NEVER_INPUTS = ("__pycache__", ".git", ".golden")
+# Runtimes read these to learn about their own process and the processor, which the cache's key covers.
+_ABOUT_HOST = re.compile(
+    r"/dev/(null|zero|u?random|std(in|out|err)|fd(/\d+)?)"
+    r"|/proc(/(cpuinfo|filesystems|mounts|sys/vm/overcommit_memory))?"
+    r"|/proc/self(/(exe|maps|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
+    r"|/sys/(devices/system/(cpu|node)|fs/(cgroup|selinux)|kernel/mm)(/[-\w/.@]*)?"
+)
 
 
 @dataclass
@@ -25,13 +33,15 @@ class Trace:
     """What a process used."""
 
     facts: Facts = field(default_factory=dict)
-    unseen: str = ""  # The first thing it did whose reads cannot be watched.
+    unseen: str = ""  # The first thing that it did which could not be followed, as in "uses the network".
+    shares_caches: bool = False  # Whether it used a cache folder whose path was fixed at import.
 
     def add(self, other: "Trace") -> None:
         for question, answer in other.facts.items():
             if self.facts.setdefault(question, answer) != answer:
                 self.facts[question] = UNSTEADY
         self.unseen = self.unseen or other.unseen
+        self.shares_caches |= other.shares_caches
 
 
 @dataclass
@@ -53,8 +63,12 @@ def split(question: str) -> tuple[str, str]:
     return kind, path
 
 
+def is_about_host(path: str) -> bool:
+    return bool(_ABOUT_HOST.fullmatch(path)) and "/.." not in path
+
+
 def signature(path: str, follow: bool = True) -> str:
-    """It starts with the ctime, which no program can set, if and only if the path is a regular file."""
+    """What `stat` says. Only a regular file's starts with a digit: its ctime, which no program can set."""
     try:
         found = os.stat(path, follow_symlinks=follow)
     except (OSError, ValueError):
@@ -92,6 +106,18 @@ def names(folder: str) -> list[str]:
         return ["/"]  # No folder holds this name.
 
 
+def _listing(folder: str) -> str:
+    """The kernel gives each entry's type with its name."""
+    try:
+        with os.scandir(folder) as entries:
+            kept = (each for each in entries if each.name not in _NEVER_INPUTS)
+            return digest(
+                [(each.name, each.is_symlink(), each.is_dir(follow_symlinks=False)) for each in kept]
+            )
+    except (OSError, ValueError):
+        return ABSENT
+
+
 def _entries(folder: str) -> str:
     """`scandir` gives each entry's type, size and times with no further call that could be seen."""
     paths = [f"{folder}/{name}" for name in names(folder)]
@@ -117,7 +143,8 @@ def matches(pattern: str) -> list[str]:
     """The files that an entry of `inputs` names. A folder stands for all that is in it."""
     found = []
     for path in glob.glob(pattern, recursive=True, include_hidden=True):
-        found += [path] * os.path.isfile(path)
+        if os.path.isfile(path):
+            found.append(path)
         for folder, folders, files in os.walk(path, followlinks=True):
             folders[:] = [name for name in folders if name not in _NEVER_INPUTS]
             found += [os.path.join(folder, name) for name in files]
@@ -135,7 +162,7 @@ _ASK: dict[str, Callable[[str], str]] = {
     "stat": signature,
     "lstat": lambda path: signature(path, False),
     "type": _type,
-    "list": lambda path: digest(names(path)),
+    "list": _listing,
     "scan": _entries,
     "inputs": lambda pattern: digest(found) if (found := matches(pattern)) else ABSENT,
     "families": _family_modules,

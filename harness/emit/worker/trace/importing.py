@@ -1,4 +1,8 @@
-"""Watching the import of the families, and telling what is one family's from what all share."""
+"""Watching the import of the families.
+
+All are imported into one process, so whatever runs then counts for every family. The exception is a
+family module: it counts only for its own families, apart from the statements that effects.py finds.
+"""
 
 import ast
 import glob
@@ -6,7 +10,7 @@ import os
 import site
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -27,9 +31,11 @@ def start(scratch: Path, folder: Path) -> None:
     WATCH.start(str(scratch))
     with WATCH.paused():
         for path in _loaded_already():
-            WATCH.note("file", path)
-            if path.endswith(".so"):
-                WATCH.unseen(f"uses the native module {path}")
+            WATCH.note("stat" if is_stdlib(path) else "file", path)
+            if path.endswith(".so") and not is_stdlib(path):
+                WATCH.leave_python(f"uses the native module {path}")
+        for path in _mapped_libraries():
+            WATCH.note("stat", path)
         for place in (*site.getsitepackages(), site.getusersitepackages()):
             WATCH.note("list", place)  # Every installed package, with its version.
             for hook in Path(place).glob("*.pth"):
@@ -43,8 +49,8 @@ def start(scratch: Path, folder: Path) -> None:
         if self.name == WATCH.loading and self.path != str(folder / "__init__.py"):
             _execute_family_module(self, module)
             return
-        if not is_stdlib(self.path):
-            WATCH.note("file", self.path)  # Its bytecode may be all that is opened.
+        # Its bytecode may be all that is opened. The standard library is too large to hash.
+        WATCH.note("stat" if is_stdlib(self.path) else "file", self.path)
         # Importing `xml.dom` gives `xml` a name that any family could come to rely on.
         if not is_stdlib(self.path) or "." in self.name:
             _order.append((self.path, ""))
@@ -54,11 +60,19 @@ def start(scratch: Path, folder: Path) -> None:
 
 
 def _loaded_already() -> Iterator[str]:
-    yield from (sys.executable, f"{sys.prefix}/pyvenv.cfg")
+    """The harness's own files are left out, since the cache's key covers them."""
+    yield f"{sys.prefix}/pyvenv.cfg"
     for module in list(sys.modules.values()):
-        if (file := getattr(module, "__file__", None)) and not is_stdlib(file):
+        if (file := getattr(module, "__file__", None)) and not file.startswith(f"{PACKAGE}/"):
             yield file
-    yield from map(str, sorted(PACKAGE.rglob("*.py")))
+
+
+def _mapped_libraries() -> list[str]:
+    """The interpreter, and what the loader gave it before the watch began."""
+    found = {sys.executable}
+    with suppress(OSError), Path("/proc/self/maps").open() as maps:
+        found |= {line[line.find("/") : -1] for line in maps if ".so" in line}
+    return sorted(found)
 
 
 def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None:
@@ -68,7 +82,7 @@ def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None
         tree = ast.parse(loader.get_data(loader.path), loader.path)
 
     class Watched(ModuleType):
-        """Its own functions reach its names directly, so whoever asks here is someone else."""
+        """Records each use from outside. The module's own functions read their globals without this."""
 
         def __getattribute__(self, name: str) -> Any:
             asker = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
@@ -96,6 +110,7 @@ def family_module(name: str) -> Iterator[None]:
 
 
 def finish(root: Path, families: Mapping[str, Family]) -> Imports:
+    WATCH.detach()
     shared = WATCH.news() or Trace()
     own = {}
     with WATCH.paused():

@@ -1,4 +1,8 @@
-"""Watching what a launcher or a worker reads. Audit hooks miss `stat`, so its kin are wrapped."""
+"""Watching what a launcher or a worker uses.
+
+Audit hooks show what Python opens and lists. They miss `stat` and similar calls, so those are wrapped.
+Just before Python starts a process or runs native code, strace is attached to see the rest.
+"""
 
 import functools
 import gc
@@ -7,18 +11,21 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
 
-from harness.emit.worker.trace import facts
-from harness.emit.worker.trace.facts import SPECIAL, UNSTEADY, Trace
+from harness.emit.worker.trace.facts import Trace
+from harness.emit.worker.trace.ledger import Ledger
+from harness.emit.worker.trace.strace import NoStrace, Strace
+from harness.emit.worker.trace.syscalls import SyscallReader
 
-# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH115, PTH118, PTH119, PTH120, PTH123
+# ruff: noqa: PTH100, PTH109, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
 
 _PROCESS = "starts a process"
-_UNSEEN = {
+# Audit events after which Python's hooks no longer see everything.
+_LEAVING_PYTHON = {
     **dict.fromkeys(
         ("os.system", "os.exec", "os.fork", "os.forkpty", "os.spawn", "os.posix_spawn"), _PROCESS
     ),
@@ -38,7 +45,7 @@ def is_stdlib(path: str) -> bool:
     return path.startswith(_STDLIB) and "-packages/" not in path
 
 
-class _Thread(threading.local):
+class _PerThread(threading.local):
     paused = False
 
 
@@ -49,25 +56,32 @@ class Watch:
         self.started = False
         self.loading = ""  # The family module that discovery is importing.
         self.inspections = 0  # How often a compiler has looked at its caller's frame while that loads.
-        self._all, self._new = Trace(), Trace()
-        self._written: set[str] = set()
-        self._scratch = ""
-        self._thread = _Thread()
+        self.strace_path: str | None = None  # The PATH on which to look for strace, if it is to be used.
+        self.common = ""  # The launcher's cache folders.
+        self._scratch, self._ledger = "", Ledger("")
+        self._thread, self._attaching = _PerThread(), threading.Lock()
+        self._native = ""  # Why native code may run at any time, in this process and in its forks.
+        self._has_tried = False  # To attach strace.
+        self._strace: Strace | None = None
+        self._reader: SyscallReader | None = None
 
     def start(self, scratch: str) -> None:
         """Nothing under `scratch` counts, since it is empty when a run starts."""
-        self.started, self._scratch = True, scratch + "/"
-        handlers: dict[str, Callable[..., None]] = {
+        self.started, self._scratch, self._ledger = True, scratch, Ledger(scratch)
+        handlers: dict[str, Callable[..., str | None]] = {
             "open": self._opened,
             "import": self._imported,
             "os.listdir": functools.partial(self._listed, "list"),
             "os.scandir": functools.partial(self._listed, "scan"),
             "os.rename": self._moved,
             "os.link": self._moved,
+            "os.symlink": lambda to, link, at: self._ledger.linked(os.fsdecode(to), _absolute(link, at)),
+            **dict.fromkeys(("os.mkdir", "os.remove", "os.rmdir"), self._made_or_removed),
             "subprocess.Popen": self._started,
-            "ctypes.dlopen": lambda name: self.unseen(f"loads {name}") if name else None,
+            "ctypes.dlopen": lambda name: self.leave_python(f"loads {name}") if name else None,
         }
-        handlers |= {event: functools.partial(self.unseen, what) for event, what in _UNSEEN.items()}
+        for event, what in _LEAVING_PYTHON.items():
+            handlers[event] = functools.partial(self.leave_python, what)
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
@@ -78,7 +92,7 @@ class Watch:
 
         import _posixsubprocess
 
-        calls: dict[Any, Callable[..., None]] = {
+        calls: dict[Any, Callable[..., str | None]] = {
             os.stat: self._examined,
             os.fstat: self._examined,
             os.access: self._examined,
@@ -86,8 +100,8 @@ class Watch:
             os.lstat: functools.partial(self._examined, follow_symlinks=False),
             os.readlink: functools.partial(self._examined, follow_symlinks=False),
             os.open: self._opened_descriptor,
-            os.statvfs: functools.partial(self.unseen, "asks about a file system"),
-            _posixsubprocess.fork_exec: functools.partial(self.unseen, _PROCESS),
+            os.statvfs: lambda *_: self.unseen("asks about a file system"),
+            _posixsubprocess.fork_exec: functools.partial(self.leave_python, _PROCESS),
         }
         _replace([_Wrapped(call, functools.partial(self._handle, seen)) for call, seen in calls.items()])
         sys.addaudithook(audit)
@@ -96,56 +110,96 @@ class Watch:
 
         def find_spec(finder: FileFinder, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
             self.find_spec(name, [finder.path])  # A plugin search asks a finder itself.
-            return find(finder, name, target)
+            with self.paused():  # Its listing would make every new file in the folder a change.
+                return find(finder, name, target)
 
         FileFinder.find_spec = find_spec  # type: ignore[method-assign, assignment]
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """What this thread does inside is the harness's own, and is not recorded."""
         before, self._thread.paused = self._thread.paused, True
+        if self._strace and not before:
+            self._strace.mark("pause")
         try:
             yield
         finally:
             self._thread.paused = before
+            if self._strace and not before:
+                self._strace.mark("resume")
 
     def restart(self) -> None:
-        """In a new worker, whose launcher has reported the imports."""
-        self._all, self._new, self._thread.paused = Trace(), Trace(), False
+        """Starts a new record, in a fork of the launcher or once the families are imported."""
+        if self.started:
+            self.detach()
+            self._ledger, self._thread.paused = Ledger(self._scratch, self.common), False
+            self.attach_again()
 
     def news(self) -> Trace | None:
         """What has been used since the last call."""
-        if not (self._new.facts or self._new.unseen):
-            return None
-        if self._all.unseen:
-            with self.paused(), suppress(OSError), open("/proc/self/maps") as maps:
-                for path in sorted({line[line.find("/") : -1] for line in maps if ".so" in line}):
-                    self.note("file", path)
-        new, self._new = self._new, Trace()
-        return new
+        self._read_log()
+        return self._ledger.news()
+
+    def leave_python(self, what: str, *_: object) -> None:
+        """Call it before anything runs that Python's hooks cannot follow."""
+        with self.paused(), self._attaching:
+            if not what.startswith("starts "):  # A fork inherits loaded code, but no child process.
+                self._native = self._native or what
+            if self._has_tried:
+                return
+            self._has_tried = True
+            try:
+                if self.strace_path is None:
+                    raise NoStrace("strace is not in use")
+                self._strace = Strace(self.strace_path, self._scratch)
+            except NoStrace as why:
+                self.unseen(f"{what}, and {why}")
+                return
+            self._reader = SyscallReader(
+                self._ledger.for_strace(), os.listdir("/proc/self/task"), os.getcwd()
+            )
+
+    def detach(self) -> None:
+        """Stops strace. A launcher does so before it forks, since each fork attaches its own."""
+        self._read_log()
+        if self._reader and self._reader.has_children:
+            self.unseen("leaves a process running")
+        strace, self._strace, self._reader, self._has_tried = self._strace, None, None, False
+        if strace:
+            with self.paused():
+                strace.detach()
+
+    def attach_again(self) -> None:
+        if self._native:
+            self.leave_python(self._native)
+
+    def steps_aside(self, complaint: str) -> bool:
+        """Stops strace for good if a program failed because of it, as one built with LeakSanitizer does."""
+        if not (self._strace and "ptrace" in complaint):
+            return False
+        self.unseen("runs a program that does not work under strace")
+        self.detach()
+        self._has_tried = True
+        return True
 
     def record(self, question: str, answer: str) -> None:
-        if (known := self._all.facts.get(question)) != answer and known != UNSTEADY:
-            self._all.facts[question] = self._new.facts[question] = UNSTEADY if known else answer
+        self._ledger.record(question, answer)
 
-    def unseen(self, what: str, *_: object) -> None:
-        if not self._all.unseen:
-            self._all.unseen = self._new.unseen = what
+    def unseen(self, what: str) -> None:
+        self._ledger.unseen(what)
 
     def note(self, kind: str, path: str) -> None:
-        with self.paused():
-            real = os.path.realpath(path) if self._written or path.startswith(self._scratch) else path
-            if real in self._written or f"{real}/".startswith(self._scratch) or "/__pycache__" in real:
-                return
-            if path.startswith(self._scratch):
-                if kind == "lstat":
-                    return
-                path = real  # A link that leads out.
-            answer = facts.ask(f"{kind} {path}")
-        if path.startswith(("/proc/", "/sys/")) or (kind == "file" and answer == SPECIAL):
-            if path != os.devnull:
-                self.unseen(f"reads {path}")
-        else:
-            self.record(f"{kind} {path}", answer)
+        if "/__pycache__" not in path:  # The source that bytecode stands for is recorded instead.
+            with self.paused():
+                self._ledger.note(kind, path)
+
+    def _read_log(self) -> None:
+        if self._strace and self._reader:
+            with self.paused():
+                try:
+                    self._reader.read(self._strace.lines())
+                except (NoStrace, OSError, ValueError) as error:
+                    self.unseen(f"could not be watched: {error}")
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the first finder, it notes each place where a module of this name could appear."""
@@ -155,64 +209,73 @@ class Watch:
                     self.note("module", f"{folder}/{name.rpartition('.')[2]}")
 
     def _handle(
-        self, handler: Callable[..., None], arguments: tuple[Any, ...], named: dict[str, Any]
+        self, handler: Callable[..., str | None], arguments: tuple[Any, ...], named: dict[str, Any]
     ) -> None:
+        """A handler returns the path of a call that it has fully recorded, for strace's reader to skip."""
         if self._thread.paused:
             return
-        # The import system's own listings would make every new file in the project a change.
-        caller = sys._getframe(1).f_back
-        if caller and _stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr"):
-            return
+        caller, explained = sys._getframe(1).f_back, None
+        # The import system's own looks at files are covered by the facts about modules.
+        is_covered = caller and _stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr")
         with self.paused():
             try:
-                handler(*arguments, **named)
+                if not is_covered:
+                    explained = handler(*arguments, **named)
+                elif self._strace and handler == self._examined:
+                    explained = _absolute(arguments[0])
             except Exception as error:  # The call itself is about to fail, or this watch has a gap.
                 self.unseen(f"makes a call that cannot be followed ({type(error).__name__})")
+        if explained and self._strace:
+            self._strace.mark(f"resume{explained}")
 
-    def _opened(self, path: Any, mode: str | None, flags: int) -> None:
-        if mode is not None and not isinstance(path, int):  # The wrapper of `os.open` knows more.
-            self._opened_descriptor(path, flags)
+    def _opened(self, path: Any, mode: str | None, flags: int) -> str | None:
+        if mode is None or isinstance(path, int):  # The wrapper of `os.open` has seen it, and knows more.
+            return None
+        return self._opened_descriptor(path, flags)
 
-    def _opened_descriptor(self, path: Any, flags: int, mode: int = 0, dir_fd: int | None = None) -> None:
+    def _opened_descriptor(
+        self, path: Any, flags: int, mode: int = 0, dir_fd: int | None = None
+    ) -> str | None:
         path = _absolute(path, dir_fd)
         if flags & os.O_CREAT:
             self.note("type", os.path.dirname(path))
         if flags & os.O_TRUNC or (flags & os.O_EXCL and not os.path.lexists(path)):
-            self._written.add(os.path.realpath(path))
-        elif flags & os.O_ACCMODE != os.O_WRONLY or flags & os.O_EXCL:
+            self._ledger.wrote(path)
+            return None  # strace's reader must see the write too, in its order.
+        if flags & os.O_ACCMODE != os.O_WRONLY or flags & os.O_EXCL:
             self.note("file", path)
+        return str(path)
 
     def _examined(
         self, path: Any, mode: int = 0, dir_fd: int | None = None, follow_symlinks: bool = True, **_: object
-    ) -> None:
+    ) -> str:
         if (path := _absolute(path, dir_fd)).startswith("/"):  # Not a pipe's descriptor.
             self.note("type" if _wants_only_the_type() else "stat" if follow_symlinks else "lstat", path)
+        return str(path)
 
     def _listed(self, kind: str, path: Any) -> None:
         self.note(kind, _absolute("." if path is None else path))
 
+    def _made_or_removed(self, path: Any, *rest: int) -> None:
+        """Whether the call fails tells its caller whether the path exists."""
+        self.note("type", _absolute(path, rest[-1]))
+
     def _moved(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
-        source = _absolute(source, source_folder)
-        self.note("file", source)
-        if os.path.isdir(source) and not source.startswith(self._scratch):
-            self.unseen(f"moves the folder {source}")
-        self._written.add(os.path.realpath(_absolute(target, target_folder)))
+        if "/__pycache__" not in (source := _absolute(source, source_folder)):
+            self._ledger.moved(source, _absolute(target, target_folder), "file")
 
     def _imported(self, name: str, file: str | None, *_: object) -> None:
         if file and (not is_stdlib(file) or name in _READING_EXTENSIONS):  # Only an extension has a file.
-            self.unseen(f"uses the native module {name}")
+            self.leave_python(f"uses the native module {name}")
+        elif file:
+            self.note("stat", file)
 
     def _started(self, program: Any, argv: Any, folder: Any, environment: Any) -> None:
-        program = os.fsdecode(program)
-        self.unseen(f"starts {os.path.basename(program)}")
-        for word in argv[1:] if isinstance(argv, list | tuple) else ():  # Such as a script.
-            if os.path.isfile(path := os.path.join(_absolute(folder or "."), os.fsdecode(word))):
-                self.note("file", path)
-        for place in [""] if "/" in program else os.get_exec_path(environment):
-            path = os.path.join(_absolute(folder or "."), place, program)
-            self.note("file", path)
-            if os.path.isfile(path) and os.access(path, os.X_OK):
-                break
+        self.leave_python(f"starts {os.path.basename(os.fsdecode(program))}")
+        if not self._strace:  # Dask still compares the program and its script between machines.
+            for word in argv if isinstance(argv, list | tuple) else [program]:
+                if os.path.isfile(path := os.path.join(_absolute(folder or "."), os.fsdecode(word))):
+                    self.note("file", path)
 
 
 def _is_inspection(frame: FrameType) -> bool:
