@@ -23,7 +23,6 @@ SLOW_COMMAND = """[[command]]
 name = "slow"
 run = ["sh", "slow.sh", "{{n}}"]
 params = {{ n = {points} }}
-inputs = ["slow.sh"]
 """
 SLOW_SCRIPT = (
     'sleep 0.5\nprintf "define i32 @f(i32 %%x) {\\n  %%y = add nsw i32 %%x, $1\\n  ret i32 %%y\\n}\\n"\n'

@@ -87,7 +87,7 @@ class FileState:
 
     def _subject(self, question: str) -> str:
         kind, path = facts.split(question)
-        path = path.removeprefix(f"{self._project.root}/")
+        path = path.removeprefix(f"{self._project.root}/").removeprefix("./")
         return {
             "module": f"the module {path}",
             "inputs": f"the set of files that the input {path} names",

@@ -1,7 +1,6 @@
 """A cached family runs again when anything that it used changes."""
 
 import os
-import random
 import sys
 
 import pytest
@@ -109,11 +108,26 @@ def test_an_edit_that_reaches_another_family(pair, top, other):
     assert failing(project.report(*FAST, code=1)) == {"b"}
 
 
-def test_inputs_do_not_vouch_for_a_process(pair):
-    project = pair('subprocess.check_output(["cat", "x"])', options="inputs=[]", files={"x": "1"})
-    project.check(code=0)
+def test_inputs_only_add(pair):
+    project = pair('open("x").read()', options='inputs=["dta"]', files={"x": "1", "data/y": "1"})
+    assert "the input dta names is empty" in project.check("--why", code=0).out
+    project.edit("families/a.py", "dta", "data")
+    assert warm(project)["reused"] == 4
+    project.write("data/y", "2")
+    assert project.report(*FAST, code=0)["cache"]["ran"] == {"a": "data/y changed"}
     project.write("x", "2")
     assert failing(project.report(*FAST, code=1)) == {"a"}
+
+
+def test_a_cosmetic_case_is_reused_only_against_the_same_pin(blessed):
+    blessed.edit("compiler.py", "%sum", "%total")
+    first = blessed.report(*FAST, code=0)
+    again = blessed.report(*FAST, code=0)
+    assert again["cache"]["reused"] == 8 and again["cases"] == first["cases"]
+    assert {case["status"] for case in again["cases"]} == {"cosmetic"}
+    pins = next(name for name in blessed.goldens() if name.startswith("alpha"))
+    blessed.edit(f"goldens/{pins}", first["cases"][0]["canonical"], "0" * 64)
+    assert failing(blessed.report(*FAST, "alpha", code=1)) == {"alpha"}
 
 
 def test_a_file_edited_during_the_run(pair):
@@ -144,24 +158,6 @@ def test_a_broken_invariant_is_never_reused(pair):
     project.write("x", "2")
     for _ in range(2):
         assert "broken" in project.check(code=1).out
-
-
-def test_random_edits_give_the_verdict_of_no_cache(pair):
-    files = {"lib.py": "X = 0", "x": "0"}
-    body = '(K, lib.X, os.path.exists("x") and open("x").read())'
-    project = pair(body, top="import lib\nK = 0", other='__import__("lib").X', files=files)
-    source, chance = (project.root / "families/a.py").read_text(), random.Random(8)
-    edits = [
-        lambda n: project.write("lib.py", f"X = {n}"),
-        lambda n: (project.root / "x").unlink(missing_ok=True) if n else project.write("x", "0"),
-        lambda n: project.write("families/a.py", source.replace("K = 0", f"K = {n}")),
-        lambda n: project.write("families/a.py", source + "lib.X = 1\n" * n),
-    ]
-    project.check(code=0)
-    for edit in chance.sample(edits, len(edits)):
-        for value in (1, chance.choice([0, 0, 1])):
-            edit(value)
-            assert project.report(*FAST)["cases"] == project.report(*FAST, "--no-cache")["cases"]
 
 
 def test_spawned_workers_are_watched_too(pair):

@@ -44,9 +44,10 @@ def module(name, value, top=""):
         ("def add(): return 11\ncompiler.register_all()", 1, "compiler.known['add']()", ("11", "22")),
         ("compiler.passes << 'dce'", 1, "compiler.passes", ("dce", "cse")),
         ("ids = compiler.ids\nOPS = dict(zip(['add'], ids))", 1, "compiler.ids", ("'add'", "'add', 'mul'")),
+        ("FIRST = 1 in compiler.ids", 1, "compiler.ids", ("1 in", "2 in")),
         ("", "open('made.h', 'w').write('11')", "open('made.h').read()", ("11", "22")),
     ],
-    ids=["import order", "line number", "frame", "operator", "iterator", "written file"],
+    ids=["import order", "line number", "frame", "operator", "iterator", "comparison", "written file"],
 )
 def test_one_familys_edit_moves_another(empty, top, own, seen, edit):
     empty.write("golden.toml", "")
@@ -64,9 +65,7 @@ def test_one_familys_edit_moves_another(empty, top, own, seen, edit):
 
 
 def test_a_folder_written_to_a_plugin_looked_for_and_a_script(empty):
-    empty.write(
-        "golden.toml", '[[command]]\nname = "c"\nkind = "text"\nrun = ["{python}", "gen.py"]\ninputs = []'
-    )
+    empty.write("golden.toml", '[[command]]\nname = "c"\nkind = "text"\nrun = ["{python}", "gen.py"]')
     for name in ("compiler.py", "gen.py", "build/keep", "plugins/keep"):
         empty.write(name, "print(1)")
     empty.write("families/a.py", module("a", "open('build/dump', 'w').write('x')"))

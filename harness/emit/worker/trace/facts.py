@@ -127,8 +127,9 @@ def _entries(folder: str) -> str:
 def _module(stem: str, listed: Callable[[str], list[str]]) -> str:
     """What `import` could find under one name in one folder. Other new files there change nothing."""
     folder, _, name = stem.rpartition("/")
-    found = [each for each in listed(folder) if each.startswith(name) and _is_module(each, name)]
-    if listed(folder) == ["/"] and os.path.isfile(folder):
+    entries = listed(folder)
+    found = [each for each in entries if each.startswith(name) and _is_module(each, name)]
+    if entries == ["/"] and os.path.isfile(folder):
         return "archive"
     if name in found:
         found += [each for each in listed(stem) if _is_module(each, "__init__") or each == "/"]

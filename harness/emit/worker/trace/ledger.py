@@ -44,6 +44,9 @@ class Ledger:
         if (known := self._all.facts.get(question)) != answer and known != UNSTEADY:
             self._all.facts[question] = self._new.facts[question] = UNSTEADY if known else answer
 
+    def knows(self, question: str) -> bool:
+        return question in self._all.facts
+
     def unseen(self, what: str) -> None:
         if not self._all.unseen:
             self._all.unseen = self._new.unseen = what

@@ -189,6 +189,8 @@ class Watch:
         self._ledger.unseen(what)
 
     def note(self, kind: str, path: str) -> None:
+        if kind == "module" and self._ledger.knows(f"{kind} {path}"):
+            return  # Each import asks twice, and the coordinator asks again at the end.
         if "/__pycache__" not in path:  # The source that bytecode stands for is recorded instead.
             with self.paused():
                 self._ledger.note(kind, path)
