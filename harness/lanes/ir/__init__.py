@@ -1,0 +1,1 @@
+"""Reads canonical LLVM IR into types, instructions and functions."""

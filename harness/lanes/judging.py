@@ -1,0 +1,181 @@
+"""Says whether two versions of a module compute the same."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+
+from harness.lanes import changes, running
+from harness.lanes.changes import Place, Touched
+from harness.lanes.contest import Tally
+from harness.lanes.entries import EntryPoint
+from harness.lanes.errors import CannotRun
+from harness.lanes.ir.modules import Statement
+from harness.lanes.launch import Launch
+from harness.lanes.pairing import Match, NoLaunch
+from harness.lanes.verdicts import Behaviour
+from harness.wording import counted
+
+MOST_CHARACTERS = 20_000_000
+
+_Entries = dict[str, EntryPoint]
+
+
+def judge(old: str, new: str, arch: str | None, launches: Sequence[Launch] = ()) -> Behaviour:
+    """Never raises an error, and gives the same verdict each time."""
+    tally = Tally()
+    try:
+        with running.guarded():
+            if max(len(old), len(new)) > MOST_CHARACTERS:
+                raise CannotRun(
+                    f"the text is over {MOST_CHARACTERS // 10**6} MB, too long to run. Test it on a GPU."
+                )
+            return _Judgement(running.entry_points(old, arch), running.entry_points(new, arch), tally).reach(
+                launches
+            )
+    except CannotRun as error:
+        return Behaviour("unknown", str(error), tally.trials)
+
+
+class _Judgement:
+    def __init__(self, old: _Entries, new: _Entries, tally: Tally) -> None:
+        self.old, self.new, self.tally = old, new, tally
+        self.pairs = _paired(old, new)
+        """The old name of each function that both sides have, by its new name."""
+        self.touched: dict[EntryPoint, Touched] = {}
+        for name, entry in new.items():
+            before = old[self.pairs[name]] if name in self.pairs else None
+            self.touched[entry] = changes.touched(before.routine if before else None, entry.routine)
+            if before:
+                self.touched[before] = self.touched[entry]
+        for entry in old.values():
+            if entry not in self.touched:
+                self.touched[entry] = changes.touched(entry.routine, None)
+        self._by_routine = {entry.routine: entry for entry in self.touched}
+        self.doubts: list[str] = []
+
+    def reach(self, launches: Sequence[Launch]) -> Behaviour:
+        for name in self._to_run():
+            try:
+                if found := self._judge(name, launches):
+                    return found
+            except CannotRun as error:  # Another kernel may still show a difference.
+                self.doubts.append(str(error))
+        tally = self.tally
+        if self.doubts:
+            raise CannotRun(self.doubts[0])
+        self._check_that_changes_ran()
+        notes = "".join(f"; {note}" for note in dict.fromkeys(tally.notes))
+        trials = counted(tally.trials, "trial")
+        if tally.ulps is None:
+            return Behaviour("same", f"the same results in {trials}{notes}", tally.trials)
+        ulps = max(ceil(tally.ulps), 1)
+        detail = f"results differ only by rounding, by at most {counted(ulps, 'ULP')} in {trials}{notes}"
+        return Behaviour("rounding", detail, tally.trials, ulps)
+
+    def _reached_from(self, *entries: EntryPoint) -> list[Touched]:
+        routines = [
+            entry.routine.module.routines.get(symbol)
+            for entry in entries
+            for symbol in sorted(entry.routine.symbols)
+        ]
+        return [self.touched[self._by_routine[routine]] for routine in routines if routine]
+
+    def _to_run(self) -> Iterator[str]:
+        """The kernels, and then each other function that changed and that no kernel has run."""
+        kernels = [name for name in self.pairs if self.new[name].routine.is_kernel]
+        yield from kernels
+        in_kernels = [
+            {
+                (entry.routine.module, symbol)
+                for entry in side.values()
+                if entry.routine.is_kernel
+                for symbol in entry.routine.symbols
+            }
+            for side in (self.old, self.new)
+        ]
+        for name, old_name in self.pairs.items():
+            sides = self.old[old_name].routine, self.new[name].routine
+            is_called = all(
+                (each.module, each.symbol) in called for each, called in zip(sides, in_kernels, strict=True)
+            )
+            is_internal = any(_is_called_internally(entry) for entry in (self.old[old_name], self.new[name]))
+            is_done = self.tally.ran.issuperset(self.touched[self.new[name]].places)
+            if not (is_called or is_internal or (kernels and is_done)):
+                yield name
+
+    def _judge(self, name: str, launches: Sequence[Launch]) -> Behaviour | None:
+        old, new = self.old[self.pairs[name]], self.new[name]
+        reached = self._reached_from(old, new)
+        if self._is_untouched(old, new) and any(each.places for each in self.touched.values()):
+            return None
+        is_only = new.routine.is_kernel and sum(each.routine.is_kernel for each in self.new.values()) == 1
+        is_only = is_only or len(self.new) == 1
+        match = Match(old, new, None if is_only else name, self.tally)
+        own = {each for entry in (old, new) for segment in entry.program.order for each in segment.statements}
+        wanted = {place for each in reached for place in each.places if _statement(place) in own}
+        constants = list(dict.fromkeys(number for each in reached for number in each.constants))[:6]
+        failure = None
+        try:
+            if found := match.infer(constants, wanted):
+                return found
+        except NoLaunch as error:
+            failure, match.has_results = error, False
+        for number, launch in enumerate(launches, 1):
+            is_its_own = is_only if launch.kernel is None else launch.kernel.removeprefix("@") == name
+            if is_its_own and (found := match.declared(launch, number)):
+                return found
+        if failure and not match.has_results:
+            raise failure
+        return None
+
+    def _is_untouched(self, old: EntryPoint, new: EntryPoint) -> bool:
+        def context(entry: EntryPoint) -> object:
+            module = entry.routine.module
+            routines = [
+                module.routines[each] for each in sorted(entry.routine.symbols) if each in module.routines
+            ]
+            data = {name: text for name, text in module.named.items() if name[0] in "@%!"}
+            return module.triple, data, [(each.header, each.body, each.attributes) for each in routines]
+
+        return context(old) == context(new)
+
+    def _check_that_changes_ran(self) -> None:
+        paired = {*self.pairs.values()}, {*self.pairs}
+        for side, names, verb in ((self.old, paired[0], "removed"), (self.new, paired[1], "new")):
+            for name, entry in side.items():
+                if entry.routine.is_kernel and name not in names:
+                    raise CannotRun(
+                        f"the kernel @{name} is {verb}, so it has no counterpart. Review it by hand."
+                    )
+        places = dict.fromkeys(place for each in self.touched.values() for place in each.places)
+        if missed := [place for place in places if place not in self.tally.ran]:
+            statement = _statement(missed[0])
+            edge = f" coming from {missed[0][1]}" if isinstance(missed[0], tuple) else ""
+            raise CannotRun(
+                f"{counted(len(missed), 'changed instruction')} never ran, "
+                f"such as `{statement}`{edge} in @{statement.function}. Declare a launch that reaches it."
+            )
+        if not self.tally.trials:
+            raise CannotRun("the two sides have no function in common that can be run. Review them by hand.")
+
+
+def _statement(place: Place) -> Statement:
+    return place[0] if isinstance(place, tuple) else place
+
+
+def _is_called_internally(entry: EntryPoint) -> bool:
+    """An optimizer may specialize such a function for its callers, so it is run only through them."""
+    routine = entry.routine
+    others = [each for each in routine.module.routines.values() if each is not routine]
+    is_local = "internal" in routine.keywords or "private" in routine.keywords
+    return is_local and any(routine.symbol in each.symbols for each in others)
+
+
+def _paired(old: _Entries, new: _Entries) -> dict[str, str]:
+    """By name, and then kernels that were renamed, in their order."""
+    pairs = {name: name for name in new if name in old}
+    has_kernels = any(entry.routine.is_kernel for entry in new.values())
+    gone, added = (
+        [name for name, entry in side.items() if name not in pairs and entry.routine.is_kernel == has_kernels]
+        for side in (old, new)
+    )
+    return pairs | dict(zip(added, gone, strict=True)) if len(gone) == len(added) else pairs

@@ -1,0 +1,1 @@
+"""Runs a lowered program on many lanes at once, and watches for hazards."""

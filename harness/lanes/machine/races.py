@@ -1,0 +1,185 @@
+"""Finds accesses to one place, by different waves, that no barrier puts in order.
+
+Each wave has a clock, which ticks when it signals a barrier and again when its wait ends. Each cell of
+memory remembers its last write. A write is checked against that at once. A read is only noted, and is
+checked at the next barrier, when the writes that could race with it are known. Most intervals between
+barriers have no write, so most reads are never checked.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from harness.lanes.ir.formats import Array
+from harness.lanes.ir.modules import Statement
+from harness.lanes.machine.layout import MOST_ITEMS, Layout, describe_item
+
+if TYPE_CHECKING:
+    from harness.lanes.machine.machine import Machine
+    from harness.lanes.machine.regions import Access, SharedRegion
+
+_ATOMIC = 1 << 32
+"""Stands in a cell's set of waves, above the bit of the last possible wave."""
+_MOST_NOTED = 1 << 20
+
+
+def precedes(earlier: Array, later: Array) -> Array:
+    """Whether a barrier that was signalled after one time was passed before the other, in one workgroup."""
+    return (earlier + 1) >> 1 < later >> 1
+
+
+class _Read(NamedTuple):
+    access: "Access"
+    layout: Layout
+    clock: Array
+    statement: Statement
+
+
+class Ledger:
+    """The last write to each cell of a region. Cells are as large as every access so far allows."""
+
+    def __init__(self, region: "SharedRegion") -> None:
+        self.region, self.cell = region, 16
+        self.columns: dict[str, Array] = {
+            "time": np.zeros(0, np.int64),
+            "waves": np.zeros(0, np.int64),  # A bit for each wave that wrote the present value.
+            "writer": np.zeros(0, np.int64),  # As `Layout.identity`.
+            "element": np.zeros(0, np.uint8),  # The type written, as an index into `Execution.elements`.
+        }
+        self.is_written = False
+        self._latest: Array | None = None  # For LDS, the time of each workgroup's last write.
+        self._recent: list[_Read] = []
+        self._earlier: list[_Read] = []
+        self._noted = 0
+
+    def _cells(self, access: "Access", layout: Layout) -> tuple[Array, Array]:
+        """The cells that an access touches, and the lane that touches each."""
+        if access.unit < self.cell:
+            self.columns = {k: v.repeat(self.cell // access.unit) for k, v in self.columns.items()}
+            self.cell = access.unit
+        cells = self.region.units(layout, access, self.cell)
+        return cells, access.lanes if access.size == self.cell else access.lanes.repeat(
+            access.size // self.cell
+        )
+
+    def write(self, m: "Machine", access: "Access", before: Array, rows: Array, element: int | None) -> None:
+        """Records a write that has just changed `before` into `rows`. An atomic one has no `before`."""
+        cells, lanes = self._cells(access, m.layout)
+        time, waves, writer = self.columns["time"], self.columns["waves"], self.columns["writer"]
+        now, own, identity = m.clock[lanes], m.layout.wave_bit[lanes], m.layout.identity[lanes]
+        is_atomic = not len(before)
+        marks = own | _ATOMIC if is_atomic else own
+
+        if self._may_race(m.layout, access.lanes, m.clock):
+            then, others = time[cells], waves[cells]
+            foreign = (then ^ now) >> 32 != 0
+            unordered = (others != 0) & (foreign | ~precedes(then, now))
+            clash = unordered & (foreign | (others & ~_ATOMIC != own))
+            if clash.any():
+                harmless = others & _ATOMIC != 0 if is_atomic else ~self._differ(before, rows)
+                self._report(m, m.layout, m.statement, "writes", access, clash & ~harmless, cells, lanes, now)
+                marks = np.where(clash & ~foreign, marks | others, marks)
+                if not is_atomic:
+                    m.execution.overlapping.update(m.layout.trial[lanes[clash & foreign]].tolist())
+
+        time[cells], waves[cells], writer[cells] = now, marks, identity
+        if element is not None:
+            self.columns["element"][cells] = element
+        lost = writer[cells] != identity
+        if lost.any():  # Several lanes wrote one cell, which is harmless if they agree.
+            np.bitwise_or.at(waves, cells[lost], marks[lost])
+            if not is_atomic:
+                kept = self.region.data.view(f"V{self.cell}").take(cells).view(np.uint8)
+                self._report(
+                    m, m.layout, m.statement, "writes", access, self._differ(kept, rows), cells, lanes
+                )
+                m.execution.overlapping.update(m.layout.trial[lanes[time[cells] >> 32 != now >> 32]].tolist())
+
+        self.is_written = True
+        if self.region.is_local:
+            if self._latest is None:
+                self._latest = np.zeros(m.layout.groups, np.int64)
+            np.maximum.at(self._latest, m.layout.group[access.lanes], m.clock[access.lanes])
+
+    def _differ(self, one: Array, other: Array) -> Array:
+        """Whether each cell's bytes differ."""
+        kind = f"u{min(self.cell, 8)}"
+        unequal: Array = one.reshape(-1).view(kind) != other.reshape(-1).view(kind)
+        return unequal[::2] | unequal[1::2] if self.cell == 16 else unequal
+
+    def _may_race(self, layout: Layout, lanes: Array, clock: Array) -> bool:
+        """Whether any write is not yet known to be in order with what these lanes do at this time."""
+        if self._latest is None:
+            return self.is_written
+        return not precedes(self._latest[layout.group[lanes]], clock[lanes]).all()
+
+    def read(self, m: "Machine", access: "Access") -> None:
+        self._recent.append(_Read(access, m.layout, m.clock, m.statement))
+        self._noted += len(access.lanes) + 64
+        if (
+            self._noted > _MOST_NOTED
+        ):  # Forgetting can miss a race with a much later write, but bounds memory.
+            self.finish(m)
+
+    def settle(self, m: "Machine", slowest: Array) -> None:
+        """Checks the noted reads at a barrier. `slowest` is the earliest clock in each lane's workgroup."""
+        reads, self._recent = self._recent, []
+        known: dict[tuple[int, int], tuple[bool, bool]] = {}  # A segment's reads share lanes and clock.
+        for read in reads:
+            lanes = read.access.lanes
+            key = id(lanes), id(read.clock)
+            if key not in known:
+                is_over = read.layout is not m.layout or bool(
+                    precedes(read.clock[lanes], slowest[lanes]).all()
+                )
+                known[key] = self._may_race(read.layout, lanes, read.clock), is_over
+            may_race, is_over = known[key]
+            if may_race:
+                self._check(m, read)
+            if not is_over:
+                self._recent.append(read)
+            elif self.region.is_local:
+                self._noted -= len(lanes) + 64
+            else:
+                self._earlier.append(read)  # Another workgroup may yet write there.
+
+    def finish(self, m: "Machine") -> None:
+        for read in self._earlier + self._recent:
+            if self._may_race(read.layout, read.access.lanes, read.clock):
+                self._check(m, read)
+        self._earlier, self._recent, self._noted = [], [], 0
+
+    def _check(self, m: "Machine", read: _Read) -> None:
+        m.execution.spend(20 + len(read.access.lanes) * read.access.size // (64 * self.cell))
+        cells, lanes = self._cells(read.access, read.layout)
+        then, writers = self.columns["time"][cells], self.columns["waves"][cells]
+        now, own = read.clock[lanes], read.layout.wave_bit[lanes]
+        is_other = np.where(writers < _ATOMIC, writers & own == 0, writers != own | _ATOMIC)
+        unordered = is_other & ~precedes(then, now) & ~precedes(now, then)
+        clash = (writers != 0) & (((then ^ now) >> 32 != 0) | unordered)
+        self._report(m, read.layout, read.statement, "reads", read.access, clash, cells, lanes, now)
+
+    def _report(
+        self,
+        m: "Machine",
+        layout: Layout,
+        statement: Statement,
+        verb: str,
+        access: "Access",
+        clash: Array,
+        cells: Array,
+        lanes: Array,
+        now: Array | None = None,
+    ) -> None:
+        if now is not None and {"polls", "acquires"} <= m.program.traits:  # Atomics may order workgroups.
+            clash = clash & ((self.columns["time"][cells] ^ now) >> 32 == 0)
+        if not clash.any():
+            return
+        found = np.flatnonzero(clash)
+        each = access.size // self.cell
+        for at in found[np.unique(layout.trial[lanes[found]], return_index=True)[1]]:
+            offset = access.offsets[at // each] + at % each * self.cell
+            other = describe_item(*divmod(int(self.columns["writer"][cells[at]]), MOST_ITEMS), layout.wave)
+            who = f"{layout.describe(lanes[at])} {verb} it, and {other} writes it"
+            what = f"a race on byte {offset:,} of {self.region.name}"
+            m.execution.record(int(layout.trial[lanes[at]]), "race", what, statement, who)

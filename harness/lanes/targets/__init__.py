@@ -1,0 +1,18 @@
+"""The kinds of GPU. A new one is a package with `claims` and `processor`, listed here."""
+
+from harness.lanes.errors import CannotRun
+from harness.lanes.ir.modules import Routine
+from harness.lanes.targets import amdgpu
+from harness.lanes.targets.target import Processor
+
+TARGETS = (amdgpu,)
+
+
+def processor_for(routine: Routine, arch: str | None) -> Processor:
+    triple = routine.module.triple
+    for target in TARGETS:
+        if target.claims(triple, arch):
+            return target.processor(routine, arch)
+    raise CannotRun(
+        f"only AMD's GPUs are emulated, and this is for {triple or arch}. Test it on that target."
+    )

@@ -1,0 +1,1 @@
+"""Launches that nobody declared: their blocks, grids, scalars and data."""

@@ -1,0 +1,149 @@
+"""Chooses blocks to try, and the trials of each round."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from math import prod
+
+from harness.lanes.entries import EntryPoint
+from harness.lanes.machine.layout import MOST_ITEMS, Extents
+from harness.lanes.trials import data
+from harness.lanes.trials.trial import Trial
+
+_MOST_BLOCKS = 16
+_FLOAT_SCALARS = (1.5, 0.125, 0.75, 2.25, 0.0625)
+
+Sizes = Callable[[int], int]
+"""The value of the first, second, … integer parameter."""
+
+
+def blocks(entry: EntryPoint) -> list[Extents]:
+    """The likeliest first. Attributes often give only the product of the extents, or only a limit to it."""
+    processor = entry.processor
+    if processor.block or entry.is_per_lane:
+        return [processor.block or (256, 1, 1)]
+    most = processor.items[-1]
+    sizes = [most]
+    if most == MOST_ITEMS and (entry.is_from_clang or not processor.has_limit):
+        sizes = [256, 1024, 512, 128, 64, 32]
+    elif entry.is_from_clang:
+        sizes = [most, *(size for size in (512, 256, 128, 64, 32) if size < most)]
+    sizes = [size for size in sizes if size in processor.items] or [most]
+    each = _MOST_BLOCKS // len(sizes)
+    return [shape for size in sizes for shape in _shapes(entry, size)[:each]]
+
+
+def _shapes(entry: EntryPoint, size: int) -> list[Extents]:
+    axes = entry.axes("item")
+    factors = [each for each in range(2, size + 1) if size % each == 0]
+    choices = product(*(factors if axis in axes else [1] for axis in range(2)))
+    shapes = [(x, y, size // (x * y)) for x, y in choices if size % (x * y) == 0]
+    shapes = [shape for shape in shapes if (shape[2] > 1) == (2 in axes)]
+    name = "_" + "_".join(re.findall(r"\d+", entry.routine.name)) + "_"  # tinygrad names kernels by shape.
+
+    def likelihood(shape: Extents) -> tuple[bool, int, int]:
+        return "_" + "_".join(str(shape[axis]) for axis in axes) + "_" not in name, max(shape), -shape[0]
+
+    return sorted(shapes, key=likelihood) or [(size, 1, 1)]
+
+
+def _listed(*sizes: int) -> Sizes:
+    return lambda index: sizes[index % len(sizes)]
+
+
+def _rising(first: int, step: int) -> Sizes:
+    return lambda index: first + step * index
+
+
+class Plan:
+    def __init__(self, entry: EntryPoint, axes: Sequence[int], is_aligned: bool, is_wide: bool) -> None:
+        """With `is_aligned`, integers are multiples of 16, which Triton assumes without saying so in the IR.
+
+        With `is_wide`, there are enough workgroups to cover the sizes, however small a tile is.
+        """
+        self.entry, self.axes, self.is_aligned, self.is_wide = entry, axes, is_aligned, is_wide
+        sizes = [slot for slot in entry.slots if slot.type.kind == "integer" and slot.is_used]
+        self.has_sizes = bool(sizes) and not entry.is_per_lane
+
+    def _trial(self, filling: str, sizes: Sizes, groups: int = 1, seed: int = 0) -> Trial:
+        scalars: list[float] = []
+        integers: list[int] = []
+        for index, slot in enumerate(self.entry.slots):
+            if slot.type.kind == "float":
+                sign = -1 if filling == "negative" else 1
+                scalars.append(sign * _FLOAT_SCALARS[(index + seed) % len(_FLOAT_SCALARS)])
+            elif slot.type.kind == "pointer":
+                scalars.append(0)
+            elif slot.type.bits == 1:
+                scalars.append((index + seed) % 2)
+            else:
+                integers.append(sizes(len(integers)))
+                scalars.append(integers[-1])
+        most = 2
+        if self.is_wide:
+            groups = most = min(max([16, *integers]) // 16 + 1, (64, 64, 6, 3)[len(self.axes)])
+        # Only a kernel with sizes can be trusted to cope with a third workgroup.
+        first = groups if self.has_sizes else min(groups, 2)
+        x, y, z = (1 if axis not in self.axes else min(groups, most) if axis else first for axis in range(3))
+        return Trial(filling, tuple(scalars), (x, y, z))
+
+    def first(self, constants: Sequence[float]) -> list[Trial]:
+        """Small sizes and every filling. Sizes both rise and fall, since strides may come first or last."""
+        rows: list[tuple[str, Sizes, int]] = [
+            ("mixed", _listed(144, 112, 80, 48), 2),
+            ("centred", _rising(80, 32), 2),
+            ("positive", _listed(96), 1 if len(self.axes) > 1 else 2),
+            ("negative", _listed(48), 1),
+            ("tiny", _listed(64), 1),
+            ("large", _listed(32), 1),
+            ("ties", _listed(16), 1),
+        ]
+        if self.has_sizes:
+            rows.append(("mixed", _listed(0), 1))
+        if self.has_sizes and not self.is_aligned:
+            rows += [
+                ("centred", _listed(101, 37, 19, 7), 2),
+                ("mixed", _rising(13, 18), 2),
+                ("positive", _listed(3, 2, 5), 2),
+                ("large", _listed(1), 1),
+            ]
+        if constants:
+            near = data.NEAR + ",".join(map(str, constants))
+            usable = [c for c in constants if isinstance(c, int) and abs(c) < 1 << 16 and self.has_sizes]
+            usable = [c for c in usable if c % 16 == 0 or not self.is_aligned]
+            rows += [(near, _listed(size), 1) for size in (48, *usable[:3])]
+        rows += [("special", _listed(64), 1), ("nan", _listed(32), 1)]
+        return [self._trial(*row, seed=seed) for seed, row in enumerate(rows)]
+
+    def larger(self) -> Iterator[list[Trial]]:
+        """For kernels whose tiles the small sizes did not fill."""
+        if self.has_sizes and not (self.is_wide and len(self.axes) > 1):
+            uneven = _listed(624, 592, 560) if self.is_aligned else _listed(613, 589, 301)
+            yield [self._trial("mixed", _listed(592), 3), self._trial("centred", uneven, 2, seed=1)]
+            if not self.is_wide:
+                yield [
+                    self._trial("mixed", _listed(4112), 2),
+                    self._trial("centred", _listed(4112, 32), 2, seed=1),
+                ]
+
+    def random(self) -> Iterator[list[Trial]]:
+        """For instructions that have still not run."""
+        pool = [0, 16, 32, 64, 128, 160, 256, 320, 1024]
+        if not self.is_aligned:
+            pool += [-7, -1, 1, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9, 15, 17, 33, 255]
+        fillings = [name for name in data.FILLINGS if name not in data.SPECIAL]
+        for start in range(0, 36 if self.has_sizes and not self.is_wide else 0, 12):
+            picks = [data.uniform(16, seed) * len(pool) for seed in range(start, start + 12)]
+            yield [
+                self._trial(
+                    fillings[seed % len(fillings)],
+                    _listed(*(pool[int(at)] for at in each)),
+                    1 + seed % 3,
+                    seed,
+                )
+                for seed, each in enumerate(picks, start)
+            ]
+
+
+def describe(block: Extents) -> str:
+    return " × ".join(map(str, block[: 1 if prod(block[1:]) == 1 else 2 if block[2] == 1 else 3]))
