@@ -64,6 +64,10 @@ def risk_tone(risk: Risk) -> Tone:
     return "good" if risk.is_harmless else "plain" if risk is Risk.UNKNOWN else "changed"
 
 
+def behaviour_tone(behaviour: Behaviour) -> Tone:
+    return _BEHAVIOURS[behaviour.verdict][1]
+
+
 def behaviour_words(behaviour: Behaviour) -> str:
     return f"{_BEHAVIOURS[behaviour.verdict][0]}: {behaviour.detail}"
 

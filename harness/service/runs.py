@@ -11,7 +11,7 @@ from harness.gate.review.api_models import CauseState, CauseStatus, RunDetail, R
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import among
 from harness.service import approvals, run_changes, stored_evidence
-from harness.service.approvals import APPROVED, REJECTED
+from harness.service.approvals import APPROVED, PENDING, REJECTED
 from harness.service.errors import NotFound
 from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, RunChangeRow, RunRow, StanceRow
 from harness.service.run_changes import Member, RunChanges
@@ -41,6 +41,11 @@ def states(connection: Connection, members: Iterable[Member]) -> dict[int, str]:
     """By change."""
     wanted = among(connection, ChangeRow.id, (member.id for member in members))
     return dict(connection.execute(select(ChangeRow.id, ChangeRow.state).where(wanted)).all())
+
+
+def any_pending(connection: Connection, members: Iterable[Member]) -> bool:
+    wanted = among(connection, ChangeRow.id, (member.id for member in members))
+    return bool(connection.scalar(select(ChangeRow.id).where(wanted, ChangeRow.state == PENDING).limit(1)))
 
 
 def in_state(connection: Connection, run: AnyRow, state: str) -> Sequence[int]:

@@ -34,6 +34,11 @@ class Tally:
     other_causes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
+    def wrong_cases(self) -> list[str]:
+        """Some cases with a hazard or with other results, the worst first."""
+        return [case for case, found in self.worst_behaviours if found.verdict in ("hazard", "differs")]
+
+    @property
     def compiled(self) -> int:
         return self.identical + self.differing + self.rejected
 

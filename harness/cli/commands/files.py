@@ -46,8 +46,9 @@ def compare(
         typer.Option("--arch", metavar="ARCH", help="Default: from the file's name or the module."),
     ] = None,
     flavor: Annotated[
-        str, typer.Option("--flavor", metavar="FLAVOR", help="The LLVM that compiles, such as llvm20.")
-    ] = "-",
+        str | None,
+        typer.Option("--flavor", metavar="FLAVOR", help="Such as llvm20. Default: the embedded LLVM."),
+    ] = None,
 ) -> None:
     """Compare two files or folders, and group what changed by cause. Exits 1 on drift.
 
@@ -57,6 +58,7 @@ def compare(
     from harness.causes import compare
     from harness.causes.evidence.gather import with_evidence
     from harness.gate.result import Result, Scope
+    from harness.llvm.toolchains.finding import EMBEDDED_MAJOR
     from harness.llvm.toolchains.settings import ToolchainSettings
     from harness.report import json, summary
 
@@ -69,7 +71,7 @@ def compare(
             b,
             lambda file: hashing.kind_of(file, kind) or fallback,
             session,
-            lambda name: (arch or ids.arch_in(name) or ids.NO_AXIS, flavor),
+            lambda name: (arch or ids.arch_in(name) or ids.NO_AXIS, flavor or f"llvm{EMBEDDED_MAJOR}"),
         )
         cases = explanation.cases_of(show) if show else None
         explanation = with_evidence(explanation, ToolchainSettings(Path.cwd()), session, evidence, cases)

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import ssl
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
@@ -46,6 +47,8 @@ class Client:
             base_url=f"{root}/api/v1",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=httpx.Timeout(1800, connect=10),  # The service diffs a run before it answers.
+            # Loading the authorities takes 30 ms, and plain HTTP has no use for them.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=address.host not in LOOPBACK,  # A proxy has no business with a local token.
         )
 

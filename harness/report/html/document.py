@@ -67,7 +67,8 @@ def _page(template: str, **values: object) -> str:
 
 
 def _section(explanation: Explanation, cause: Cause, diff_of: Callable[[str], Diff | None]) -> _Section:
-    case = next((case for case, _ in cause.samples if case in explanation.pairs), None)
+    examples = (*explanation.tallies[cause.id].wrong_cases, *(case for case, _ in cause.samples))
+    case = next((case for case in examples if case in explanation.pairs), None)
     shown = None
     if case and (diff := diff_of(case)):
         here = [*explanation.causes_of.get(case, ()), cause]

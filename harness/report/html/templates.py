@@ -7,8 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.causes.risk import Risk
-from harness.report.evidence import behaviour_words, evidence_lines, risk_tone, risk_words
+from harness.report.evidence import behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words
 from harness.report.html.text import is_web_link, visible
+from harness.report.html.witness import witness_mosaics
 from harness.shipped import shipped
 from harness.wording import clipped, counted, listed
 
@@ -30,9 +31,8 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {"counted": counted, "clipped": clipped, "listed": listed, "number": "{:,}".format}
-    environment.globals |= {
-        each.__name__: each for each in (Risk, behaviour_words, evidence_lines, risk_tone, risk_words)
-    }
+    shared = (Risk, behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words, witness_mosaics)
+    environment.globals |= {each.__name__: each for each in shared}
     environment.tests["web_link"] = is_web_link
     return environment
 

@@ -18,6 +18,7 @@ class Filter:
     arch: str = ""
     flavor: str = ""
     state: Literal["", "pending", "approved", "rejected"] = ""
+    risk: str = ""
     q: str = ""  # Part of a case id.
 
     @property
@@ -29,6 +30,8 @@ class Filter:
             return shown
         places, part = set(filter(self._admits, shown.places)), self.q.strip()
         members = [each for each in shown.members if each.place in places and part in each.subject]
+        if self.risk:
+            members = [each for each in members if each.risk == self.risk]
         if self.state:
             changes = set(runs.in_state(connection, run, self.state))
             members = [each for each in members if each.id in changes]

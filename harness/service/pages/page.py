@@ -17,7 +17,7 @@ from harness.service.context import Served, csrf_token
 from harness.wording import counted
 
 FILTERS = ("family", "arch", "flavor", "state", "q")
-_KEPT = (*FILTERS, "view")
+_KEPT = ("risk", *FILTERS, "view")
 _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 _T = TypeVar("_T")
 

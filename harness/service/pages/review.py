@@ -12,7 +12,7 @@ from harness import kinds
 from harness.causes.diff.model import Row
 from harness.causes.evidence.model import Evidence, MachineCode
 from harness.causes.evidence.tally import Tally
-from harness.causes.risk import Risk
+from harness.causes.risk import Proof, Risk
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import batches
 from harness.report.html import diffs
@@ -179,6 +179,7 @@ def run(
             cards=cards,
             covered=sum(member.is_reviewable for member in covered),
             risks={risk: found.shown.risks[risk] for risk in Risk if risk in found.shown.risks},
+            proven=_proven(connection, found),
             matching=len(found.matching.members),
             unpinned=found.shown.unpinned,
             faults=stored_evidence.faults(connection, run_id),
@@ -247,6 +248,13 @@ def case_of_run(
         )
 
 
+def _proven(connection: Connection, found: _Run) -> tuple[Proof, int] | None:
+    """The widest proof that any change has, and how many changes it covers, while one of them is pending."""
+    proof = Proof.SAME_RESULTS if Risk.SAME_RESULTS in found.shown.risks else Proof.IDENTICAL
+    members = [member for member in found.shown.proven(proof) if member.is_reviewable]
+    return (proof, len(members)) if members and runs.any_pending(connection, members) else None
+
+
 def _member(members: Sequence[Member], case: str, run_id: int) -> Member:
     if (at := position(members, case)) is None:
         raise NotFound(f"{case!r} is not among these changes. Open run {run_id} to see what changed.")
@@ -258,8 +266,7 @@ def _telling(card: Card, tab: Tab) -> Member:
     candidates = card.matching or card.standing.members
     examples = [case for case, *_ in card.cause.samples]
     worst = [case for case, _ in card.tally.worst_code]
-    wrong = [case for case, found in card.tally.worst_behaviours if found.verdict in ("hazard", "differs")]
-    preferred = [*worst, *examples] if tab == "asm" else [*wrong, *examples, *worst]
+    preferred = [*worst, *examples] if tab == "asm" else [*card.tally.wrong_cases, *examples, *worst]
     return candidates[next((at for case in preferred if (at := position(candidates, case)) is not None), 0)]
 
 
