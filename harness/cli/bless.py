@@ -8,6 +8,7 @@ import typer
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
+from harness.causes.risk import Proof
 from harness.cli import frame
 from harness.gate.bless.request import BlessRequest
 from harness.gate.bless.run import bless
@@ -24,6 +25,10 @@ def rebless(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Take every cause, without asking.")] = False,
     causes: Annotated[
         list[str] | None, typer.Option("--cause", metavar="ID", help="Take this cause. Repeatable.")
+    ] = None,
+    proven: Annotated[
+        Proof | None,
+        typer.Option("--if", help="Take only the cases that are proven so, and have no worse risk."),
     ] = None,
     expect: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Refuse if anything else changed. Repeatable.")
@@ -59,6 +64,7 @@ def rebless(
         reason=reason.strip(),
         yes=yes,
         causes=tuple(causes or ()),
+        proven=proven,
         expected=Selection(expect or ()),
         link=link,
         dry_run=dry_run,

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from harness.causes.risk import Risk
 from harness.gate.bless.choice import Choice
 from harness.gate.bless.llvm_verify import Verification
 from harness.gate.bless.request import BlessRequest
@@ -26,6 +27,7 @@ def print_blessed(terminal: Terminal, request: BlessRequest, blessed: Blessed, f
     if selected.unapproved:
         terminal.say(_WAITING, f"{counted(len(selected.unapproved), 'change')} not approved")
         print_cases(terminal, selected.unapproved)
+    _print_unproven(terminal, blessed)
     if blessed.blame:
         from harness.report.blame import print_blame
 
@@ -48,6 +50,14 @@ def _print_unexpected(terminal: Terminal, blessed: Blessed) -> None:
     for cause in list(causes.values())[:5]:
         print_cause(terminal, explanation, cause, rows=6)
     terminal.say("Nothing was written. Fix the change, or widen --expect.")
+
+
+def _print_unproven(terminal: Terminal, blessed: Blessed) -> None:
+    risks, left = blessed.explanation.risks, blessed.selected.unproven
+    for risk in Risk:
+        if cases := [case for case in left if risks[case] is risk]:
+            terminal.say(("LEFT    ", "yellow bold"), f"{counted(len(cases), 'case')}: {risk.words}")
+            print_cases(terminal, cases)
 
 
 def _print_refusals(terminal: Terminal, blessed: Blessed) -> None:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
+from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.ids import Selection
 
@@ -19,6 +20,7 @@ class BlessRequest:
     reason: str = ""
     yes: bool = False
     causes: tuple[str, ...] = ()
+    proven: Proof | None = None
     expected: Selection = field(default_factory=Selection)
     link: str | None = None
     dry_run: bool = False
@@ -39,6 +41,10 @@ class BlessRequest:
             raise GoldenError(
                 "--approved takes what reviewers chose. Leave out --cause, --conflicted and --from-blame."
             )
+        if self.proven and (self.approved or self.conflicted):
+            raise GoldenError("--if chooses by the evidence. Leave out --approved and --conflicted.")
+        if self.proven and self.compiled is not Extent.ALL:
+            raise GoldenError("--if needs the evidence of every case. Leave out --evidence.")
         if not (self.has_reason or self.conflicted or self.approved):
             raise GoldenError('a blessing needs a reason. Say why the output changed: --reason "..."')
         if max(len(self.reason), len(self.link or "")) > MAX_REASON:
@@ -59,7 +65,9 @@ class BlessRequest:
 
     @property
     def asks(self) -> bool:
-        return self.has_terminal and not (self.yes or self.causes or self.dry_run or self.approved)
+        return self.has_terminal and not (
+            self.yes or self.causes or self.proven or self.dry_run or self.approved
+        )
 
 
 class Prompts(Protocol):

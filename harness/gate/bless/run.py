@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
+from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.gate.bless import choice as choosing
 from harness.gate.bless import named
@@ -41,6 +42,7 @@ class Selected:
     link: str | None = None
     leaves_drift: bool = False  # Whether drift is left because an answer, a reason or an approval is missing.
     unapproved: Sequence[str] = ()
+    unproven: Sequence[str] = ()  # Cases that --if left.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
         selected = _select_approved(request, run, explanation, client)
     else:
         selected = _select(request, run, explanation, prompts)
+    if request.proven:
+        selected = _only_proven(selected, explanation, request.proven)
     choice = selected.choice
     blame, origins = _trace(run, selected) if request.from_blame else (None, {})
 
@@ -114,7 +118,7 @@ def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
     # Nobody reads evidence for a decision that is already made.
     extent = request.evidence if request.asks or request.dry_run else Extent.NONE
-    explanation = explain_with_evidence(run, extent)
+    explanation = explain_with_evidence(run, Extent.ALL if request.proven else extent)
     if request.base is None or request.approved:
         return explanation
     from harness.gate.revisions.inherited import inheritance
@@ -134,6 +138,8 @@ def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
 def _select(request: BlessRequest, run: Run, explanation: Explanation, prompts: Prompts) -> Selected:
     if request.causes:
         return _select_named(request, run, explanation)
+    if request.proven:
+        return Selected(choosing.choose(explanation, {c.id for c in explanation.causes}, ()), request.reason)
     cosmetic = choosing.cosmetic(explanation, request.expected) if request.reason or request.dry_run else []
     if request.asks:
         return _select_by_asking(request, explanation, cosmetic, prompts)
@@ -166,6 +172,15 @@ def _select_by_asking(
         return _nothing(request, explanation)
     reason = request.reason if request.has_reason else prompts.reason()
     return Selected(choosing.choose(explanation, accepted, refreshed), reason)
+
+
+def _only_proven(selected: Selected, explanation: Explanation, proof: Proof) -> Selected:
+    """A case is left whole if any of its changed outputs is not proven."""
+    choice = selected.choice
+    offered = set(choice.taken)
+    choice.drop(case for case, risk in explanation.risks.items() if not proof.holds_for(risk))
+    unproven = sorted(offered - choice.taken.keys())
+    return replace(selected, unproven=unproven, leaves_drift=bool(unproven and not choice.taken))
 
 
 def _nothing(request: BlessRequest, explanation: Explanation) -> Selected:

@@ -117,7 +117,7 @@ def on_laptop(serving):
             url = f"sqlite:///{project.root}/.golden/golden.db"
             with Database(url).opened() as database, database.read() as connection:
                 run = int(first.url.path.rpartition("/")[2])
-                detail = runs.detail(connection, Settings(url, server.url), "local", run)
+                detail = runs.detail(connection, Settings(database=url, url=server.url), "local", run)
             agrees(seen, detail.model_dump(mode="json"), page)
             diffs = [visitor.open(page.link(f"/causes/{cause}")) for cause in seen.causes]
         return seen, page, diffs
