@@ -118,6 +118,8 @@ class Result:
                 yield f"{introduced:,} introduced, {len(self.inherited):,} inherited from {base}{allowed}"
         if passing := [case.id for case in cases if case.status is Status.COSMETIC and not case.fails]:
             yield f"cosmetic, which passes: {listed(passing, 2)}"
+        if outdated := self.drift.verdict.outdated:
+            yield f"an older harness wrote the pins of {listed(outdated)}; `rebless` brings them up to date"
         if scope.patterns:
             yield f"only the cases of {listed(scope.patterns)} were checked"
         if scope.shard:

@@ -37,7 +37,7 @@ def evidence_lines(tally: Tally | None) -> list[EvidenceLine]:
 
 def case_lines(evidence: Evidence) -> Iterator[str]:
     """Of one case, where the reader already knows which."""
-    yield from (danger.words for danger in evidence.dangers)
+    yield from (f"{each.words}: {each.where}" if each.where else each.words for each in evidence.dangers)
     if evidence.behaviour:
         yield behaviour_words(evidence.behaviour)
     if code := evidence.machine_code:
