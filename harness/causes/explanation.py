@@ -11,6 +11,7 @@ from harness.errors import GoldenError, nearest
 from harness.pins.verdict import Verdict
 
 if TYPE_CHECKING:  # A passing gate imports no differ.
+    from harness.causes.evidence.kernels import KernelTable
     from harness.causes.evidence.model import Evidence
     from harness.causes.evidence.tally import Tally
     from harness.causes.grouping.cause import Cause
@@ -29,6 +30,19 @@ class Explanation:
     tallies: Mapping[str, "Tally"] = field(default_factory=dict)  # By cause.
     # For each assembly that has the causes of the IR beside it, that IR. It is the IR's machine code.
     beside: Mapping[str, str] = field(default_factory=dict)
+    same_assembly: frozenset[str] = frozenset()  # Changed IR beside which the assembly did not change.
+
+    @cached_property
+    def sources(self) -> Mapping[str, str]:
+        """For each output that shares the evidence of another output of its case, that other one."""
+        code = ((case, each.machine_code) for case, each in self.evidence.items())
+        return {**{case: each.source for case, each in code if each and each.source}, **self.beside}
+
+    @cached_property
+    def kernels(self) -> "KernelTable":
+        from harness.causes.evidence.kernels import kernel_table
+
+        return kernel_table(self)
 
     @cached_property
     def causes_of(self) -> Mapping[str, list["Cause"]]:

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from harness import ids
 from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
 from harness.causes.diff.model import Diff
 from harness.errors import BadArtifact
-from harness.kinds import BUILT_IN
+from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
 from harness.session import Session
 
@@ -33,6 +33,14 @@ class Pair:
     @property
     def axes(self) -> tuple[str, str]:
         return self.target or ids.axes_of(self.id)
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.id, is_file=bool(self.target))
+
+    @property
+    def has_machine_code(self) -> bool:
+        return compiles(self.kind) or is_assembly(self.kind)
 
     def diff(self) -> Diff:
         if not self.own:
@@ -58,6 +66,11 @@ class Pair:
         if not self.own:
             return [BUILT_IN[self.kind].canonical(side.text()) for side in sides]
         return [decoded((side.canonical or side.path).read_bytes()) for side in sides]
+
+
+def stem_of(name: str, is_file: bool) -> str:
+    """What the outputs of one case have in common, or the files that were made from one source."""
+    return name.removesuffix(PurePosixPath(name).suffix) if is_file else name.partition("#")[0]
 
 
 def _digest(path: Path) -> bytes:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # A passing check loads no evidence.
-    from harness.causes.evidence.model import Evidence, MachineCode
+    from harness.causes.evidence.model import Evidence
 
 
 class Risk(StrEnum):
@@ -83,17 +83,12 @@ def risk_of(evidence: "Evidence") -> Risk:
     if code and code.identical and results in (Risk.UNKNOWN, Risk.SAME_RESULTS):
         results = Risk.IDENTICAL
     found = [results]
-    if evidence.dangers:
+    if evidence.dangers or (code and code.dangers):
         found.append(Risk.SYNCHRONIZATION)
+    if code and code.unseen:
+        found.append(Risk.UNKNOWN)
     if code and code.rejected:
         found.append(Risk.BROKEN)
-    if code and _is_slower(code):
+    if code and code.slower:
         found.append(Risk.SLOWER)
     return worst(found)
-
-
-def _is_slower(code: "MachineCode") -> bool:
-    figures = code.change.figures if code.change else {}
-    growth = {name: new - old for name, (old, new) in figures.items()}
-    costly = ("VGPR spills", "SGPR spills", "scratch bytes", "flat_*")
-    return growth.get("occupancy", 0) < 0 or any(growth.get(name, 0) > 0 for name in costly)

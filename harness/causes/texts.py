@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from harness import kinds
@@ -66,6 +65,11 @@ def dangers_of(causes: Iterable[Cause], beside: Mapping[str, str]) -> dict[str, 
     return evidence | {name: evidence[source] for name, source in beside.items() if source in evidence}
 
 
+def is_compiled_from(assembly: str, ir: str) -> bool:
+    """Whether the assembly names a function that the IR defines."""
+    return not set(_NAME.findall(assembly)).isdisjoint(_DEFINITION.findall(ir))
+
+
 def _danger(edit: DangerousEdit, cause: str) -> Danger:
     words = f"{edit.sentence}: {edit.line}" if edit.concern is Concern.CROSSING else edit.sentence
     return Danger(words, cause, edit.concern, f"{edit.function}: {edit.line}")
@@ -74,19 +78,16 @@ def _danger(edit: DangerousEdit, cause: str) -> Danger:
 def _beside(pairs: list[Pair], are_files: bool) -> Iterator[tuple[str, str]]:
     """Each assembly with the drifted IR of the same case or file name that defines its functions."""
 
-    def stem(pair: Pair) -> str:
-        return pair.id.removesuffix(PurePosixPath(pair.id).suffix) if are_files else pair.id.partition("#")[0]
-
     sources: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:
         if kinds.compiles(pair.kind):
-            sources[stem(pair)].append(pair)
+            sources[pair.stem].append(pair)
     for pair in pairs:
-        if kinds.is_assembly(pair.kind) and (candidates := sources.get(stem(pair))):
+        if kinds.is_assembly(pair.kind) and (candidates := sources.get(pair.stem)):
             if not are_files and pair.id.endswith(".asm"):  # `machine_code=True` names it after its IR.
                 candidates = [each for each in candidates if f"{each.id}.asm" == pair.id]
             with suppress(BadArtifact):  # It is then diffed by itself, which reports the fault.
-                names = set(_NAME.findall(pair.new.text()))
-                source = next((c for c in candidates if names & set(_DEFINITION.findall(c.new.text()))), None)
+                assembly = pair.new.text()
+                source = next((c for c in candidates if is_compiled_from(assembly, c.new.text())), None)
                 if source and (pair.judged or not pair.is_cosmetic()):
                     yield pair.id, source.id

@@ -30,7 +30,9 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
     found = None
     with suppress(GoldenError):  # The cases of the last failure may be gone.
         if drifted := shown.cases(project, cause_id):
-            explanation = explain(run_gate(project, session, Selection(drifted)))
+            # With the other outputs of those cases, which may be their evidence.
+            whole = sorted({case.partition("#")[0] for case in drifted})
+            explanation = explain(run_gate(project, session, Selection(whole)))
             found = explanation.cause(cause_id)
     if not found:
         explanation = explain(run_gate(project, session, Selection()))

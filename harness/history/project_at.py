@@ -108,7 +108,7 @@ def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project
         env = {name: value(text) for name, text in {**passed, **old.env}.items()}
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(guard), env.get("PYTHONPATH")]))
         is_named = "/" not in old.python or is_own(Path(old.python))
-        return Flavor(old.python if is_named else todays(Path(old.python)), env)
+        return replace(old, python=old.python if is_named else todays(Path(old.python)), env=env)
 
     def command(family: Family) -> Family:
         assert isinstance(family.emit, Command)

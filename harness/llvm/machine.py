@@ -1,31 +1,41 @@
 """Figures of machine code, and how two versions of it differ. Pure: no LLVM runs here."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from harness.errors import GoldenError
 from harness.kinds.kind import Kind
-from harness.llvm import targets
-from harness.llvm.targets.target import Target
+from harness.llvm import renames, targets
+from harness.llvm.targets.target import Moves, Target
+from harness.wording import counted, listed
 
 INSTRUCTIONS = "instructions"
+COLUMNS = {
+    "registers": ("VGPRs", "AGPRs", "registers"),
+    "occupancy": ("occupancy",),
+    "spills": ("VGPR spills", "SGPR spills", "spill bytes"),
+    "LDS": ("LDS bytes", "shared memory bytes"),
+    "barriers": ("barriers",),
+    INSTRUCTIONS: (INSTRUCTIONS,),
+}
+"""What a table shows of each kernel. A column is the sum of those of its figures that the target has."""
 
+_IN_A_COLUMN = frozenset(name for names in COLUMNS.values() for name in names)
+_SYNCHRONIZING = {"barriers": "barrier", "fences": "fence", "cache control": "cache operation"}
 _TOO_NOISY_FOR_A_LINE = ("cache control", "branches", "waits", "code size")
 _NAMED_MNEMONICS = 6
-
+_SHARP_GROWTH = 1.5
 
 # From what costs most to what costs least.
-_COSTS = (
-    ("VGPR spills", "scratch bytes", "scratch_*"),
+_LARGE_COSTS = (
+    ("VGPR spills", "scratch bytes", "scratch_*", "spill bytes", "stack bytes", "local accesses"),
     ("occupancy",),
-    ("flat_*", "calls"),
+    ("flat_*", "generic accesses", "calls"),
     ("SGPR spills",),
-    (INSTRUCTIONS,),
-    ("VGPRs", "AGPRs"),
-    ("LDS bytes",),
 )
+_SMALL_COSTS = ((INSTRUCTIONS,), COLUMNS["registers"], COLUMNS["LDS"])
 
 
 @dataclass(frozen=True)
@@ -37,19 +47,53 @@ class Figures:
 @dataclass(frozen=True)
 class CodeChange:
     identical: bool
-    figures: Mapping[str, tuple[int, int]]  # Those known on both sides that differ.
-    mnemonics: Mapping[str, tuple[int, int]]
+    figures: Moves  # Those known on both sides that differ.
+    mnemonics: Moves
+    # By function, the figures that differ and those in `COLUMNS`. The name "" stands for the whole module.
+    kernels: Mapping[str, Moves] = field(default_factory=dict)
+    lost: tuple[str, ...] = ()  # Synchronization that was lost or weakened, in words.
+    duplicated: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)  # New names by old, if nothing else differs.
+    unmeasured: str = ""  # Which figures are not known, and why.
+
+    @property
+    def dangers(self) -> tuple[str, ...]:
+        return self.lost + self.duplicated
+
+    @property
+    def slower(self) -> list[str]:
+        """Each reason to expect that the new code is slower, in words."""
+        found = list(_compare_and_swap_loops(self.figures, self.mnemonics))
+        for kernel, figures in (self.kernels or {"": self.figures}).items():
+            where = f" in @{kernel}" if len(self.kernels) > 1 else ""
+            found += (_moved(name, pair) + where for name, pair in figures.items() if _is_costly(name, pair))
+        return found
+
+    @property
+    def concern(self) -> tuple[int, ...]:
+        """The part of `severity` that a reviewer must know of. It is all zero for an ordinary change."""
+        old, new = columns(self.figures).get("registers", (0, 0))
+        registers = 100 * new // old if old and new >= _SHARP_GROWTH * old else 0
+        loops = len(list(_compare_and_swap_loops(self.figures, self.mnemonics)))
+        return (bool(self.lost), bool(self.duplicated), *self._growth(_LARGE_COSTS), loops, registers)
 
     @property
     def severity(self) -> tuple[int, ...]:
         """Highest for the worst regression, and lowest for identical code."""
-        growth = {name: new - old for name, (old, new) in self.figures.items()}
-        growth["occupancy"] = -growth.get("occupancy", 0)
-        worse = (sum(max(0, growth.get(name, 0)) for name in names) for names in _COSTS)
         moved = sum(abs(new - old) for old, new in self.mnemonics.values())
-        return (int(not self.identical), *worse, moved)
+        return (int(not self.identical), *self.concern, *self._growth(_SMALL_COSTS), moved)
+
+    def _growth(self, costs: Iterable[Iterable[str]]) -> Iterator[int]:
+        growth = Counter[str]()
+        for figures in self.kernels.values() or [self.figures]:
+            for name, (old, new) in figures.items():
+                growth[name] += max(0, old - new if name == "occupancy" else new - old)
+        return (sum(growth[name] for name in names) for names in costs)
 
     def summary(self) -> str:
+        if self.renamed:
+            names = listed([f"@{old} → @{new}" for old, new in self.renamed.items()])
+            return f"identical apart from {'names' if len(self.renamed) > 1 else 'its name'}: {names}"
         if self.identical:
             return "identical"
         figures = dict(self.figures)
@@ -64,12 +108,18 @@ class CodeChange:
         parts += [_moved(name, self.mnemonics[name]) for name in named[:_NAMED_MNEMONICS]]
         if (more := len(named) - _NAMED_MNEMONICS) > 0:
             parts.append(f"{more} more mnemonic{'s' * (more != 1)}")
+        parts = [*_compare_and_swap_loops(self.figures, self.mnemonics), *parts]
         return ", ".join(parts) or "same counts, but operands, order, data or descriptors differ"
 
 
 def kind_of(assembly: str) -> Kind:
     """The kind in which to diff or pin `assembly`. It is `text` for a target that has none of its own."""
     return targets.of_assembly(assembly).kind
+
+
+def measured_by(assembly: str) -> str:
+    """The tool that gave its registers and spills, if that was not LLVM."""
+    return targets.of_assembly(assembly).measured_by(assembly)
 
 
 def check_kind(assembly: str, declared: Kind) -> None:
@@ -79,7 +129,10 @@ def check_kind(assembly: str, declared: Kind) -> None:
 
 
 def measure(assembly: str) -> Figures:
-    target = targets.of_assembly(assembly)
+    return _measure(targets.of_assembly(assembly), assembly)
+
+
+def _measure(target: Target, assembly: str) -> Figures:
     mnemonics = Counter(target.mnemonics(assembly))
     values = {INSTRUCTIONS: mnemonics.total(), **dict.fromkeys(target.classes, 0)}
     for mnemonic, count in mnemonics.items():
@@ -89,20 +142,86 @@ def measure(assembly: str) -> Figures:
 
 
 def compare(old: str, new: str) -> CodeChange:
-    if old == new or comparable(old) == comparable(new):
-        return CodeChange(True, {}, {})
-    before, after = measure(old), measure(new)
-    figures = {name: (value, after.values.get(name, value)) for name, value in before.values.items()}
+    target = targets.of_assembly(new)
+    texts = (old, new) if old == new else (comparable(old), comparable(new))
+    renamed = {} if texts[0] == texts[1] else renames.between(*texts)
+    is_alike = texts[0] == texts[1] or bool(renamed)
+    after = measure(new)
+    before = after if is_alike else measure(old)
+    figures = _paired(before, after)
     mnemonics = {
         name: (before.mnemonics.get(name, 0), after.mnemonics.get(name, 0))
         for name in sorted({*before.mnemonics, *after.mnemonics})
     }
-    return CodeChange(False, _differing(figures), _differing(mnemonics))
+
+    kernels, lost, duplicated = {}, list[str](), list[str]()
+    functions = _functions(target, new if is_alike else old, new)
+    for name, sides in functions.items():
+        its, where = figures, ""
+        if len(functions) > 1:  # One kernel's gain must not hide another's loss.
+            its, where = _paired(*(_measure(target, side) for side in sides)), f" in @{name}"
+        kernels[name] = {n: pair for n, pair in its.items() if n in _IN_A_COLUMN or pair[0] != pair[1]}
+        for figure, noun in _SYNCHRONIZING.items():
+            was, now = its.get(figure, (0, 0))
+            if now < was:
+                lost.append(f"{counted(was - now, noun)} lost ({was:,} → {now:,}){where}")
+            elif now > was:
+                duplicated.append(
+                    f"{counted(now - was, noun)} added or duplicated ({was:,} → {now:,}){where}"
+                )
+        if not is_alike:
+            lost += (words + where for words in target.weakened(*sides))
+    return CodeChange(
+        is_alike and not any(renames.is_exported(name, texts[0]) for name in renamed),
+        _differing(figures),
+        _differing(mnemonics),
+        kernels,
+        tuple(lost),
+        tuple(duplicated),
+        renamed,
+        target.unmeasured(new) or target.unmeasured(old),
+    )
+
+
+def columns(figures: Moves) -> dict[str, tuple[int, int]]:
+    known = {column: [figures[n] for n in names if n in figures] for column, names in COLUMNS.items()}
+    return {
+        column: (sum(old for old, _ in pairs), sum(new for _, new in pairs))
+        for column, pairs in known.items()
+        if pairs
+    }
 
 
 def comparable(assembly: str) -> str:
     """The text that `identical` compares, and so the one to show a diff of."""
     return targets.of_assembly(assembly).comparable(assembly)
+
+
+def _functions(target: Target, old: str, new: str) -> dict[str, tuple[str, str]]:
+    """Both sides of each function. Where inlining or renaming left other functions, the whole module."""
+    before, after = target.functions(old), target.functions(new)
+    if len(after) > 1 and before.keys() == after.keys():
+        return {name: (before[name], after[name]) for name in after}
+    return {next(iter(after)) if len(after) == 1 else "": (old, new)}
+
+
+def _paired(before: Figures, after: Figures) -> dict[str, tuple[int, int]]:
+    return {name: (old, after.values[name]) for name, old in before.values.items() if name in after.values}
+
+
+def _is_costly(figure: str, pair: tuple[int, int]) -> bool:
+    old, new = pair
+    if figure == "occupancy":
+        return new < old
+    return new > old and any(figure in target.costs for target in targets.TARGETS)
+
+
+def _compare_and_swap_loops(figures: Moves, mnemonics: Moves) -> Iterator[str]:
+    """LLVM makes such a loop of an atomic that the hardware cannot do at that scope, or on that memory."""
+    was, now = figures.get("branches", (0, 0))
+    for name, (old, new) in mnemonics.items():
+        if now > was and new > old and any(target.compare_and_swap.match(name) for target in targets.TARGETS):
+            yield f"a compare-and-swap loop ({_moved(name, (old, new))})"
 
 
 @lru_cache(maxsize=4096)
@@ -114,7 +233,7 @@ def _is_in_a_class(mnemonic: str) -> bool:
     return any(_class(target, mnemonic) for target in targets.TARGETS)
 
 
-def _differing(pairs: Mapping[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
+def _differing(pairs: Moves) -> dict[str, tuple[int, int]]:
     return {name: (old, new) for name, (old, new) in pairs.items() if old != new}
 
 

@@ -5,13 +5,14 @@ import sys
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.errors import GoldenError, nearest
 from harness.functions import Function
+from harness.llvm.toolchains.pipeline import CONTRACTIONS, Pipeline
 from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.outcomes import MAX_FILE
 from harness.project.command import Command
@@ -33,6 +34,7 @@ TOKEN_VARIABLE = "GOLDEN_TOKEN"
 class Flavor:
     python: str = sys.executable
     env: Mapping[str, str] = field(default_factory=dict)
+    pipeline: Pipeline = field(default_factory=Pipeline)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def load(root: Path) -> Project:
     indexed = top.tables("indexed", _INDEXED_KEYS)
     variables = [table.string("flavor_env") for table in indexed if "flavor_env" in table.values]
     flavors = {
-        name: Flavor(flavor.python, {**dict.fromkeys(variables, name), **flavor.env})
+        name: replace(flavor, env={**dict.fromkeys(variables, name), **flavor.env})
         for name, flavor in _flavors(top, root).items()
     }
     if variables and ids.NO_AXIS in flavors:
@@ -139,6 +141,7 @@ def load(root: Path) -> Project:
             toolchains=_toolchains(top),
             pythons={name: flavor.python for name, flavor in flavors.items()},
             cache=root / STATE / "machine",
+            pipelines={name: flavor.pipeline for name, flavor in flavors.items()},
         ),
         commands=tuple(map(_command, top.tables("command", (*_COMMAND_KEYS, *OPTIONS)))),
         sources=(*map(_indexed, indexed), *map(_files, top.tables("files", _FILES_KEYS))),
@@ -171,7 +174,7 @@ def _flavors(top: Table, root: Path) -> dict[str, Flavor]:
     }
 
 
-_FLAVOR_KEYS = ("python", "env", "toolchain")
+_FLAVOR_KEYS = ("python", "env", "toolchain", "opt_level", "fp_contract", "link")
 
 
 def _toolchains(top: Table) -> dict[str, str]:
@@ -197,8 +200,17 @@ def _flavor(table: Table, default: Flavor, root: Path) -> Flavor:
     env = table.get("env", {}, is_env, 'strings by name, as in { THREADS = "1" }')
     if TOKEN_VARIABLE in env:
         raise GoldenError(f"{table.where}: emitters never get {TOKEN_VARIABLE}. Remove it from `env`.")
+    pipeline = _pipeline(table, default.pipeline, root)
     # Not resolved: a virtual environment's python is a link, and works only by its own path.
-    return Flavor(str(root / python) if "/" in python else python, {**default.env, **env})
+    return Flavor(str(root / python) if "/" in python else python, {**default.env, **env}, pipeline)
+
+
+def _pipeline(table: Table, default: Pipeline, root: Path) -> Pipeline:
+    return Pipeline(
+        table.get("opt_level", default.opt_level, lambda v: type(v) is int and 0 <= v <= 3, "0, 1, 2 or 3"),
+        table.choice("fp_contract", default.fp_contract, CONTRACTIONS),
+        tuple(root / path for path in table.strings("link")) if "link" in table.values else default.link,
+    )
 
 
 def _scrub(table: Table) -> tuple[Function, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from harness.causes.evidence.model import Evidence
+from harness.causes.evidence.model import Evidence, MachineCode
 from harness.causes.evidence.tally import Tally
 from harness.causes.risk import Risk
 from harness.lanes.verdicts import Behaviour
@@ -45,7 +45,9 @@ def case_lines(evidence: Evidence) -> Iterator[str]:
         if code.rejected:
             yield f"machine code: LLVM rejects the new IR{by}"
         elif code.change:
-            yield f"machine code identical{by}" if code.identical else f"machine code: {code.summary}{by}"
+            yield from (f"machine code: {words}" for words in code.dangers)
+            yield f"{_code_words(code)}{by}"
+            yield from _reservations(code)
         else:
             yield f"machine code not verified: {code.summary}"
 
@@ -113,17 +115,32 @@ def _machine_code(tally: Tally) -> Iterator[EvidenceLine]:
     ):
         case, code = differing
         by = f" by {code.toolchain}" if code.toolchain else ""
-        yield EvidenceLine("changed", f"machine code: {code.summary}")
+        if code.dangers:
+            yield EvidenceLine("bad", f"machine code: {listed(code.dangers, _MOST_REASONS, '; ')}")
+            yield EvidenceLine("detail", "in", case, True)
+        yield EvidenceLine("changed", _code_words(code))
         yield EvidenceLine("detail", f"worst of {tally.differing:,} that differ ({sample}){by}:", case, True)
+        yield from (EvidenceLine("detail", words) for words in _reservations(code))
         yield from _other_causes(tally, case)
     elif tally.identical == tally.cases:
-        yield EvidenceLine("good", f"machine code identical ({sample}){by}")
+        is_renamed = any(code.change and code.change.renamed for _, code in tally.worst_code)
+        names = " apart from internal names" if is_renamed else ""
+        yield EvidenceLine("good", f"machine code identical{names} ({sample}){by}")
     elif tally.identical and not rejected:
         rest = tally.cases - tally.compiled - sum(tally.not_verified.values())
         advice = "; --evidence all compiles the rest" if rest else ""
         yield EvidenceLine("plain", f"machine code: no difference so far ({sample}){advice}")
     for reason, cases in list(tally.not_verified.items())[:_MOST_REASONS]:
         yield EvidenceLine("plain", f"not verified, {counted(cases, 'case')}: {reason}")
+
+
+def _code_words(code: MachineCode) -> str:
+    is_alike = code.change and (code.change.identical or code.change.renamed)
+    return f"machine code{'' if is_alike else ':'} {code.summary}"
+
+
+def _reservations(code: MachineCode) -> list[str]:
+    return [*code.caveats, code.unseen] if code.unseen else list(code.caveats)
 
 
 def _other_causes(tally: Tally, case: str) -> Iterator[EvidenceLine]:

@@ -45,6 +45,7 @@ def report(result: Result) -> Json:
         "counts": Counter(case.status for case in verdict.cases),
         "cases": [_case(case, result) for case in verdict.cases],
         "causes": causes(result.explanation),
+        "kernels": asdict(result.explanation.kernels) if result.explanation.causes else None,
         "faults": [
             {
                 "check": group.faults[0].check,
@@ -140,6 +141,12 @@ def _probes(case: str, evidence: "Evidence") -> Json:
             "toolchain": code.toolchain,
             "identical": code.identical,
             "summary": code.summary,
+            "dangers": code.dangers,
+            "slower": code.slower,
+            "unseen": code.unseen or None,
+            "caveats": code.caveats,
+            "source": code.source or None,
+            "kernels": code.change.kernels if code.change else {},
         }
     return found
 

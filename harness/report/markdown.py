@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 JOB_SUMMARY_LIMIT = 1 << 20
 _MOST_SECTIONS, _MOST_ROWS, _MOST_REJECTIONS, _WIDTH = 30, 12, 5, 200
+_MOST_KERNELS = 20
 
 
 def render(result: Result, limit: int = JOB_SUMMARY_LIMIT) -> str:
@@ -31,13 +32,15 @@ def render(result: Result, limit: int = JOB_SUMMARY_LIMIT) -> str:
     ending = [f"[The full report]({quote(review.url, safe=':/?#=&%+@,;~')})"] if review else []
     faults = [_fault(group) for group in result.faults]
     causes = [_cause(cause, explanation) for cause in explanation.causes[:_MOST_SECTIONS]]
+    table = _kernels(explanation) if causes else []
     # Each kind keeps a share of the room, so that many of one do not hide the other.
     sections = [*faults[:5], *causes, *faults[5:]][:_MOST_SECTIONS]
 
     for shown in range(len(sections), -1, -1):
         rest = len(faults) + len(explanation.causes) - shown
         more = [f"{rest:,} more not shown; `check-golden --json` lists all."] if rest else []
-        if len((text := _joined([*blocks, *sections[:shown], *more, *ending])).encode()) <= limit:
+        text = _joined([*blocks, *(table if shown else ()), *sections[:shown], *more, *ending])
+        if len(text.encode()) <= limit:
             return text
     shortest = (_joined([heading, *ending]), _joined([heading]))
     return next((text for text in shortest if len(text.encode()) <= limit), "")
@@ -79,6 +82,26 @@ def _cause(cause: "Cause", explanation: Explanation) -> str:
     if rows := [row for _, example in cause.samples[:3] for row in example.rows][:_MOST_ROWS]:
         blocks.append(_fenced("diff", (f"{row.sign} {row.text}" for row in rows)))
     return "\n\n".join(blocks)
+
+
+def _kernels(explanation: Explanation) -> list[str]:
+    from harness.report import kernels
+
+    table = explanation.kernels
+    if not (shown := kernels.rows_to_read(table, _MOST_KERNELS)):
+        return []
+    lines = [[*kernels.HEADINGS, "risk"], ["---"] * (len(kernels.HEADINGS) + 1)]
+    for row in shown:
+        name, *others = (cell.text for cell in kernels.row_cells(row))
+        findings = f": {code(kernels.row_findings(row))}" if row.findings else ""
+        lines.append([code(name), *others, row.risk.words + findings])
+    # A bar ends a cell even inside code.
+    rows = (" | ".join(cell.replace("|", "\\|") for cell in line) for line in lines)
+    return [
+        f"### Kernels: {code(kernels.table_title(table))}",
+        "\n".join(f"| {row} |" for row in rows),
+        *map(code, kernels.table_notes(table, len(shown))),
+    ]
 
 
 def _fault(group: FaultGroup) -> str:

@@ -95,7 +95,8 @@ def test_harmless_edits_leave_the_machine_code_identical(compiler: Compiler) -> 
     edited = ROUNDED.replace("%out", "%result").replace("%a)", "%scale)").replace("%x, %a", "%x, %scale")
     edited = edited.replace("entry:", "start:\n  %unused = add nsw i32 1, 2")
     assert assembly(compiler, ROUNDED) != assembly(compiler, edited)
-    assert change(compiler, ROUNDED, edited) == machine.CodeChange(True, {}, {})
+    found = change(compiler, ROUNDED, edited)
+    assert found.identical and not (found.figures or found.mnemonics or found.dangers)
 
 
 def test_an_argument_that_loses_its_name_is_identical(compiler: Compiler) -> None:
@@ -105,8 +106,8 @@ def test_an_argument_that_loses_its_name_is_identical(compiler: Compiler) -> Non
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("1.0", "2.0"), ("@axpy", "@other"), ("%a) {", '%a) "amdgpu-flat-work-group-size"="1,512" {')],
-    ids=["operand", "kernel name", "metadata"],
+    [("1.0", "2.0"), ("%a) {", '%a) "amdgpu-flat-work-group-size"="1,512" {')],
+    ids=["operand", "metadata"],
 )
 def test_a_change_that_moves_no_count_is_still_a_change(compiler: Compiler, old: str, new: str) -> None:
     found = change(compiler, ROUNDED, ROUNDED.replace(old, new))

@@ -79,7 +79,7 @@ def test_a_cluster_reports_what_one_machine_does_though_a_worker_is_killed(proje
     assert check.returncode == 1, out + err
     assert (copy / ".golden/machine").exists() and not (project.root / ".golden/machine").exists()
     there, here = json.loads(out), project.report(code=1)
-    assert there["causes"][0]["evidence"]["examined"] == 8
+    assert there["causes"][0]["evidence"]["examined"] == len(there["causes"][0]["cases"])
     assert there | {"cache": None} == here | {"cache": None}
 
     (copy / "compiler.py").write_text("")

@@ -61,7 +61,7 @@ def test_pytest_imports_once_to_collect_and_once_to_emit(blessed, tmp_path, opti
 
 @pytest.mark.parametrize(
     ("padding", "archs", "examined"),
-    [(0, ["gfx942"], 8), (300_000, ["gfx942"], 3), (1_100_000, ["gfx90a", "gfx942", "gfx1151"], 3)],
+    [(0, ["gfx942"], 9), (700_000, ["gfx942"], 1), (200_000, ["gfx90a", "gfx942", "gfx1151"], 3)],
 )
 def test_a_sample_of_large_modules_is_smaller_but_has_every_arch(project, padding, archs, examined):
     project.write("golden.toml", f'archs = {archs}\nflavors = ["llvm22"]\n')

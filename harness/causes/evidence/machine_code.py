@@ -1,62 +1,54 @@
-"""The probe that compiles both sides of a case, and compares the machine code."""
+"""The probe that compares the machine code of both sides of a case, compiling them if the case pins none."""
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness import kinds
 from harness.causes.diff.findings import diff_texts
 from harness.causes.diff.model import Diff
+from harness.causes.diff.sequences import grouped
 from harness.causes.evidence.model import MachineCode
+from harness.causes.evidence.sampling import sample
 from harness.causes.explanation import Explanation
-from harness.causes.extent import Extent, spread
+from harness.causes.extent import Extent
 from harness.causes.pairs import Pair
-from harness.llvm import machine
+from harness.llvm import machine, unseen
 from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Rejected, Unavailable
+from harness.llvm.toolchains.results import Assembly, Rejected, Unavailable
 from harness.outcomes import encoded, sha256
 from harness.session import Session
 
-SAMPLE = 8
-_SAMPLE_BYTES = 1 << 20  # LLVM takes seconds for each megabyte.
-# Causes past the first few get a smaller sample, or a long tail of them would compile every case.
-_FULLY_SAMPLED, _SAMPLED_AT_ALL = 12, 60
+_EMITTER = "the emitter"
+_SCRUBBED = "a scrub rule rewrote code in the blessed text, so what was emitted then cannot be compared"
 
 
 def machine_code(
     explanation: Explanation, pairs: Sequence[Pair], compilers: Compilers, session: Session, extent: Extent
 ) -> dict[str, MachineCode]:
     """By case. A case that a sample leaves out has no entry."""
-    # Asked once per arch and flavor, so that a sample is not spent on cases that cannot compile.
-    probes = {pair.axes: pair for pair in pairs if kinds.compiles(pair.kind)}
-    lacking = {
-        axes: result.reason
-        for axes, pair in probes.items()
-        if isinstance(result := compilers.verify(pair.new.emitted(), *axes), Unavailable)
+    everything, sources = explanation.pairs, _sources(explanation)
+    assemblies = {ir: everything[name] for name, ir in explanation.beside.items()}
+    wanted = {name: everything[name] for name in (sources.get(pair.id, pair.id) for pair in pairs)}
+    found = {name: _unchanged(wanted[name]) for name in wanted.keys() & explanation.same_assembly}
+    # For each case, the pair to compile or to read.
+    work = {
+        name: assemblies.get(name, pair)
+        for name, pair in wanted.items()
+        if name not in found and pair.has_machine_code
     }
-    found, possible = {}, {}
-    for pair in pairs:
-        if kinds.compiles(pair.kind) and pair.axes in lacking:
-            found[pair.id] = MachineCode(summary=lacking[pair.axes])
-        elif kinds.compiles(pair.kind) or kinds.is_assembly(pair.kind):
-            possible[pair.id] = pair
-    wanted = sorted(possible if extent is Extent.ALL else _sample(explanation, possible))
-    answers = compilers.map(lambda case: compared(possible[case], compilers, session), wanted, session.jobs)
-    return found | dict(zip(wanted, session.progress(answers, "Compiling", len(wanted)), strict=True))
-
-
-def compared(pair: Pair, compilers: Compilers, session: Session) -> MachineCode:
-    """Assembly that differs is kept in the session's scratch folder, for diffs and uploads."""
-    toolchain = _toolchain(pair, compilers)
-    match _assemblies(pair, compilers):
-        case Unavailable(reason):
-            return MachineCode(toolchain, summary=reason)
-        case Rejected(message):
-            return MachineCode(toolchain, summary=message, rejected=True)
-        case texts:
-            change = machine.compare(*texts)
-            old, new = (None if change.identical else _keep(session, text) for text in texts)
-            return MachineCode(toolchain, change, change.summary(), old=old, new=new)
+    found.update(_without_toolchain(work, compilers))
+    work = {name: pair for name, pair in work.items() if name not in found}
+    names = sorted(work if extent is Extent.ALL else sample(work, (c.cases for c in explanation.causes)))
+    answers = compilers.map(
+        lambda name: _compared(everything[name], work[name], compilers, session), names, session.jobs
+    )
+    found |= dict(zip(names, session.progress(answers, "Compiling", len(names)), strict=True))
+    return found | {
+        name: _shared(everything[name], source, found[source])
+        for name, source in sources.items()
+        if source in found
+    }
 
 
 def assembly_path(session: Session, digest: str) -> Path:
@@ -67,23 +59,106 @@ def assembly_diff(old: str, new: str) -> Diff:
     return diff_texts(machine.comparable(old), machine.comparable(new), machine.kind_of(new))
 
 
-def _assemblies(pair: Pair, compilers: Compilers) -> tuple[str, str] | Rejected | Unavailable:
-    if kinds.is_assembly(pair.kind):
-        return pair.old.emitted(), pair.new.emitted()
+def _sources(explanation: Explanation) -> dict[str, str]:
+    """For assembly and MLIR, the output of the same case whose evidence it shares."""
+    sources = dict(explanation.beside)
+    for outputs in grouped(explanation.pairs.values(), lambda pair: pair.stem).values():
+        lowered = [pair.id for pair in outputs if pair.has_machine_code and pair.id not in sources]
+        if len(lowered) == 1:
+            sources |= {pair.id: lowered[0] for pair in outputs if _is_mlir(pair)}
+    return sources
+
+
+def _without_toolchain(pairs: Mapping[str, Pair], compilers: Compilers) -> Iterator[tuple[str, MachineCode]]:
+    """LLVM is asked once for each arch and flavor, so that no budget goes to cases that cannot compile."""
+    compiled = (name for name, pair in pairs.items() if kinds.compiles(pair.kind))
+    for axes, names in grouped(compiled, lambda name: pairs[name].axes).items():
+        # Files have no flavor of their own, so one that a newer LLVM wrote says nothing of the next.
+        probe = "" if pairs[names[0]].target else pairs[names[0]].new.emitted()
+        if isinstance(result := compilers.verify(probe, *axes), Unavailable):
+            yield from ((name, MachineCode(summary=result.reason)) for name in names)
+
+
+def _compared(source: Pair, code: Pair, compilers: Compilers, session: Session) -> MachineCode:
+    """`code` is `source` itself, or the assembly beside it.
+
+    Assembly that differs is kept in the session's scratch folder, for diffs and uploads.
+    """
+    if kinds.is_assembly(code.kind):
+        toolchain, hidden = _EMITTER, _SCRUBBED if _is_only_new_unscrubbed(code) else ""
+        texts = (code.old.text(), code.new.text()) if hidden else (code.old.emitted(), code.new.emitted())
+    else:
+        toolchain = compilers.description(code.axes[1])
+        match _compiled(code, compilers):
+            case Unavailable(reason):
+                return MachineCode(toolchain, summary=reason, unseen=_unseen(source))
+            case Rejected(message):
+                return MachineCode(toolchain, summary=message, rejected=True)
+            case (old_text, new_text, hidden):
+                texts = old_text, new_text
+    change = machine.compare(*texts)
+    if change.unmeasured and not change.identical:
+        texts = compilers.measured(texts[0]), compilers.measured(texts[1])
+        change = machine.compare(*texts)
+        if tool := machine.measured_by(texts[1]):
+            toolchain += f", measured with {tool}"
+    old, new = (None if change.identical else _keep(session, text) for text in texts)
+    caveats = [*unseen.caveats(source.new.emitted(), texts[1])] if kinds.compiles(source.kind) else []
+    if change.unmeasured and not change.identical:
+        caveats.append(change.unmeasured)
+    found = MachineCode(toolchain, change, change.summary(), old=old, new=new, caveats=tuple(caveats))
+    return _with_unseen(found, _unseen(source) or hidden)
+
+
+def _compiled(pair: Pair, compilers: Compilers) -> tuple[str, str, str] | Rejected | Unavailable:
+    """The old and the new assembly, and what a scrub rule hides from them."""
     new = compilers.compile(pair.new.emitted(), *pair.axes)
-    if isinstance(new, Rejected | Unavailable):
+    if not isinstance(new, Assembly):
         return new
     old = compilers.compile(pair.old.emitted(), *pair.axes)
     if isinstance(old, Rejected):
         return Unavailable(f"the blessed IR does not compile: {old.message.splitlines()[0]}")
-    return old if isinstance(old, Unavailable) else (old.text, new.text)
+    if isinstance(old, Unavailable):
+        return old
+    if _is_only_new_unscrubbed(pair):
+        scrubbed = compilers.compile(pair.new.text(), *pair.axes)
+        if isinstance(scrubbed, Assembly) and not machine.compare(scrubbed.text, new.text).identical:
+            return old.text, scrubbed.text, _SCRUBBED
+    return old.text, new.text, ""
 
 
-def _toolchain(pair: Pair, compilers: Compilers) -> str:
-    if kinds.is_assembly(pair.kind):
-        return "the emitter"
-    found = compilers.toolchain(pair.axes[1])
-    return "" if isinstance(found, Unavailable) else found.description
+def _unchanged(pair: Pair) -> MachineCode:
+    return _with_unseen(MachineCode(_EMITTER, machine.CodeChange(True, {}, {}), "identical"), _unseen(pair))
+
+
+def _shared(pair: Pair, source: str, code: MachineCode) -> MachineCode:
+    return _with_unseen(replace(code, source=source), _unseen(pair))
+
+
+def _unseen(pair: Pair) -> str:
+    if _is_mlir(pair):
+        return unseen.unseen_in_mlir(pair.old.text(), pair.new.text())
+    if not kinds.compiles(pair.kind):
+        return ""
+    if _is_only_new_unscrubbed(pair):
+        return unseen.unseen_change(pair.old.text(), pair.new.text())
+    return unseen.unseen_change(pair.old.emitted(), pair.new.emitted())
+
+
+def _with_unseen(code: MachineCode, words: str) -> MachineCode:
+    """Identical code proves nothing about a change that code cannot show."""
+    if words and code.identical:
+        return MachineCode(code.toolchain, summary=words, unseen=words, source=code.source)
+    return replace(code, unseen=code.unseen or words)
+
+
+def _is_only_new_unscrubbed(pair: Pair) -> bool:
+    """The database keeps a blessed text only as it was pinned, which is scrubbed."""
+    return bool(pair.new.unscrubbed and not pair.old.unscrubbed)
+
+
+def _is_mlir(pair: Pair) -> bool:
+    return pair.kind == "mlir"
 
 
 def _keep(session: Session, text: str) -> str:
@@ -92,24 +167,3 @@ def _keep(session: Session, text: str) -> str:
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(data)
     return path.name
-
-
-def _sample(explanation: Explanation, pairs: Mapping[str, Pair]) -> set[str]:
-    chosen: set[str] = set()
-    causes = [cause for cause in explanation.causes if not pairs.keys().isdisjoint(cause.cases)]
-    for rank, cause in enumerate(causes[:_SAMPLED_AT_ALL]):
-        possible = [case for case in cause.cases if case in pairs]
-        # The fewer other causes a case has, the more it says about this one.
-        fewest = min(len(explanation.causes_of[case]) for case in possible)
-        alone = [case for case in possible if len(explanation.causes_of[case]) == fewest]
-        chosen.update(_affordable(spread(alone, SAMPLE if rank < _FULLY_SAMPLED else 1), pairs))
-    return chosen
-
-
-def _affordable(sample: list[str], pairs: Mapping[str, Pair]) -> list[str]:
-    """Fewer of large modules, but still every arch, since `spread` puts one of each first."""
-    sizes = accumulate(
-        pairs[case].new.path.stat().st_size if kinds.compiles(pairs[case].kind) else 0 for case in sample
-    )
-    archs = {pairs[case].axes[0] for case in sample}
-    return sample[: max(sum(size <= _SAMPLE_BYTES for size in sizes), len(archs), 2)]

@@ -16,10 +16,27 @@ class MachineCode:
     rejected: bool = False  # Whether LLVM refuses the new IR.
     old: str | None = None  # The digests of the two assembly texts, if they differ.
     new: str | None = None
+    unseen: str = ""  # A change that machine code cannot show, so that nothing proves the case harmless.
+    caveats: tuple[str, ...] = ()  # Why the figures may not be those of the program that runs.
+    source: str = ""  # The output of the same case whose evidence this is, for assembly and MLIR.
 
     @property
     def identical(self) -> bool:
         return bool(self.change and self.change.identical)
+
+    @property
+    def dangers(self) -> tuple[str, ...]:
+        return self.change.dangers if self.change else ()
+
+    @property
+    def slower(self) -> list[str]:
+        return self.change.slower if self.change else []
+
+    @property
+    def concern(self) -> tuple[int, ...]:
+        """Empty unless something in the change calls for attention."""
+        found = self.change.concern if self.change else ()
+        return found if any(found) else ()
 
     @property
     def severity(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from harness import ids
 from harness.causes.evidence.model import Evidence, MachineCode
 from harness.causes.explanation import Explanation
+from harness.causes.grouping.cause import Cause
 from harness.causes.risk import Risk, best, risk_of, worst
 from harness.lanes.verdicts import WORST_FIRST, Behaviour
 
@@ -89,6 +90,7 @@ def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explan
 
     No case gets a better class than `at_best`, which is for evidence that cannot be trusted.
     """
+    explanation = replace(explanation, evidence=_shared(explanation))
     risks = {case: worst([risk, at_best]) for case, risk in _case_risks(explanation).items()}
     cause_risks = _cause_risks(explanation, risks)
     tallies = {}
@@ -100,8 +102,28 @@ def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explan
             lambda case: (each.id for each in explanation.causes_of[case]),
         )
         tallies[cause.id] = replace(found, risk=cause_risks[cause.id])
-    causes = sorted(explanation.causes, key=lambda cause: cause_risks[cause.id].rank)
+    causes = sorted(explanation.causes, key=lambda cause: _concern(explanation, cause), reverse=True)
+    causes.sort(key=lambda cause: cause_risks[cause.id].rank)
     return replace(explanation, causes=causes, risks=risks, tallies=tallies)
+
+
+def _shared(explanation: Explanation) -> dict[str, Evidence]:
+    """Assembly and MLIR get the results and the dangers of the IR beside them."""
+    evidence = dict(explanation.evidence)
+    for case, source in explanation.sources.items():
+        own, theirs = evidence.get(case, _NO_EVIDENCE), explanation.evidence.get(source, _NO_EVIDENCE)
+        if theirs.behaviour or theirs.dangers:
+            dangers = tuple(dict.fromkeys([*own.dangers, *theirs.dangers]))
+            evidence[case] = replace(own, behaviour=theirs.behaviour, dangers=dangers)
+    return evidence
+
+
+def _concern(explanation: Explanation, cause: Cause) -> tuple[object, ...]:
+    """Orders the causes of one class: those that made a danger, then by their worst and their best case."""
+    found = [explanation.evidence[case] for case in cause.cases if case in explanation.evidence]
+    concerns = [each.machine_code.concern for each in found if each.machine_code]
+    is_dangerous = any(danger.cause == cause.id for each in found for danger in each.dangers)
+    return is_dangerous, max(concerns, default=()), min(concerns, default=())
 
 
 def _case_risks(explanation: Explanation) -> dict[str, Risk]:

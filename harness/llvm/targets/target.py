@@ -9,6 +9,9 @@ from harness.kinds.kind import Kind
 
 _NOTHING = re.compile("(?!)")
 
+Moves = Mapping[str, tuple[int, int]]
+"""The old and the new value of figures or mnemonics, by name."""
+
 
 class Order(NamedTuple):
     """What LLVM is asked to compile for."""
@@ -28,6 +31,12 @@ class Target:
     resources: Callable[[str], Mapping[str, int]] = lambda assembly: {}  # Registers, spills and so on.
     unmeasured: Callable[[str], str] = lambda assembly: ""  # Says which resources are unknown, and why.
     measured_by: Callable[[str], str] = lambda assembly: ""  # The tool that gave them, if not LLVM.
+    functions: Callable[[str], Mapping[str, str]] = lambda assembly: {}  # The part of it that each one has.
+    costs: tuple[str, ...] = ()  # The figures whose growth makes a kernel slower.
+    compare_and_swap: re.Pattern[str] = _NOTHING  # Of mnemonics.
+    # Given old and new assembly, says which waits and scopes were lost or weakened.
+    weakened: Callable[[str, str], Iterable[str]] = lambda old, new: ()
+    attributes: re.Pattern[str] = _NOTHING  # The string attributes and module flags that its backend reads.
 
     triples: re.Pattern[str] = _NOTHING
     archs: re.Pattern[str] = _NOTHING

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -12,6 +13,7 @@ from harness.llvm.targets.target import Order, Target
 from harness.llvm.toolchains import diagnostics, intrinsics, layouts, units
 from harness.llvm.toolchains.cache import Cache, Cacheable
 from harness.llvm.toolchains.finding import Toolchain
+from harness.llvm.toolchains.pipeline import Pipeline
 from harness.llvm.toolchains.process import CannotStart, Process
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
 from harness.llvm.toolchains.units import Unit
@@ -24,6 +26,7 @@ PIPELINE = 2
 """Raise it whenever the same toolchain would give any module another answer."""
 
 TIMEOUT = 120.0
+_USUAL = Pipeline()
 _MODULES_PER_PROCESS = 1000  # llvmlite does not free all that a compile allocates.
 
 _GIVE_TRIPLE = "Have the emitter write a `target triple`."
@@ -46,8 +49,15 @@ class _Job(NamedTuple):
 class Compiler:
     """Any number of threads may call it. Each concurrent caller gets its own process, started on demand."""
 
-    def __init__(self, toolchain: Toolchain, cache: Path | None, *, timeout: float = TIMEOUT) -> None:
-        self.toolchain = toolchain
+    def __init__(
+        self,
+        toolchain: Toolchain,
+        cache: Path | None,
+        pipeline: Pipeline = _USUAL,
+        *,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        self.toolchain, self._pipeline = toolchain, pipeline
         self.compiled = 0  # Modules that LLVM was asked to compile, so not those found in the cache.
         self._cache, self._timeout = Cache(cache), timeout
         self._lock = threading.Lock()
@@ -77,7 +87,7 @@ class Compiler:
     def compile(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
         results: list[Result] = []
         for job in self._jobs(text, arch):
-            result = self._judged(job, self._compiled(job))
+            result = self._judged(job, self._compiled(job, quick=True))
             if isinstance(result, Assembly):
                 result = Assembly(job.target.restore(result.text, job.written.text))
             results.append(result)
@@ -106,7 +116,8 @@ class Compiler:
         module = job.module if job.written.triple else job.written
         return (self._answer if keep else self._ask)(module, job.arch, "verify").result
 
-    def _compiled(self, job: _Job) -> Result:
+    def _compiled(self, job: _Job, quick: bool = False) -> Result:
+        """A `quick` compile may reuse LLVM's state, and call libLLVM in place of its programs."""
         if not job.module.triple:
             return Unavailable(_NO_TARGET)
         if job.target.needs_arch and not job.arch:
@@ -117,10 +128,12 @@ class Compiler:
             if not isinstance(verified := self._verified(job), Accepted):
                 return verified
             task = "compile unverified"
-        result = self._answer(units.without_paths(job.module), job.arch, task).result
+        if missing := [path for path in self._pipeline.link if not path.is_file()]:
+            return Unavailable(f"the library {missing[0]} is no file. Fix `link` in golden.toml.")
+        result = self._generated(units.without_paths(job.module), job.arch, task, quick)
         if isinstance(result, Rejected) and "llvm.dbg.cu" in result.message:
             # Other metadata reaches debug nodes, so stripping left some of them behind.
-            result = self._answer(units.without_paths(job.module, strip=False), job.arch, task).result
+            result = self._generated(units.without_paths(job.module, strip=False), job.arch, task, quick)
         if isinstance(result, Rejected) and not (
             job.written.triple or job.target.signs.search(job.module.text)
         ):
@@ -128,6 +141,21 @@ class Compiler:
             return Unavailable(
                 f"the module has no triple, and is no code for {job.arch} ({reason}). {_GIVE_TRIPLE}"
             )
+        return result
+
+    def _generated(self, module: Unit, arch: str, task: Task, quick: bool) -> Result:
+        pipeline = self._pipeline
+        module = replace(module, text=pipeline.contracted(module.text))
+        result = self._answer(module, arch, task, pipeline, quick).result
+        if quick and isinstance(result, Rejected) and self.toolchain.driver != "llvmlite":
+            result = self._answer(module, arch, task, pipeline).result  # The programs have the last word.
+        if isinstance(result, Rejected) and pipeline.link:
+            alone = self._answer(module, arch, task, replace(pipeline, link=())).result
+            if not isinstance(alone, Rejected):
+                return Unavailable(
+                    f"the module compiles, but not with its libraries ({result.message.splitlines()[0]}). "
+                    f"Give `link` bitcode that {self.toolchain.description} can read."
+                )
         return result
 
     def _judged(self, job: _Job, result: Result) -> Result:
@@ -173,28 +201,36 @@ class Compiler:
                 return Rejected(f"unknown intrinsic {', '.join(names)}: a call of it can never link")
         return None
 
-    def _answer(self, module: Unit, arch: str, task: Task) -> Cacheable:
-        key = sha256(f"{PIPELINE} {self.toolchain.identity} {task} {arch!a}\n{module.text}".encode())
-        return self._cache.answer(key, lambda: self._ask(module, arch, task))
+    def _answer(
+        self, module: Unit, arch: str, task: Task, pipeline: Pipeline = _USUAL, quick: bool = False
+    ) -> Cacheable:
+        how = f"{PIPELINE} {self.toolchain.identity} {pipeline.identity} {quick} {task} {arch!a}"
+        key = sha256(f"{how}\n{module.text}".encode())
+        return self._cache.answer(key, lambda: self._ask(module, arch, task, pipeline, quick))
 
     def _lacking(self, triple: str, arch: str) -> Cacheable | None:
         """Tries the target on an empty module, where no fault can be the module's."""
         answer = self._answer(_empty(triple), arch, "verify")
         return answer if isinstance(answer.result, Unavailable) else None
 
-    def _ask(self, module: Unit, arch: str, task: Task) -> Cacheable:
+    def _ask(
+        self, module: Unit, arch: str, task: Task, pipeline: Pipeline = _USUAL, quick: bool = False
+    ) -> Cacheable:
         if "\0" in module.text:  # llvmlite would stop reading there, and accept the rest unseen.
             return Cacheable(Rejected("the module holds NUL bytes, so it is not IR as text"))
         cpu, features = archs.split(arch) if module.triple else ("", ())
         name = self.toolchain.description
-        request = {**vars(module), "cpu": cpu, "features": features, "task": task}
+        request = {**vars(module), "cpu": cpu, "features": features, "task": task, "quick": quick}
+        request |= {"level": pipeline.opt_level, "link": list(map(str, pipeline.link))}
         try:
             with self._process(task.startswith("compile")) as process:
                 status, text, log = process.ask(request, self._timeout)
+                if (unknown := diagnostics.lacking(log, module.triple, features)) and quick:
+                    process.kill()  # LLVM warns only once for each target machine, and that one is kept.
         except CannotStart as error:
             return _passing(f"{name} did not start: {error}. Check it with `golden toolchains`.")
 
-        if unknown := diagnostics.lacking(log, module.triple, features):
+        if unknown:
             return Cacheable(Unavailable(f"{name} does not know {unknown}. Use a flavor whose LLVM does."))
         if status is None:
             return _passing(f"{name} did not finish in {self._timeout:g} s. Try a smaller module.")

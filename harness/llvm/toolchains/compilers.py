@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from harness.llvm.toolchains.cache import Cache
 from harness.llvm.toolchains.finding import Toolchain, find, wanted_major
+from harness.llvm.toolchains.pipeline import Pipeline
 from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.settings import ToolchainSettings
+from harness.outcomes import sha256
 
 if TYPE_CHECKING:
     from harness.llvm.toolchains.compiler import Compiler
@@ -69,7 +71,14 @@ class Compilers:
 
     def identity(self, flavor: str) -> str:
         found = self.toolchain(flavor)
-        return found.identity if isinstance(found, Toolchain) else "unavailable"
+        if isinstance(found, Unavailable):
+            return "unavailable"
+        return sha256(f"{found.identity} {self._pipeline(flavor).identity}".encode())
+
+    def description(self, flavor: str) -> str:
+        """The toolchain and the pipeline, in words. Empty if there is no toolchain."""
+        found = self.toolchain(flavor)
+        return "" if isinstance(found, Unavailable) else f"{found.description} at {self._pipeline(flavor)}"
 
     @_delegable
     def verify(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
@@ -108,6 +117,9 @@ class Compilers:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
+    def _pipeline(self, flavor: str) -> Pipeline:
+        return self._settings.pipelines.get(flavor, Pipeline())
+
     def _compiler(self, flavor: str) -> "Compiler | Unavailable":
         # Imported here, since a cached check asks only for a toolchain's identity.
         from harness.llvm.toolchains.compiler import Compiler
@@ -116,7 +128,7 @@ class Compilers:
             return found
         with self._lock:
             if flavor not in self._started:
-                self._started[flavor] = Compiler(found, self._settings.cache)
+                self._started[flavor] = Compiler(found, self._settings.cache, self._pipeline(flavor))
             return self._started[flavor]
 
     def _toolchain(self, flavor: str) -> Toolchain | Unavailable:

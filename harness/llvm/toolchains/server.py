@@ -7,18 +7,40 @@ and when LLVM aborts so does this process: the caller reads the one and survives
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
+import re
 import resource
 import select
 import signal
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 Payload = dict[str, Any]
+
+_FP_OPTION = re.compile(r'"[-\w]*fp-math[-\w]*" ?= ?"[^"]*"')
+_MOST_MACHINES = 64
+
+
+def with_layout(request: Payload, layout: str) -> str:
+    """The parser takes default alignments from the layout, so it must come first, as in opt."""
+    text, at = str(request["text"]), request["layout_at"]
+    return text if at is None else f'{text[:at]} target datalayout = "{layout}"{text[at:]}'
+
+
+def machine_key(request: Payload) -> str:
+    """Requests with one key can share a target machine, which takes a third of a small compile to set up.
+
+    A machine remembers the floating-point options of the last function, so those are part of the key.
+    """
+    options = sorted(set(_FP_OPTION.findall(request["text"])))
+    return repr([request["triple"], request["cpu"], request["features"], request["level"], options])
 
 
 class Llvmlite:
@@ -30,6 +52,7 @@ class Llvmlite:
         binding.initialize_all_asmprinters()
         binding.initialize_native_asmparser()
         self._llvm = binding
+        self._machines: dict[str, Any] = {}
         self.greeting = {
             "llvmlite": llvmlite.__version__,
             "version": ".".join(map(str, binding.llvm_version_info)),
@@ -47,14 +70,9 @@ class Llvmlite:
     def _run(self, request: Payload, owned: ExitStack) -> str:
         llvm, text = self._llvm, request["text"]
         if request["triple"]:
-            machine = llvm.Target.from_triple(request["triple"]).create_target_machine(
-                request["cpu"], ",".join(request["features"]), opt=3, reloc="pic", codemodel="default"
-            )
-            owned.enter_context(machine)
+            machine = self._machine(request, owned)
             layout = str(machine.target_data)
-            # The parser takes default alignments from the layout, so it must come first, as in opt.
-            if (at := request["layout_at"]) is not None:
-                text = f'{text[:at]} target datalayout = "{layout}"{text[at:]}'
+            text = with_layout(request, layout)
         # In a shared context, an earlier module would rename this one's types.
         context = owned.enter_context(llvm.create_context())
         module = owned.enter_context(llvm.parse_assembly(text, context))
@@ -64,13 +82,116 @@ class Llvmlite:
             module.verify()
         if request["task"] == "verify":
             return ""
-        tuning = owned.enter_context(llvm.create_pipeline_tuning_options(speed_level=3))
-        tuning.slp_vectorization = True  # As in `opt -O3`.
+        for path in request["link"]:
+            library = llvm.parse_bitcode(Path(path).read_bytes(), context)
+            for symbol in (*library.functions, *library.global_variables):
+                if not symbol.is_declaration and symbol.linkage.name in ("external", "weak_any", "weak_odr"):
+                    symbol.linkage = "linkonce_odr"  # So that only what the module uses is taken.
+            module.link_in(library)
+        tuning = owned.enter_context(llvm.create_pipeline_tuning_options(speed_level=request["level"]))
+        tuning.slp_vectorization = request["level"] > 1  # As in opt.
         builder = owned.enter_context(llvm.create_pass_builder(machine, tuning))
         owned.enter_context(builder.getModulePassManager()).run(module, builder)
         module.data_layout = layout  # As in llc.
         machine.set_asm_verbosity(True)  # Occupancy and code size are only in comments.
         return str(machine.emit_assembly(module))
+
+    def _machine(self, request: Payload, owned: ExitStack) -> Any:
+        if request["quick"] and (key := machine_key(request)) in self._machines:
+            return self._machines[key]
+        machine = self._llvm.Target.from_triple(request["triple"]).create_target_machine(
+            request["cpu"], ",".join(request["features"]), request["level"], "pic", "default"
+        )
+        if request["quick"] and len(self._machines) < _MOST_MACHINES:
+            return self._machines.setdefault(key, machine)
+        return owned.enter_context(machine)
+
+
+class SharedLibrary:
+    """Compiles with the libLLVM that a toolchain's programs use, through LLVM's C API.
+
+    Starting opt, llc or clang takes longer than compiling a kernel of a few hundred lines.
+    """
+
+    _PIC, _ASSEMBLY, _RETURN_STATUS = 2, 0, 2
+
+    def __init__(self, path: Path) -> None:
+        self._library = ctypes.CDLL(str(path))
+        self._machines: dict[str, ctypes.c_void_p] = {}
+        for target in ("AMDGPU", "NVPTX"):
+            for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
+                with suppress(AttributeError):
+                    self._call(f"Initialize{target}{part}")
+
+    @classmethod
+    def of(cls, program: str) -> SharedLibrary | None:
+        """None if the program has LLVM built in, or the library does not load."""
+        path = Path(program).resolve()
+        with suppress(OSError), path.open("rb") as file:
+            needed = re.search(rb"\0(libLLVM[-\w.]*\.so[.\d]*)\0", file.read(1 << 20))
+            return cls(path.parent.parent / "lib" / needed[1].decode()) if needed else None
+        return None
+
+    def assembly(self, request: Payload) -> str | None:
+        """None if it fails. The programs then say why, in their usual words."""
+        with suppress(AttributeError), ExitStack() as owned:  # An old library lacks some functions.
+            return self._assembly(request, owned)
+        return None
+
+    def _assembly(self, request: Payload, owned: ExitStack) -> str | None:
+        call, module, output = self._call, ctypes.c_void_p(), ctypes.c_void_p()
+        error = ctypes.byref(ctypes.c_char_p())
+        if not (machine := self._machine(request, owned)):
+            return None
+        layout = call("CreateTargetDataLayout", machine)
+        owned.callback(call, "DisposeTargetData", layout)
+        written = call("CopyStringRepOfTargetData", layout)
+        owned.callback(call, "DisposeMessage", written)
+        data = with_layout(request, ctypes.string_at(written).decode()).encode()
+        context = call("ContextCreate")
+        owned.callback(call, "ContextDispose", context)  # With its modules.
+        source = call("CreateMemoryBufferWithMemoryRangeCopy", data, ctypes.c_size_t(len(data)), b"<stdin>")
+        if self._fails("ParseIRInContext", context, source, ctypes.byref(module), error):
+            return None
+        if self._fails("VerifyModule", module, self._RETURN_STATUS, None):
+            return None
+        options = call("CreatePassBuilderOptions")
+        owned.callback(call, "DisposePassBuilderOptions", options)
+        call("PassBuilderOptionsSetSLPVectorization", options, int(request["level"] > 1))
+        if call("RunPasses", module, f"default<O{request['level']}>".encode(), machine, options):
+            return None
+        if self._fails(
+            "TargetMachineEmitToMemoryBuffer", machine, module, self._ASSEMBLY, error, ctypes.byref(output)
+        ):
+            return None
+        owned.callback(call, "DisposeMemoryBuffer", output)
+        size = call("GetBufferSize", output).value or 0
+        return ctypes.string_at(call("GetBufferStart", output), size).decode(errors="surrogateescape")
+
+    def _machine(self, request: Payload, owned: ExitStack) -> ctypes.c_void_p | None:
+        if (key := machine_key(request)) in self._machines:
+            return self._machines[key]
+        triple, target = request["triple"].encode(), ctypes.c_void_p()
+        if self._fails("GetTargetFromTriple", triple, ctypes.byref(target), None):
+            return None
+        cpu, features = request["cpu"].encode(), ",".join(request["features"]).encode()
+        machine = self._call(
+            "CreateTargetMachine", target, triple, cpu, features, request["level"], self._PIC, 0
+        )
+        self._call("SetTargetMachineAsmVerbosity", machine, 1)
+        if len(self._machines) < _MOST_MACHINES:
+            self._machines[key] = machine
+        else:
+            owned.callback(self._call, "DisposeTargetMachine", machine)
+        return machine
+
+    def _call(self, name: str, *arguments: object) -> ctypes.c_void_p:
+        function = getattr(self._library, f"LLVM{name}")
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+    def _fails(self, name: str, *arguments: object) -> bool:
+        return bool(getattr(self._library, f"LLVM{name}")(*arguments))
 
 
 class Programs:
@@ -79,6 +200,9 @@ class Programs:
         self.greeting: Payload = {}
 
     def answer(self, request: Payload) -> Payload:
+        is_quick = request["quick"] and request["task"] == "compile" and not request["link"]
+        if is_quick and self._library and (assembly := self._library.assembly(request)):
+            return {"status": 0, "text": assembly}
         data = request["text"].encode()
         if self._driver == "clang" and request["task"] == "compile unverified":
             # clang verifies whatever it loads, by the module's own triple. It still gets `-triple`.
@@ -90,6 +214,10 @@ class Programs:
             data = done.stdout
         return {"status": 0, "text": data.decode(errors="surrogateescape")}
 
+    @cached_property
+    def _library(self) -> SharedLibrary | None:
+        return SharedLibrary.of(self._programs[0])
+
     def _opt_and_llc(self, request: Payload) -> list[list[str]]:
         opt, llc = self._programs
         target = [f"-mcpu={request['cpu']}"] if request["cpu"] else []
@@ -99,7 +227,10 @@ class Programs:
         target += [] if request["task"] == "compile" else ["-disable-verify"]
         if request["task"] == "print":
             return [[opt, *target, "-S"]]
-        return [[opt, *target, "-O3"], [llc, *target, "-O3", "-relocation-model=pic"]]
+        linker = str(Path(opt).with_name(Path(opt).name.replace("opt", "llvm-link")))
+        link = [[linker, "--only-needed", "--internalize", "-", *request["link"]]] if request["link"] else []
+        level = f"-O{request['level']}"
+        return [*link, [opt, *target, level], [llc, *target, level, "-relocation-model=pic"]]
 
     def _clang(self, request: Payload) -> list[list[str]]:
         # The driver would skip the verifier, look for device libraries and add flags per target.
@@ -113,7 +244,10 @@ class Programs:
         argv += [] if request["task"] == "compile" else ["-disable-llvm-verifier"]
         if request["task"] == "print":
             return [[*argv, "-emit-llvm", "-disable-llvm-passes"]]
-        return [[*argv, "-S", "-O3", "-vectorize-loops", "-vectorize-slp", "-mrelocation-model", "pic"]]
+        for path in request["link"]:
+            argv += ["-mlink-builtin-bitcode", path]
+        argv += ["-vectorize-loops", "-vectorize-slp"] if request["level"] > 1 else []
+        return [[*argv, "-S", f"-O{request['level']}", "-mrelocation-model", "pic"]]
 
 
 def end_with(parent: int) -> None:

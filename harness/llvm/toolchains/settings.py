@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.llvm.toolchains.pipeline import Pipeline
+
 
 @dataclass(frozen=True)
 class ToolchainSettings:
@@ -15,3 +17,4 @@ class ToolchainSettings:
     cache: Path | None = None
     harness_python: str = sys.executable
     installed: str | None = field(default_factory=lambda: os.environ.get("GOLDEN_TOOLCHAINS"))
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)  # By flavor.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from harness.kinds import amdgcn
-from harness.llvm.targets.amdgpu import listing, orders
+from harness.llvm.targets.amdgpu import listing, orders, synchronization
 from harness.llvm.targets.target import Target
 
 _CLASSES = {
@@ -18,7 +18,7 @@ _CLASSES = {
     "ds_*": re.compile(r"ds_"),
     "calls": re.compile(r"s_(swap_?pc|call)_"),
     "branches": re.compile(r"s_c?branch"),
-    "barriers": re.compile(r"s_barrier"),
+    "barriers": re.compile(r"s_barrier(_wait)?$"),
     "waits": re.compile(r"s_wait"),
 }
 
@@ -43,6 +43,25 @@ _RESOURCES = {
 }
 
 _ARGUMENT_NAME = re.compile(r"^ {6}([- ]) \.name: .*\n(?: {8}(?=\.))?", re.MULTILINE)
+_FUNCTION = re.compile(r"^\s*\.type\s+(\S+),\s*@function", re.MULTILINE)
+_KERNEL_NAME = re.compile(r"^    \.name: +(\S+)", re.MULTILINE)
+_ATTRIBUTES = re.compile(
+    r"amdgpu-(no-.*|flat-work-group-size|waves-per-eu|ieee|dx10-clamp|agpr-alloc|num-[sv]gpr|cluster-dims"
+    r"|max-num-workgroups|unsafe-fp-atomics|implicitarg-num-bytes|memory-bound|wave-limiter|sched-strategy"
+    r"|unroll-threshold|hidden-argument)|amdhsa_code_object_version|amdgpu_(printf_kind|hostcall)"
+)
+
+
+def _functions(assembly: str) -> dict[str, str]:
+    """Each function's code and comments, with its entry in the metadata."""
+    parts = _FUNCTION.split(listing.METADATA.sub("", assembly))
+    found = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for block in listing.METADATA.finditer(assembly):
+        for entry in block[0].split("\n  - ")[1:]:
+            if (name := _KERNEL_NAME.search(entry)) and name[1] in found:
+                kept = entry.partition("\namdhsa.")[0]
+                found[name[1]] += f"\n.amdgpu_metadata\n{kept}\n.end_amdgpu_metadata\n"
+    return found
 
 
 def _mnemonics(assembly: str) -> Iterator[str]:
@@ -87,6 +106,11 @@ TARGET = Target(
     _comparable,
     _CLASSES,
     _resources,
+    functions=_functions,
+    costs=("VGPR spills", "SGPR spills", "scratch bytes", "flat_*"),
+    compare_and_swap=re.compile(r"\w+_atomic_cmpswap|ds_cmpst"),
+    weakened=synchronization.weakened,
+    attributes=_ATTRIBUTES,
     triples=re.compile("amdg"),
     archs=re.compile("gfx"),
     signs=re.compile(r'amdgpu_kernel|llvm\.amdgcn\.|"amdgpu-'),

@@ -7,7 +7,7 @@ from harness.kinds import ptx
 from harness.kinds.llvm import debug
 from harness.kinds.ptx import statements
 from harness.llvm import archs
-from harness.llvm.targets.nvptx import ptxas
+from harness.llvm.targets.nvptx import ptxas, synchronization
 from harness.llvm.targets.target import Order, Target
 
 _ACCESS = r"(ld|ldu|st|atom|red)\b"
@@ -92,6 +92,10 @@ TARGET = Target(
     _resources,
     _unmeasured,
     _measured_by,
+    costs=("spill bytes", "stack bytes", "local accesses", "generic accesses"),
+    compare_and_swap=re.compile(r"atom\..*cas\b"),
+    weakened=synchronization.weakened,
+    attributes=re.compile(r"nvvm[-.].*"),
     triples=re.compile("nvptx"),
     archs=re.compile("sm_"),
     signs=re.compile(r"ptx_kernel|nvvm\."),

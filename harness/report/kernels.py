@@ -1,0 +1,109 @@
+"""The table of kernels in words, which every surface shares, and on a terminal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.causes.evidence.kernels import KernelRow, KernelTable, Total
+from harness.causes.risk import Risk
+from harness.llvm.machine import COLUMNS
+from harness.report.evidence import Tone, risk_tone
+from harness.report.terminal import Span, Terminal
+from harness.wording import clipped, counted, listed
+
+HEADINGS = ("kernel", "results", *COLUMNS)
+_RESULTS: dict[str, Tone] = {"hazard": "bad", "differs": "bad", "rounding": "changed", "same": "good"}
+_STYLES: dict[Tone, str] = {"bad": "red", "changed": "cyan", "good": "green", "plain": "", "detail": "dim"}
+_MOST_FINDINGS, _MOST_CAVEATS = 3, 3
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: Tone = "plain"
+
+
+def table_title(table: KernelTable) -> str:
+    is_whole = table.compiled == table.cases
+    words = f"{table.compiled:,} of {counted(table.cases, 'case')} compiled"
+    if table.toolchains:
+        words += f" by {listed(table.toolchains, joint='; ')}"
+    if table.identical:
+        words += f"; {'the same machine code' if is_whole else 'no difference'} in {table.identical:,}"
+    return words
+
+
+def rows_to_read(table: KernelTable, most: int) -> list[KernelRow]:
+    """A kernel with the same machine code needs no row, unless all of them fit."""
+    return [row for row in table.rows if table.kernels <= most or row.risk is not Risk.IDENTICAL][:most]
+
+
+def row_cells(row: KernelRow) -> list[Cell]:
+    """One for each of `HEADINGS`. A figure that is not known is a dash."""
+    name = f"{row.case} @{row.kernel}" if row.is_one_of_several else row.case
+    results = row.results or "not run"
+    if row.identical and row.results not in _RESULTS:
+        results = "same code"
+    figures = (_figure(column, row.figures.get(column)) for column in COLUMNS)
+    return [Cell(name), Cell(results, _RESULTS.get(row.results, "plain")), *figures]
+
+
+def row_findings(row: KernelRow) -> str:
+    return listed(row.findings, _MOST_FINDINGS, "; ")
+
+
+def table_notes(table: KernelTable, shown: int) -> Iterator[str]:
+    """What follows the first `shown` rows."""
+    if rest := table.kernels - shown:
+        yield f"and {counted(rest, 'more kernel')}, none of them riskier"
+    if table.totals:
+        yield f"totals over the kernels where each changed: {'; '.join(map(_total, table.totals))}"
+    for words, count, case in table.caveats[:_MOST_CAVEATS]:
+        yield f"{words} (in {f'{count:,} cases, such as ' if count > 1 else ''}{case})"
+    if rest := len(table.caveats[_MOST_CAVEATS:]):
+        yield f"and {counted(rest, 'more such note')}"
+    if table.harmless:
+        harmless = (
+            f"{counted(count, 'case')} with the {risk.words}" for risk, count in table.harmless.items()
+        )
+        yield f"no need to read: {', '.join(harmless)}"
+
+
+def is_telling(table: KernelTable) -> bool:
+    """Whether any kernel has a result, a finding or a figure that changed."""
+    told = (row.results or row.findings for row in table.rows if row.risk is not Risk.IDENTICAL)
+    return bool(table.totals) or any(told)
+
+
+def print_kernels(terminal: Terminal, table: KernelTable, most: int) -> None:
+    rows = rows_to_read(table, most)
+    lines = [[Cell(heading, "detail") for heading in HEADINGS], *map(row_cells, rows)]
+    widths = [max(len(cell.text) for cell in column) for column in zip(*lines, strict=True)]
+
+    def spans(cells: list[Cell]) -> list[Span]:
+        padded = [f"  {cell.text:<{width}}" for cell, width in zip(cells, widths, strict=True)]
+        padded[-1] = padded[-1].rstrip()
+        return [(text, _STYLES[cell.tone]) for text, cell in zip(padded, cells, strict=True)]
+
+    terminal.say(("KERNELS", "bold"), f"  {table_title(table)}")
+    terminal.say(*spans(lines[0]))
+    for row, cells in zip(rows, lines[1:], strict=True):
+        terminal.say(*spans(cells))
+        if row.findings:
+            terminal.say((f"      {clipped(row_findings(row), 240)}", _STYLES[risk_tone(row.risk)]))
+    for note in table_notes(table, len(rows)):
+        terminal.say(f"  {note}")
+    terminal.say()
+
+
+def _figure(column: str, pair: tuple[int, int] | None) -> Cell:
+    if not pair:
+        return Cell("-")
+    old, new = pair
+    if old == new:
+        return Cell(f"{new:,}")
+    return Cell(f"{old:,} → {new:,}", "bad" if column == "barriers" else "changed")
+
+
+def _total(total: Total) -> str:
+    # Fewer barriers are as likely to be a bug as a gain.
+    better, worse = ("fewer in", "more in") if total.column == "barriers" else ("helped", "hurt")
+    return f"{total.column} {total.old:,} → {total.new:,} ({better} {total.helped:,}, {worse} {total.hurt:,})"
