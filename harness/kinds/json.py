@@ -65,4 +65,4 @@ def _serialize(value: object) -> str:
         ) from None
 
 
-KIND = Kind("json", 1, (".json",), canonicalize, outline, serialize=_serialize)
+KIND = Kind("json", 1, (".json",), canonicalize, outline, serialize=_serialize, title="JSON")

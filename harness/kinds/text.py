@@ -7,4 +7,4 @@ def canonicalize(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-KIND = Kind("text", 1, (".txt",), canonicalize)
+KIND = Kind("text", 1, (".txt",), canonicalize, title="Text")

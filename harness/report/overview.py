@@ -35,7 +35,7 @@ def overview(causes: Sequence[Cause], kinds: Mapping[str, str]) -> Iterator[Chap
 
 
 def _title(kind: str) -> str:
-    return BUILT_IN[kind].title if compiles(kind) or is_assembly(kind) else kind or "Cases"
+    return BUILT_IN[kind].title if kind in BUILT_IN else kind or "Cases"
 
 
 def edit_lines(cause: Cause, most: int) -> list[str]:

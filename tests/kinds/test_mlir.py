@@ -76,7 +76,7 @@ def test_a_diff_follows_the_data_flow():
     )
     diff = diff_texts(KERNEL, new, KIND)
     rows = [row for edit in diff.edits for entry in edit.entries for row in diff.rows(entry)]
-    assert [row.text for row in rows if row.sign == "+"][0] == "%v11 = math.absf %v10 : f32"
+    assert next(row.text for row in rows if row.sign == "+") == "%v11 = math.absf %v10 : f32"
     assert len(rows) <= 3
 
 

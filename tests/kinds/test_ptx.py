@@ -70,7 +70,7 @@ def test_a_diff_follows_the_data_flow():
     new = KIND.canonical(edited({"\tsub.s32 \t%r7, %r1,": "\tabs.s32 %r3, %r1;\n\tsub.s32 \t%r7, %r3,"}))
     diff = diff_texts(KERNEL, new, KIND)
     rows = [row for edit in diff.edits for entry in edit.entries for row in diff.rows(entry)]
-    assert [row.text for row in rows if row.sign == "+"][0] == "%r6 = abs.s32 %r4"
+    assert next(row.text for row in rows if row.sign == "+") == "%r6 = abs.s32 %r4"
     assert len(rows) <= 3
 
 

@@ -17,6 +17,8 @@ _PURE = re.compile(
     r"f?(add|sub|mul|neg)|[usf](div|rem)|shl|[la]shr|and|or|xor|[if]cmp|select|freeze|getelementptr|phi"
     r"|(extract|insert)(element|value)|shufflevector|(fp)?trunc|(s|z|fp)ext"
     r"|(fp|[us]i|ptr|int)to\w+|\w+cast|metadata|alloca|(arith|math)\.\w+"
+    r"|(add|sub|mul|mad|fma|div|rem|min|max|abs|neg|and|or|xor|not"
+    r"|sh[lr]|bf[ei]|prmt|selp|setp|cvta?)\.(?!cc)[\w.]+"
 )
 _ACROSS_LANES = re.compile(r"ballot|read(first)?lane|permlane|permute|swizzle|dpp|shfl|vote|redux|time|clock")
 
