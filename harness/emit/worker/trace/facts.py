@@ -23,7 +23,7 @@ _NEVER_INPUTS = ("__pycache__", ".git", ".golden")
 _ABOUT_HOST = re.compile(
     r"/dev/(null|zero|u?random|std(in|out|err)|fd(/\d+)?)"
     r"|/proc(/(cpuinfo|filesystems|mounts|sys/vm/overcommit_memory))?"
-    r"|/proc/self(/(exe|maps|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
+    r"|/proc/self(/(exe|maps|status|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
     r"|/sys/(devices/system/(cpu|node)|fs/(cgroup|selinux)|kernel/mm)(/[-\w/.@]*)?"
 )
 
