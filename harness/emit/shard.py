@@ -26,7 +26,7 @@ class Shard:
         return f"{self.index}/{self.count}"
 
     def of(self, tasks: Sequence[Task]) -> list[Task]:
-        """Equal slices in the order of a hash: slow families spread out, and a new case moves few others."""
+        """Slices the cases in hash order, so slow families spread out and a new case moves few others."""
         if len(tasks) < self.count:
             raise GoldenError(f"{counted(len(tasks), 'case')} cannot fill {self.count} shards. Use fewer.")
         order = sorted((task.id for task in tasks), key=lambda case: hashlib.sha256(case.encode()).digest())

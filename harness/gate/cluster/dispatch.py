@@ -73,7 +73,7 @@ class _Cluster:
         passed, caches = environment.passed(project), project.llvm.cache is not None
         order = remote.Order(self.id, str(root), files, imported, passed, caches)
         with _explained():
-            # One that joins later is checked before its first batch, and one that dies now is not missed.
+            # A worker that joins later is checked before its first batch. One that dies now is no error.
             for answer in self._client.run(remote.verify, order, on_error="return").values():
                 if isinstance(answer, GoldenError):
                     raise answer

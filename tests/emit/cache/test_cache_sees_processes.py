@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.emit.worker.trace.ledger import Ledger
+from harness.emit.worker.trace.recorder import Recorder
 from harness.emit.worker.trace.syscalls import SyscallReader
 
 FAST = ("--evidence", "none", "-j1")
@@ -120,11 +120,11 @@ def test_a_process_that_outlives_the_import_could_serve_every_family(pair, strac
 
 def read_log(folder, *lines):
     """`[text]` stands for strace's hex."""
-    ledger = Ledger("/scratch")
+    recorder = Recorder("/scratch")
     pieces = "\n".join(lines).replace("]", "[").split("[")
     pieces[1::2] = ["".join(f"\\x{byte:02x}" for byte in piece.encode()) for piece in pieces[1::2]]
-    SyscallReader(ledger, ["1"], str(folder)).read("".join(pieces).split("\n"))
-    return ledger.news()
+    SyscallReader(recorder, ["1"], str(folder)).read("".join(pieces).split("\n"))
+    return recorder.news()
 
 
 def test_a_child_that_is_logged_before_its_start_has_its_parents_folder(tmp_path):

@@ -1,7 +1,7 @@
 """Watching the import of the families.
 
 All are imported into one process, so whatever runs then counts for every family. The exception is a
-family module: it counts only for its own families, apart from the statements that effects.py finds.
+family module: it counts only for its own families, apart from the statements that side_effects.py finds.
 """
 
 import ast
@@ -17,8 +17,8 @@ from types import ModuleType
 from typing import Any
 
 from harness.emit.worker.trace import facts
-from harness.emit.worker.trace.effects import effects
 from harness.emit.worker.trace.facts import Facts, Imports, Trace
+from harness.emit.worker.trace.side_effects import effects
 from harness.emit.worker.trace.watch import WATCH, is_stdlib
 from harness.project.declare import Family
 from harness.shipped import PACKAGE

@@ -1,4 +1,4 @@
-"""Reading strace's log into a ledger. A call that is not understood keeps the family out of the cache."""
+"""Reading strace's log into a recorder. A call that is not understood keeps the family out of the cache."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from harness.emit.worker.trace import facts
-from harness.emit.worker.trace.ledger import Ledger
+from harness.emit.worker.trace.recorder import Recorder
 
 # ruff: noqa: PTH118, PTH120, PTH123
 
@@ -54,8 +54,8 @@ class _Tracee:
 
 
 class SyscallReader:
-    def __init__(self, ledger: Ledger, threads: Iterable[str], cwd: str) -> None:
-        self._ledger, folder = ledger, [cwd]
+    def __init__(self, recorder: Recorder, threads: Iterable[str], cwd: str) -> None:
+        self._recorder, folder = recorder, [cwd]
         self._threads = {thread: _Tracee(folder, is_watched=True) for thread in threads}
         self._unfinished: dict[str, str] = {}
         # A child's first calls may be logged before the call that started it returns.
@@ -68,7 +68,7 @@ class SyscallReader:
     def read(self, lines: Iterable[str]) -> None:
         for line in lines:
             if not (match := _LINE.fullmatch(line)):
-                self._ledger.unseen("makes strace print a line that cannot be read")
+                self._recorder.unseen("makes strace print a line that cannot be read")
                 continue
             text = self._unfinished.pop(match[1], "") + match[2]
             if text.endswith(_UNFINISHED):
@@ -76,7 +76,7 @@ class SyscallReader:
             else:
                 self._event(match[1], text)
         if self._early:
-            self._ledger.unseen("has a thread or process whose start was not seen")
+            self._recorder.unseen("has a thread or process whose start was not seen")
 
     def _event(self, pid: str, text: str) -> None:
         if not (thread := self._threads.get(pid)):
@@ -84,7 +84,7 @@ class SyscallReader:
         elif text.startswith(("+++ exited", "+++ killed")):
             del self._threads[pid]
         elif not (call := _CALL.fullmatch(text)):
-            self._ledger.unseen("makes a system call that cannot be read")
+            self._recorder.unseen("makes a system call that cannot be read")
         elif call[3] == "?":  # It was interrupted, and told its caller nothing.
             pass
         elif call[1] not in _STARTS:
@@ -92,7 +92,7 @@ class SyscallReader:
         elif call[3].isdigit():
             flags = call[2]
             if "CLONE_NEW" in flags or "CLONE_UNTRACED" in flags:
-                self._ledger.unseen("starts a process that cannot be followed")
+                self._recorder.unseen("starts a process that cannot be followed")
             cwd = thread.cwd if "CLONE_FS" in flags else list(thread.cwd)
             self._threads[call[3]] = _Tracee(
                 cwd, thread.is_watched and "CLONE_THREAD" in flags, thread.is_paused
@@ -116,64 +116,64 @@ class SyscallReader:
         if thread.is_watched and paths and "/__pycache__" in paths[0]:
             return  # The watch records the source that this bytecode stands for.
         if name.startswith("getdents"):
-            self._ledger.listed(_behind(arguments))
+            self._recorder.listed(_behind(arguments))
         elif name == "socket":
             if not arguments.startswith("AF_UNIX"):
-                self._ledger.unseen("uses the network")
+                self._recorder.unseen("uses the network")
         elif name == "connect" and error == "ENOENT" and paths:  # libc looks for a name server this way.
-            self._ledger.note("type", paths[0], existed=False)
+            self._recorder.note("type", paths[0], existed=False)
         elif name == "connect":
-            self._ledger.unseen("connects to a socket")
+            self._recorder.unseen("connects to a socket")
         elif name in _ASKS and not paths:
             pass  # It asks about a descriptor, whose file was recorded when it was opened.
         elif name not in ("getcwd", "fchdir") and not self._used(name, paths, arguments, result, error):
-            self._ledger.unseen(f"makes the system call {name}")
+            self._recorder.unseen(f"makes the system call {name}")
         elif name.startswith("symlink") and not error:
-            self._ledger.linked(named[0][1], paths[-1])
+            self._recorder.linked(named[0][1], paths[-1])
 
     def _used(self, name: str, paths: list[str], arguments: str, result: str, error: str) -> bool:
         """Records a call on paths. Returns whether it was understood."""
-        ledger = self._ledger
+        recorder = self._recorder
         existed = False if error == "ENOENT" else None if error else True
         if not paths:
             return False
         if name in ("open", "openat", "openat2", "creat"):
             self._opened(paths[0], "O_CREAT O_TRUNC" if name == "creat" else arguments, result, existed)
         elif name in ("execve", "execveat"):
-            ledger.note("stat", paths[0], existed)
+            recorder.note("stat", paths[0], existed)
             for interpreter in _interpreters(paths[0]) if existed else ():
-                ledger.note("stat", interpreter)
+                recorder.note("stat", interpreter)
         elif name.startswith("symlink") or (name.startswith("mkdir") and not error):
-            ledger.note("type", os.path.dirname(paths[-1].rstrip("/")))
+            recorder.note("type", os.path.dirname(paths[-1].rstrip("/")))
             if error:
-                ledger.note("type", paths[-1])
+                recorder.note("type", paths[-1])
             else:
-                ledger.wrote(paths[-1])
+                recorder.wrote(paths[-1])
         elif name.startswith(("rename", "link")) and "RENAME_EXCHANGE" not in arguments:
             if error:
                 for path in paths:
-                    ledger.note("type", path)
+                    recorder.note("type", path)
             else:
-                ledger.moved(paths[0], paths[-1], "stat")
+                recorder.moved(paths[0], paths[-1], "stat")
         elif kind := _ASKS.get(name):
-            ledger.note("lstat" if "AT_SYMLINK_NOFOLLOW" in arguments else kind, paths[0], existed)
+            recorder.note("lstat" if "AT_SYMLINK_NOFOLLOW" in arguments else kind, paths[0], existed)
         else:
             return False
         return True
 
     def _opened(self, path: str, flags: str, result: str, existed: bool | None) -> None:
-        ledger = self._ledger
+        recorder = self._recorder
         if "O_CREAT" in flags:
-            ledger.note("type", os.path.dirname(path))
+            recorder.note("type", os.path.dirname(path))
         if existed and ("O_TRUNC" in flags or ("O_EXCL" in flags and "O_CREAT" in flags)):
-            ledger.wrote(path)
+            recorder.wrote(path)
         elif not existed or "O_TMPFILE" in flags:
-            ledger.note("stat", path, existed)
+            recorder.note("stat", path, existed)
         elif "O_WRONLY" not in flags:
-            ledger.note("stat", path, existed, is_read="O_PATH" not in flags)
+            recorder.note("stat", path, existed, is_read="O_PATH" not in flags)
             # A link may have led elsewhere then than it does now.
             if (real := _behind(result)).startswith("/") and real != path and not facts.is_about_host(path):
-                ledger.same_file(path, real)
+                recorder.same_file(path, real)
 
 
 def _text(escaped: str) -> str:

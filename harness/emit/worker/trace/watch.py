@@ -17,7 +17,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from harness.emit.worker.trace.facts import Trace
-from harness.emit.worker.trace.ledger import Ledger
+from harness.emit.worker.trace.recorder import Recorder
 from harness.emit.worker.trace.strace import NoStrace, Strace
 from harness.emit.worker.trace.syscalls import SyscallReader
 
@@ -58,7 +58,7 @@ class Watch:
         self.inspections = 0  # How often a compiler has looked at its caller's frame while that loads.
         self.strace_path: str | None = None  # The PATH on which to look for strace, if it is to be used.
         self.common = ""  # The launcher's cache folders.
-        self._scratch, self._ledger = "", Ledger("")
+        self._scratch, self._recorder = "", Recorder("")
         self._thread, self._attaching = _PerThread(), threading.Lock()
         self._native = ""  # Why native code may run at any time, in this process and in its forks.
         self._has_tried = False  # To attach strace.
@@ -67,7 +67,7 @@ class Watch:
 
     def start(self, scratch: str) -> None:
         """Nothing under `scratch` counts, since it is empty when a run starts."""
-        self.started, self._scratch, self._ledger = True, scratch, Ledger(scratch)
+        self.started, self._scratch, self._recorder = True, scratch, Recorder(scratch)
         handlers: dict[str, Callable[..., str | None]] = {
             "open": self._opened,
             "import": self._imported,
@@ -75,7 +75,7 @@ class Watch:
             "os.scandir": functools.partial(self._listed, "scan"),
             "os.rename": self._moved,
             "os.link": self._moved,
-            "os.symlink": lambda to, link, at: self._ledger.linked(os.fsdecode(to), _absolute(link, at)),
+            "os.symlink": lambda to, link, at: self._recorder.linked(os.fsdecode(to), _absolute(link, at)),
             **dict.fromkeys(("os.mkdir", "os.remove", "os.rmdir"), self._made_or_removed),
             "subprocess.Popen": self._started,
             "ctypes.dlopen": lambda name: self.leave_python(f"loads {name}") if name else None,
@@ -132,13 +132,13 @@ class Watch:
         """Starts a new record, in a fork of the launcher or once the families are imported."""
         if self.started:
             self.detach()
-            self._ledger, self._thread.paused = Ledger(self._scratch, self.common), False
+            self._recorder, self._thread.paused = Recorder(self._scratch, self.common), False
             self.attach_again()
 
     def news(self) -> Trace | None:
         """What has been used since the last call."""
         self._read_log()
-        return self._ledger.news()
+        return self._recorder.news()
 
     def leave_python(self, what: str, *_: object) -> None:
         """Call it before anything runs that Python's hooks cannot follow."""
@@ -156,7 +156,7 @@ class Watch:
                 self.unseen(f"{what}, and {why}")
                 return
             self._reader = SyscallReader(
-                self._ledger.for_strace(), os.listdir("/proc/self/task"), os.getcwd()
+                self._recorder.for_strace(), os.listdir("/proc/self/task"), os.getcwd()
             )
 
     def detach(self) -> None:
@@ -183,17 +183,17 @@ class Watch:
         return True
 
     def record(self, question: str, answer: str) -> None:
-        self._ledger.record(question, answer)
+        self._recorder.record(question, answer)
 
     def unseen(self, what: str) -> None:
-        self._ledger.unseen(what)
+        self._recorder.unseen(what)
 
     def note(self, kind: str, path: str) -> None:
-        if kind == "module" and self._ledger.knows(f"{kind} {path}"):
+        if kind == "module" and self._recorder.knows(f"{kind} {path}"):
             return  # Each import asks twice, and the coordinator asks again at the end.
         if "/__pycache__" not in path:  # The source that bytecode stands for is recorded instead.
             with self.paused():
-                self._ledger.note(kind, path)
+                self._recorder.note(kind, path)
 
     def _read_log(self) -> None:
         if self._strace and self._reader:
@@ -242,7 +242,7 @@ class Watch:
         if flags & os.O_CREAT:
             self.note("type", os.path.dirname(path))
         if flags & os.O_TRUNC or (flags & os.O_EXCL and not os.path.lexists(path)):
-            self._ledger.wrote(path)
+            self._recorder.wrote(path)
             return None  # strace's reader must see the write too, in its order.
         if flags & os.O_ACCMODE != os.O_WRONLY or flags & os.O_EXCL:
             self.note("file", path)
@@ -264,7 +264,7 @@ class Watch:
 
     def _moved(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         if "/__pycache__" not in (source := _absolute(source, source_folder)):
-            self._ledger.moved(source, _absolute(target, target_folder), "file")
+            self._recorder.moved(source, _absolute(target, target_folder), "file")
 
     def _imported(self, name: str, file: str | None, *_: object) -> None:
         if file and (not is_stdlib(file) or name in _READING_EXTENSIONS):  # Only an extension has a file.

@@ -12,7 +12,7 @@ from harness.emit.worker.trace.facts import ABSENT, SPECIAL, UNSTEADY, Trace
 _TICK = 20_000_000  # Nanoseconds by which a file system's clock may lag.
 
 
-class Ledger:
+class Recorder:
     """What one process has used. Call it with the watch paused, since it looks at files itself."""
 
     def __init__(self, scratch: str, common: str = "") -> None:
@@ -24,9 +24,9 @@ class Ledger:
         self._noted: set[tuple[str, str, bool | None, bool]] = set()
         self._since = time.time_ns() - _TICK
 
-    def for_strace(self) -> "Ledger":
+    def for_strace(self) -> "Recorder":
         """A view with its own list of written files, since the log is read later than Python's hooks run."""
-        view = Ledger(self._scratch[:-1], self._common)
+        view = Recorder(self._scratch[:-1], self._common)
         view._all, view._new, view._links = self._all, self._new, self._links
         view._written = set(self._written)
         return view
