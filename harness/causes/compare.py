@@ -47,9 +47,11 @@ def compare(
                 cases[name] = _failed(name, Failure(str(error)))
             else:
                 own = not kind.built_in
-                pairs[name] = Pair(name, kind.name, ours, theirs, own, judged=False, target=target_of(name))
+                pairs[name] = Pair(
+                    name, kind.name, ours, theirs, own, judged=False, target=target_of(name), is_file=True
+                )
 
-    texts = text_causes(list(pairs.values()), session, are_files=True)
+    texts = text_causes(list(pairs.values()), session)
     for name in pairs:
         judged = Judged(name, Status.COSMETIC if name in texts.causeless else Status.DRIFT)
         cases[name] = _failed(name, failure) if (failure := texts.causeless.get(name)) else judged

@@ -29,6 +29,7 @@ class Pair:
     own: bool = False  # Whether the canonicalizer is the user's, which runs only in workers.
     judged: bool = True  # Whether the canonical digests are known to differ.
     target: tuple[str, str] | None = None  # The arch and flavor of a file, whose name is no case id.
+    is_file: bool = False  # Whether `id` is a path.
 
     @property
     def axes(self) -> tuple[str, str]:
@@ -36,7 +37,7 @@ class Pair:
 
     @property
     def stem(self) -> str:
-        return stem_of(self.id, is_file=bool(self.target))
+        return stem_of(self.id, self.is_file)
 
     @property
     def has_machine_code(self) -> bool:

@@ -30,8 +30,7 @@ class TextCauses(NamedTuple):
     beside: dict[str, str]  # For each assembly that took an IR's causes, that IR.
 
 
-def text_causes(pairs: Sequence[Pair], session: Session, are_files: bool = False) -> TextCauses:
-    """With `are_files`, the pairs are named by paths and not by case ids."""
+def text_causes(pairs: Sequence[Pair], session: Session) -> TextCauses:
     grouping, causeless = Grouping(), {}
 
     def add(some: list[Pair]) -> None:
@@ -41,7 +40,7 @@ def text_causes(pairs: Sequence[Pair], session: Session, are_files: bool = False
                 causeless[name] = failure
 
     add([pair for pair in pairs if not kinds.is_assembly(pair.kind)])
-    beside = dict(_beside([pair for pair in pairs if pair.id not in causeless], are_files))
+    beside = dict(_beside([pair for pair in pairs if pair.id not in causeless]))
     add([pair for pair in pairs if kinds.is_assembly(pair.kind) and pair.id not in beside])
 
     followers = grouped(beside, beside.__getitem__)
@@ -75,7 +74,7 @@ def _danger(edit: DangerousEdit, cause: str) -> Danger:
     return Danger(words, cause, edit.concern, f"{edit.function}: {edit.line}")
 
 
-def _beside(pairs: list[Pair], are_files: bool) -> Iterator[tuple[str, str]]:
+def _beside(pairs: list[Pair]) -> Iterator[tuple[str, str]]:
     """Each assembly with the drifted IR of the same case or file name that defines its functions."""
 
     sources: dict[str, list[Pair]] = defaultdict(list)
@@ -84,7 +83,7 @@ def _beside(pairs: list[Pair], are_files: bool) -> Iterator[tuple[str, str]]:
             sources[pair.stem].append(pair)
     for pair in pairs:
         if kinds.is_assembly(pair.kind) and (candidates := sources.get(pair.stem)):
-            if not are_files and pair.id.endswith(".asm"):  # `machine_code=True` names it after its IR.
+            if not pair.is_file and pair.id.endswith(".asm"):  # `machine_code=True` names it after its IR.
                 candidates = [each for each in candidates if f"{each.id}.asm" == pair.id]
             with suppress(BadArtifact):  # It is then diffed by itself, which reports the fault.
                 assembly = pair.new.text()

@@ -144,7 +144,8 @@ def test_other_targets_compile_and_compare(compiler: Compiler, triple: str, arch
       ret i32 %c
     }}"""
     assert "someone" not in assembly(compiler, text, arch)
-    assert list(machine.measure(assembly(compiler, text, arch)).values) == ["instructions"]
+    values = machine.measure(assembly(compiler, text, arch)).values
+    assert values["instructions"] and not {"VGPRs", "registers", "occupancy"} & set(values)
     assert change(compiler, text, text.replace("entry", "start"), arch).identical
     assert any(
         name.startswith("xor") for name in change(compiler, text, text.replace("xor", "and"), arch).mnemonics

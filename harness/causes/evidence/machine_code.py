@@ -74,7 +74,7 @@ def _without_toolchain(pairs: Mapping[str, Pair], compilers: Compilers) -> Itera
     compiled = (name for name, pair in pairs.items() if kinds.compiles(pair.kind))
     for axes, names in grouped(compiled, lambda name: pairs[name].axes).items():
         # Files have no flavor of their own, so one that a newer LLVM wrote says nothing of the next.
-        probe = "" if pairs[names[0]].target else pairs[names[0]].new.emitted()
+        probe = "" if pairs[names[0]].is_file else pairs[names[0]].new.emitted()
         if isinstance(result := compilers.verify(probe, *axes), Unavailable):
             yield from ((name, MachineCode(summary=result.reason)) for name in names)
 
