@@ -73,7 +73,7 @@ def rebless(
         from_blame=from_blame,
         approved=approved,
         server=server,
-        evidence=evidence or Extent.SAMPLE,
+        evidence=evidence or Extent.AUTO,
         compiled=evidence or Extent.ALL,
         without_engines=frozenset(without_engines or ()),
         has_terminal=sys.stdin.isatty(),

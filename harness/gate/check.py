@@ -1,6 +1,5 @@
 """Checking, as its list of stages. `check-golden`, `golden merge` and pytest all come through here."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.causes.explanation import Explanation
-from harness.causes.extent import Extent
+from harness.causes.extent import Extent, is_in_ci
 from harness.emit.cache.reuse import cached_executor
 from harness.emit.cache.usage import Usage
 from harness.emit.emission import OpenExecutor
@@ -32,7 +31,7 @@ class CheckRequest:
 
     patterns: tuple[str, ...] = ()
     without_engines: frozenset[str] = frozenset()
-    evidence: Extent = Extent.SAMPLE
+    evidence: Extent = Extent.AUTO
     base: str | None = None
     allow_inherited: bool = False
     server: str | None = None  # An empty one, as from an unset variable, is an error and never skips review.
@@ -65,6 +64,7 @@ def check(
     """With an `executor`, the outcomes come from there, and not from the cache or from new processes."""
     submission = _begin_review(request, project)
     division = _division(request)
+    extent = request.evidence.resolved(request.is_reviewed or request.for_review)
     with _emitters(request, project, executor) as (project, executor, usage):
         mode = RunMode(
             without_engines=request.without_engines,
@@ -75,7 +75,7 @@ def check(
         pinned = submission.pinned if submission else None
         run = run_gate(project, session, Selection(request.patterns), mode, pinned, executor)
         result = Result(
-            _explain(run, request.evidence, submission),
+            _explain(run, extent, submission),
             Scope(request.patterns, tuple(sorted(request.without_engines)), request.shard),
             _divide(run, division),
             cache=usage,
@@ -85,7 +85,7 @@ def check(
 
             return replace(result, for_merge=section(run, request.for_review))
         if submission:
-            return submission.reviewed(run, result, request.evidence)
+            return submission.reviewed(run, result, extent)
         saved.keep(run, result)
         return result
 
@@ -139,8 +139,7 @@ def _why_no_cache(request: CheckRequest) -> str:
         return "a review needs every case emitted"
     if request.dask is not None:
         return "--dask emits on other machines"
-    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
-    return "CI is set, and --cache is not" if in_ci and not request.cache else ""
+    return "CI is set, and --cache is not" if is_in_ci() and not request.cache else ""
 
 
 def _explain(run: Run, extent: Extent, submission: "Submission | None") -> Explanation:

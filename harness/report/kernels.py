@@ -14,6 +14,7 @@ HEADINGS = ("kernel", "results", *COLUMNS)
 _RESULTS: dict[str, Tone] = {"hazard": "bad", "differs": "bad", "rounding": "changed", "same": "good"}
 _STYLES: dict[Tone, str] = {"bad": "red", "changed": "cyan", "good": "green", "plain": "", "detail": "dim"}
 _MOST_FINDINGS, _MOST_CAVEATS = 3, 3
+_CAUSES_ON_A_SCREEN = 4
 
 
 class Cell(NamedTuple):
@@ -67,10 +68,10 @@ def table_notes(table: KernelTable, shown: int) -> Iterator[str]:
         yield f"no need to read: {', '.join(harmless)}"
 
 
-def is_telling(table: KernelTable) -> bool:
-    """Whether any kernel has a result, a finding or a figure that changed."""
+def leads(table: KernelTable, causes: int) -> bool:
+    """With more causes than fit a screen the table comes first, unless it has nothing to tell."""
     told = (row.results or row.findings for row in table.rows if row.risk is not Risk.IDENTICAL)
-    return bool(table.totals) or any(told)
+    return causes > _CAUSES_ON_A_SCREEN and (bool(table.totals) or any(told))
 
 
 def print_kernels(terminal: Terminal, table: KernelTable, most: int) -> None:

@@ -19,7 +19,6 @@ RULINGS: dict[Ruling, tuple[str, str]] = {
     "pending": ("REVIEW", "yellow bold"),
 }
 _MOST_APPROVED = 12
-_CAUSES_ON_A_SCREEN = 4
 _LEADING_ROWS, _TRAILING_ROWS = 12, 5
 
 
@@ -34,19 +33,19 @@ def print_result(terminal: Terminal, result: Result, seconds: float) -> None:
         if rest := explanation.causes[_MOST_APPROVED:]:
             terminal.say((f"{MARGIN}and {counted(len(rest), 'more cause')}", "dim"))
         return
+    from harness.report import kernels
     from harness.report.causes import print_causes
     from harness.report.faults import print_faults
-    from harness.report.kernels import is_telling, print_kernels
 
     terminal.say()
     print_faults(terminal, explanation.verdict)
     table = explanation.kernels
-    leads = is_telling(table) and len(explanation.causes) > _CAUSES_ON_A_SCREEN
+    leads = kernels.leads(table, len(explanation.causes))
     if leads:
-        print_kernels(terminal, table, _LEADING_ROWS)
+        kernels.print_kernels(terminal, table, _LEADING_ROWS)
     print_causes(terminal, explanation)
     if not leads and table.totals and table.kernels > 1:
-        print_kernels(terminal, table, _TRAILING_ROWS)
+        kernels.print_kernels(terminal, table, _TRAILING_ROWS)
 
 
 def print_next_steps(terminal: Terminal, result: Result) -> None:

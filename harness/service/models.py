@@ -136,6 +136,8 @@ class RunRow(Base):
     rejected: Mapped[int]
     pin_files: Mapped[dict[str, Any]] = mapped_column(deferred=True)  # By family, a digest.
     faults: Mapped[list[Any]] = mapped_column(deferred=True)  # Each a gate.faults.FaultGroup.
+    # A causes.evidence.kernels.KernelTable.
+    kernels: Mapped[dict[str, Any]] = mapped_column(server_default="{}", deferred=True)
 
 
 class RunAuthorRow(Base):

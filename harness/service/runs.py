@@ -20,9 +20,8 @@ from harness.service.settings import Settings
 
 def of_project(project: str) -> Select[*tuple[Any, ...]]:
     """Without the large columns."""
-    columns = [
-        column for column in RunRow.__table__.c if column.name not in ("pin_files", "faults", "commits")
-    ]
+    large = ("pin_files", "faults", "commits", "kernels")
+    columns = [column for column in RunRow.__table__.c if column.name not in large]
     return select(*columns).where(RunRow.project == project)
 
 
@@ -135,4 +134,5 @@ def detail(connection: Connection, settings: Settings, project: str, run_id: int
         rejections=rejections,
         faults=stored_evidence.faults(connection, run_id),
         caveats=run.caveats,
+        kernels=stored_evidence.kernels(connection, run_id),
     )

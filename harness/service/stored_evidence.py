@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
+from harness.causes.evidence.kernels import KernelTable
 from harness.causes.evidence.model import Evidence
 from harness.causes.evidence.tally import Tally, tally
 from harness.causes.risk import Risk
@@ -18,6 +19,7 @@ from harness.service.run_changes import Member
 
 _MOST_GROUPS, _MOST_IN_A_GROUP = 100, 200
 _EVIDENCE, _TALLY, _FAULTS = TypeAdapter(Evidence), TypeAdapter(Tally), TypeAdapter(list[FaultGroup])
+_KERNELS = TypeAdapter(KernelTable)
 
 
 def evidence_json(evidence: Evidence | None) -> Any:
@@ -26,6 +28,14 @@ def evidence_json(evidence: Evidence | None) -> Any:
 
 def tally_json(found: Tally) -> Any:
     return _TALLY.dump_python(found, mode="json", exclude_defaults=True)
+
+
+def kernels_json(table: KernelTable) -> Any:
+    return _KERNELS.dump_python(table, mode="json", exclude_defaults=True)
+
+
+def kernels(connection: Connection, run_id: int) -> KernelTable:
+    return _KERNELS.validate_python(connection.scalar(select(RunRow.kernels).where(RunRow.id == run_id)))
 
 
 def faults_json(faults: Iterable[Fault]) -> Any:

@@ -103,6 +103,7 @@ def _store(
         "rejected": 0,
         "pin_files": upload.pins,
         "faults": stored_evidence.faults_json(upload.faults),
+        "kernels": stored_evidence.kernels_json(explanation.kernels),
     }
     run = inserted_id(connection, insert(connection, RunRow).values(row))
 

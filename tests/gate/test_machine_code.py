@@ -125,3 +125,16 @@ def test_evidence_compiles_the_unscrubbed_text(kernel):
     project.bless()
     project.edit("kernel.ll", *BARRIER)
     assert "v_fma_f32 0 → 1" in project.check(code=1).out
+
+
+def test_assembly_that_the_emitter_pins_is_the_evidence_of_its_ir(one):
+    returned = 'return {"ir": open("kernel.ll").read(), "asm": open("kernel.s").read()}'
+    toml = 'archs = ["gfx942"]\nflavors = ["llvm99"]'
+    project = one(returned, 'outputs={"ir": "llvm", "asm": "amdgcn"}', toml, "", None, [1])
+    project.write("kernel.ll", KERNEL)
+    project.write("kernel.s", "kernel:\n\ts_barrier\n\ts_endpgm\n")
+    project.bless()
+    project.edit("kernel.ll", "  %sum =", "  %dead = add i32 1, 1\n  %sum =")
+    assert [case.get("risk") for case in project.report(code=1)["cases"]] == [None, "identical"]
+    project.edit("kernel.s", "\ts_barrier\n", "")
+    assert [case["risk"] for case in project.report(code=1)["cases"]] == ["synchronization"] * 2

@@ -68,3 +68,30 @@ def test_severity_puts_the_worst_regression_highest() -> None:
     ]
     ranks = [CodeChange(True, {}, {}).severity, *(CodeChange(False, one, {}).severity for one in figures)]
     assert ranks == sorted(set(ranks))
+
+
+PIPELINED = """
+\t.amdgcn_target "amdgcn-amd-amdhsa--gfx950"
+.LBB0_1:
+\ts_waitcnt vmcnt(1)
+\ts_barrier
+\tglobal_load_lds_dword v0, s[0:1]
+\tglobal_load_lds_dword v1, s[0:1]
+\ts_cbranch_scc1 .LBB0_1
+\ts_endpgm
+"""
+
+
+def test_a_wait_that_leaves_more_copies_in_flight_is_weakened_also_round_a_loop() -> None:
+    weaker = PIPELINED.replace("vmcnt(1)", "vmcnt(2)")
+    assert compare(PIPELINED, weaker).lost == (
+        "wait weakened: a barrier leaves 2 copies to LDS in flight, and left 1",
+    )
+    assert not compare(weaker, PIPELINED).dangers
+
+
+def test_ptx_waits_and_scopes() -> None:
+    ptx = ".version 8.0\n.target sm_90\n.entry k() {\ncp.async.wait_group 1;\nfence.acq_rel.sys;\nret;\n}\n"
+    assert "weakened" in compare(ptx, ptx.replace("group 1", "group 2")).lost[0]
+    assert compare(ptx, ptx.replace(".sys", ".cta")).lost == ("fences weakened: no longer at .sys scope",)
+    assert not compare(ptx, ptx.replace("group 1", "group 0")).dangers

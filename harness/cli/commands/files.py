@@ -40,7 +40,7 @@ def compare(
     ] = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
-    evidence: frame.EvidenceExtent = Extent.SAMPLE,
+    evidence: frame.EvidenceExtent = Extent.AUTO,
     arch: Annotated[
         str | None,
         typer.Option("--arch", metavar="ARCH", help="Default: from the file's name or the module."),

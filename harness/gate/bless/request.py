@@ -29,7 +29,7 @@ class BlessRequest:
     from_blame: bool = False
     approved: bool = False
     server: str | None = None
-    evidence: Extent = Extent.SAMPLE
+    evidence: Extent = Extent.AUTO
     compiled: Extent = Extent.ALL  # How many of the cases to bless must also compile.
     without_engines: frozenset[str] = frozenset()
     has_terminal: bool = False

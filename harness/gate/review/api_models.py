@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from harness.causes.evidence.kernels import KernelTable
 from harness.causes.evidence.model import Evidence
 from harness.causes.evidence.tally import Tally
 from harness.causes.risk import Proof
@@ -187,6 +188,7 @@ class RunDetail(RunStatus):
     rejections: list[Review]
     faults: list[FaultGroup]
     caveats: list[str]
+    kernels: KernelTable = KernelTable()
 
 
 class Decision(Message):

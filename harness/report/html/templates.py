@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.causes.risk import Risk
+from harness.report import kernels
 from harness.report.evidence import behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words
 from harness.report.html.text import is_web_link, visible
 from harness.report.html.witness import witness_mosaics
@@ -33,6 +34,7 @@ def _environment() -> Environment:
     environment.filters |= {"counted": counted, "clipped": clipped, "listed": listed, "number": "{:,}".format}
     shared = (Risk, behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words, witness_mosaics)
     environment.globals |= {each.__name__: each for each in shared}
+    environment.globals["kernel_words"] = kernels
     environment.tests["web_link"] = is_web_link
     return environment
 

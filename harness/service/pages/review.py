@@ -183,6 +183,7 @@ def run(
             matching=len(found.matching.members),
             unpinned=found.shown.unpinned,
             faults=stored_evidence.faults(connection, run_id),
+            kernels=stored_evidence.kernels(connection, run_id),
             heat=grid.heat_map(connection, found.row, found.shown.places, narrowed.family),
         )
 
