@@ -64,9 +64,11 @@ def _by_slot(entry: EntryPoint, launch: Launch) -> Iterator[tuple[Slot, Any]]:
         yield from zip(slots, values, strict=True)
 
 
-def prepare(entry: EntryPoint, launch: Launch, copies: int = 1) -> tuple[Execution, list[Argument]]:
+def prepare(
+    entry: EntryPoint, launch: Launch, trials: Sequence[int] = (0,)
+) -> tuple[Execution, list[Argument]]:
     geometry = Geometry(extents(launch.grid, "grid"), block_for(entry, launch.block))
-    execution = Execution(entry.program, entry.processor.wave, [geometry] * copies, BUDGET)
+    execution = Execution(entry.program, entry.processor.wave, [geometry] * len(trials), BUDGET)
     if size := entry.routine.signature[0].size:
         room = np.zeros(size * MOST_ITEMS * prod(geometry.grid), np.uint8)
         execution.regions[RESULT_ADDRESS] = GivenRegion(execution, "the return value", room, False)

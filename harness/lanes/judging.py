@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
-from harness.lanes import changes, running
-from harness.lanes.changes import Place, Touched
-from harness.lanes.contest import Tally
+from harness.lanes import running
+from harness.lanes.comparing import changes
+from harness.lanes.comparing.changes import Place, Touched
+from harness.lanes.comparing.contest import Tally
+from harness.lanes.comparing.pairing import Counterparts, NoLaunch
 from harness.lanes.entries import EntryPoint
 from harness.lanes.errors import CannotRun
 from harness.lanes.ir.modules import Statement
 from harness.lanes.launch import Launch
-from harness.lanes.pairing import Match, NoLaunch
 from harness.lanes.verdicts import Behaviour
 from harness.wording import counted
 
@@ -49,6 +50,10 @@ class _Judgement:
         for entry in old.values():
             if entry not in self.touched:
                 self.touched[entry] = changes.touched(entry.routine, None)
+        paired = {entry for name, old_name in self.pairs.items() for entry in (new[name], old[old_name])}
+        for entry in self.touched.keys() - paired:
+            if _is_internal(entry) and not _is_named(entry):  # Dead code came or went.
+                self.touched[entry] = Touched()
         self._by_routine = {entry.routine: entry for entry in self.touched}
         self.doubts: list[str] = []
 
@@ -97,7 +102,8 @@ class _Judgement:
             is_called = all(
                 (each.module, each.symbol) in called for each, called in zip(sides, in_kernels, strict=True)
             )
-            is_internal = any(_is_called_internally(entry) for entry in (self.old[old_name], self.new[name]))
+            # An optimizer may specialize an internal function for its callers, so it runs only through them.
+            is_internal = any(_is_internal(e) and _is_named(e) for e in (self.old[old_name], self.new[name]))
             is_done = self.tally.ran.issuperset(self.touched[self.new[name]].places)
             if not (is_called or is_internal or (kernels and is_done)):
                 yield name
@@ -109,13 +115,15 @@ class _Judgement:
             return None
         is_only = new.routine.is_kernel and sum(each.routine.is_kernel for each in self.new.values()) == 1
         is_only = is_only or len(self.new) == 1
-        match = Match(old, new, None if is_only else name, self.tally)
+        match = Counterparts(old, new, None if is_only else name, self.tally)
         own = {each for entry in (old, new) for segment in entry.program.order for each in segment.statements}
-        wanted = {place for each in reached for place in each.places if _statement(place) in own}
-        constants = list(dict.fromkeys(number for each in reached for number in each.constants))[:6]
+        wanted = Touched(
+            [place for each in reached for place in each.places if _statement(place) in own],
+            list(dict.fromkeys(number for each in reached for number in each.constants))[:6],
+        )
         failure = None
         try:
-            if found := match.infer(constants, wanted):
+            if found := match.infer(wanted):
                 return found
         except NoLaunch as error:
             failure, match.has_results = error, False
@@ -162,12 +170,17 @@ def _statement(place: Place) -> Statement:
     return place[0] if isinstance(place, tuple) else place
 
 
-def _is_called_internally(entry: EntryPoint) -> bool:
-    """An optimizer may specialize such a function for its callers, so it is run only through them."""
-    routine = entry.routine
-    others = [each for each in routine.module.routines.values() if each is not routine]
-    is_local = "internal" in routine.keywords or "private" in routine.keywords
-    return is_local and any(routine.symbol in each.symbols for each in others)
+def _is_internal(entry: EntryPoint) -> bool:
+    return not entry.routine.is_kernel and not {"internal", "private"}.isdisjoint(entry.routine.keywords)
+
+
+def _is_named(entry: EntryPoint) -> bool:
+    """Whether another function or a global variable refers to it."""
+    routine, module = entry.routine, entry.routine.module
+    others = [each for each in module.routines.values() if each is not routine]
+    return any(routine.symbol in each.body for each in others) or routine.symbol in "".join(
+        module.named.values()
+    )
 
 
 def _paired(old: _Entries, new: _Entries) -> dict[str, str]:

@@ -15,8 +15,6 @@ from harness.lanes.machine.program import Allocation
 from harness.lanes.machine.values import Value, choose
 
 ACCESS_COST = 30
-POLLING = ("atomicrmw", "cmpxchg")
-"""A kernel that uses the result of one of these may be waiting for another wave."""
 
 
 class Pointer:
@@ -205,6 +203,10 @@ def update(site: Site, through: Pointer, name: str, operands: list[Registers], t
 
     _note_ordering(site)
     site.note("atomics")
+    if (
+        site.builder.statement.result in site.builder.function.used_names
+    ):  # It may be waiting for another wave.
+        site.note("polls")
     return [
         site.effect(partial(action, index), [*through.registers, *inputs], 1, 6 * ACCESS_COST)[0]
         for index, inputs in enumerate(zip(*operands, strict=True))

@@ -28,12 +28,15 @@ class Builder:
         self.statement = Statement(routine.name, "the function's start")
         self.segment = self.entry = Segment(self.statement)
         self.size = 0
+        self.function = routine
+        """The one that is being inlined."""
         self.products: dict[int, tuple[Segment, int, int]] = {}
         """The factors of each multiplication that may be fused."""
         self.parts: dict[int, Registers] = {}
         self.wholes: dict[tuple[int, ...], int] = {}
         """With `parts`, what was joined or split, so that undoing that costs nothing."""
         self.addresses: dict[str, int] = {}
+        self._literals: dict[int, tuple[Operand, Registers]] = {}
         self._constants: dict[tuple[int, int | None], int] = {}
 
     def fresh(self, count: int) -> Registers:
@@ -71,6 +74,14 @@ class Builder:
     def known(self, register: int) -> int | None:
         value = self.program.registers[register]
         return None if value is None or value.flaw is not None else int(value.bits[0])
+
+    def cached_literal(self, operand: Operand) -> Registers:
+        if id(operand) in self._literals:
+            return self._literals[id(operand)][1]
+        size, registers = self.size, self.literal(operand)
+        if self.size == size:  # It needed no step, so it holds in every segment.
+            self._literals[id(operand)] = operand, registers
+        return registers
 
     def literal(self, operand: Operand) -> Registers:
         type_, value = operand

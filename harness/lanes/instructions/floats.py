@@ -182,7 +182,7 @@ def _compare(site: Site) -> Registers:
     return exact(next(PREDICATES[word] for word in site.words if word in PREDICATES))(site)
 
 
-def _to_integer(is_signed: bool, saturates: bool = False, rounding: Formula = np.trunc) -> Rule:
+def to_integer(is_signed: bool, saturates: bool = False, rounding: Formula = np.trunc) -> Rule:
     def rule(site: Site) -> Registers:
         read, w = site.types[0].format.read, site.type.width
         low, end = (-w.sign, w.sign) if is_signed else (0, w.ones + 1)
@@ -315,8 +315,8 @@ RULES: dict[str, Rule] = {
     "fcmp": _compare,
     "fpext": exact(lambda a: a),
     "fptrunc": rounded(lambda a: a),
-    "fptosi": _to_integer(is_signed=True),
-    "fptoui": _to_integer(is_signed=False),
+    "fptosi": to_integer(is_signed=True),
+    "fptoui": to_integer(is_signed=False),
     "sitofp": _from_integer(is_signed=True),
     "uitofp": _from_integer(is_signed=False),
     **{f"llvm.{name}": rule for name, rule in MATHEMATICS.items()},
@@ -332,10 +332,10 @@ RULES: dict[str, Rule] = {
     "llvm.frexp": _frexp,
     "llvm.sincos": _both(np.sin, np.cos),
     "llvm.modf": _both(lambda a: np.modf(a)[0], np.trunc),
-    "llvm.fptosi.sat": _to_integer(is_signed=True, saturates=True),
-    "llvm.fptoui.sat": _to_integer(is_signed=False, saturates=True),
-    **dict.fromkeys(("llvm.lrint", "llvm.llrint"), _to_integer(True, True, np.rint)),
-    **dict.fromkeys(("llvm.lround", "llvm.llround"), _to_integer(True, True, round_half_away)),
+    "llvm.fptosi.sat": to_integer(is_signed=True, saturates=True),
+    "llvm.fptoui.sat": to_integer(is_signed=False, saturates=True),
+    **dict.fromkeys(("llvm.lrint", "llvm.llrint"), to_integer(True, True, np.rint)),
+    **dict.fromkeys(("llvm.lround", "llvm.llround"), to_integer(True, True, round_half_away)),
     "llvm.vector.reduce.fadd": _reduction(operator.add, rounds=True),
     "llvm.vector.reduce.fmul": _reduction(operator.mul, rounds=True),
     "llvm.vector.reduce.fmax": _reduction(maxnum, rounds=False),

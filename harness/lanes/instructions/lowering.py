@@ -70,7 +70,7 @@ class _Call:
         entry = next(iter(blocks))
         builder.segment.edges = [Edge(self.starts[entry])]
         for label in reverse_postorder(entry, lambda label: _labels(blocks[label][-1])):
-            builder.segment = self.starts[label]
+            builder.segment, builder.function = self.starts[label], self.routine
             builder.grow(len(blocks[label]))
             for statement in blocks[label]:
                 builder.statement = statement
@@ -99,7 +99,7 @@ class _Call:
 
     def _operand(self, operand: Operand, statement: Statement) -> Registers:
         if not isinstance(operand.value, Local):
-            return self.builder.literal(operand)
+            return self.builder.cached_literal(operand)
         name = statement.names[operand.value.position]
         if name not in self.values:
             raise CannotRun(f"`{statement}` uses {name} before it is set. Check the IR with LLVM's verifier.")
@@ -129,10 +129,9 @@ class _Call:
             if self.stack.count(callee) >= _DEEPEST_RECURSION or len(self.stack) >= _DEEPEST_CALL:
                 raise NotModelled(f"recursion more than {_DEEPEST_RECURSION} calls deep")
             result = _Call(builder, callee, self._passed(callee, operands), self.stack).inline()
+            builder.function = self.routine
         else:
             result = builder.apply(instruction, operands)
-            if opcode in accesses.POLLING and statement.result in self.routine.used_names:
-                builder.program.traits.add("polls")
         if "range" in instruction.words or "!range" in instruction.words:
             result = within_range(Site(builder, instruction, [result]))
         self.values[statement.result] = result

@@ -274,7 +274,7 @@ class Memory:
             what = f"a {verb} of {region.name} that is misaligned against its `align {align}`"
             m.report("alignment", what, lanes[offsets & (align - 1) != 0])
         low_bits |= size | 16
-        yield region, Access(lanes, offsets, size, low_bits & -low_bits)
+        yield region, Access(lanes, offsets, size, low_bits & -low_bits, range(low, high + size))
 
 
 def _turns(cells: Array, backwards: bool) -> list[Array]:

@@ -28,7 +28,7 @@ def precedes(earlier: Array, later: Array) -> Array:
     return (earlier + 1) >> 1 < later >> 1
 
 
-class _Read(NamedTuple):
+class _Noted(NamedTuple):
     access: "Access"
     layout: Layout
     clock: Array
@@ -47,9 +47,9 @@ class Ledger:
             "element": np.zeros(0, np.uint8),  # The type written, as an index into `Execution.elements`.
         }
         self.is_written = False
-        self._latest: Array | None = None  # For LDS, the time of each workgroup's last write.
-        self._recent: list[_Read] = []
-        self._earlier: list[_Read] = []
+        self._writes: list[_Noted] = []  # Those that no barrier has yet put in order with all that follows.
+        self._recent: list[_Noted] = []
+        self._earlier: list[_Noted] = []
         self._noted = 0
 
     def _cells(self, access: "Access", layout: Layout) -> tuple[Array, Array]:
@@ -70,7 +70,7 @@ class Ledger:
         is_atomic = not len(before)
         marks = own | _ATOMIC if is_atomic else own
 
-        if self._may_race(m.layout, access.lanes, m.clock):
+        if self._may_race(access):
             then, others = time[cells], waves[cells]
             foreign = (then ^ now) >> 32 != 0
             unordered = (others != 0) & (foreign | ~precedes(then, now))
@@ -96,10 +96,18 @@ class Ledger:
                 m.execution.overlapping.update(m.layout.trial[lanes[time[cells] >> 32 != now >> 32]].tolist())
 
         self.is_written = True
-        if self.region.is_local:
-            if self._latest is None:
-                self._latest = np.zeros(m.layout.groups, np.int64)
-            np.maximum.at(self._latest, m.layout.group[access.lanes], m.clock[access.lanes])
+        if self._writes and (last := self._writes[-1]) and self._joins(last, m, access):
+            span = range(
+                min(last.access.span.start, access.span.start), max(last.access.span.stop, access.span.stop)
+            )
+            access = self._writes.pop().access._replace(span=span)
+        self._writes.append(
+            _Noted(access._replace(offsets=access.offsets[:0].copy()), m.layout, m.clock, m.statement)
+        )
+
+    def _joins(self, last: _Noted, m: "Machine", access: "Access") -> bool:
+        """Whether two writes can be noted as one, which keeps the list short."""
+        return not self.region.is_local or (last.clock is m.clock and last.access.lanes is access.lanes)
 
     def _differ(self, one: Array, other: Array) -> Array:
         """Whether each cell's bytes differ."""
@@ -107,14 +115,16 @@ class Ledger:
         unequal: Array = one.reshape(-1).view(kind) != other.reshape(-1).view(kind)
         return unequal[::2] | unequal[1::2] if self.cell == 16 else unequal
 
-    def _may_race(self, layout: Layout, lanes: Array, clock: Array) -> bool:
-        """Whether any write is not yet known to be in order with what these lanes do at this time."""
-        if self._latest is None:
-            return self.is_written
-        return not precedes(self._latest[layout.group[lanes]], clock[lanes]).all()
+    def _may_race(self, access: "Access") -> bool:
+        span = access.span
+        if len(self._writes) > 32:  # Looking through them would take longer than the check.
+            return True
+        return any(
+            span.start < each.access.span.stop and each.access.span.start < span.stop for each in self._writes
+        )
 
     def read(self, m: "Machine", access: "Access") -> None:
-        self._recent.append(_Read(access, m.layout, m.clock, m.statement))
+        self._recent.append(_Noted(access, m.layout, m.clock, m.statement))
         self._noted += len(access.lanes) + 64
         if (
             self._noted > _MOST_NOTED
@@ -123,33 +133,37 @@ class Ledger:
 
     def settle(self, m: "Machine", slowest: Array) -> None:
         """Checks the noted reads at a barrier. `slowest` is the earliest clock in each lane's workgroup."""
-        reads, self._recent = self._recent, []
-        known: dict[tuple[int, int], tuple[bool, bool]] = {}  # A segment's reads share lanes and clock.
-        for read in reads:
-            lanes = read.access.lanes
-            key = id(lanes), id(read.clock)
+        known: dict[tuple[int, int], bool] = {}  # A segment's accesses share their lanes and clock.
+
+        def is_over(noted: _Noted) -> bool:
+            lanes = noted.access.lanes
+            key = id(lanes), id(noted.clock)
             if key not in known:
-                is_over = read.layout is not m.layout or bool(
-                    precedes(read.clock[lanes], slowest[lanes]).all()
+                known[key] = noted.layout is not m.layout or bool(
+                    precedes(noted.clock[lanes], slowest[lanes]).all()
                 )
-                known[key] = self._may_race(read.layout, lanes, read.clock), is_over
-            may_race, is_over = known[key]
-            if may_race:
+            return known[key]
+
+        reads, self._recent = self._recent, []
+        for read in reads:
+            if self._may_race(read.access):
                 self._check(m, read)
-            if not is_over:
+            if not is_over(read):
                 self._recent.append(read)
             elif self.region.is_local:
-                self._noted -= len(lanes) + 64
+                self._noted -= len(read.access.lanes) + 64
             else:
                 self._earlier.append(read)  # Another workgroup may yet write there.
+        if self.region.is_local:
+            self._writes = [each for each in self._writes if not is_over(each)]
 
     def finish(self, m: "Machine") -> None:
         for read in self._earlier + self._recent:
-            if self._may_race(read.layout, read.access.lanes, read.clock):
+            if self._may_race(read.access):
                 self._check(m, read)
         self._earlier, self._recent, self._noted = [], [], 0
 
-    def _check(self, m: "Machine", read: _Read) -> None:
+    def _check(self, m: "Machine", read: _Noted) -> None:
         m.execution.spend(20 + len(read.access.lanes) * read.access.size // (64 * self.cell))
         cells, lanes = self._cells(read.access, read.layout)
         then, writers = self.columns["time"][cells], self.columns["waves"][cells]

@@ -27,6 +27,8 @@ class Access(NamedTuple):
     size: int
     unit: int
     """A power of two, up to 16, that divides the size and every offset."""
+    span: range
+    """From its lowest byte to its highest."""
 
 
 class Region:

@@ -60,6 +60,7 @@ FILLINGS = {
     "tiny": Filling(lambda u, v: (u - 0.4) / 128, _halfwords),
     "large": Filling(lambda u, v: (u - 0.45) * 240 * v, _any_bits),
     "ties": Filling(lambda u, v: _pick(u, 0, 0, 1, 1, 2, -1, 0.5, 2.5), lambda u, v, of: u < 0.7),
+    "zeros": Filling(lambda u, v: u, lambda u, v, of: u < 0),
     "special": Filling(_special(0.0, -0.0, np.inf, -np.inf, 1, -1, 2, -2), _extremes),
     "nan": Filling(
         _special(np.nan, np.nan, 0.0, -0.0, np.inf, -np.inf), lambda u, v, of: _between(u, -9, 9, of)

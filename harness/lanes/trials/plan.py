@@ -33,13 +33,18 @@ def blocks(entry: EntryPoint) -> list[Extents]:
     return [shape for size in sizes for shape in _shapes(entry, size)[:each]]
 
 
+def shape_in_name(entry: EntryPoint) -> str:
+    """tinygrad names a kernel by its grid, block and loops: `r_2_32_4` gives `_2_32_4_`."""
+    return "".join(re.findall(r"_\d+", entry.routine.name)) + "_"
+
+
 def _shapes(entry: EntryPoint, size: int) -> list[Extents]:
     axes = entry.axes("item")
     factors = [each for each in range(2, size + 1) if size % each == 0]
     choices = product(*(factors if axis in axes else [1] for axis in range(2)))
     shapes = [(x, y, size // (x * y)) for x, y in choices if size % (x * y) == 0]
     shapes = [shape for shape in shapes if (shape[2] > 1) == (2 in axes)]
-    name = "_" + "_".join(re.findall(r"\d+", entry.routine.name)) + "_"  # tinygrad names kernels by shape.
+    name = shape_in_name(entry)
 
     def likelihood(shape: Extents) -> tuple[bool, int, int]:
         return "_" + "_".join(str(shape[axis]) for axis in axes) + "_" not in name, max(shape), -shape[0]
@@ -85,7 +90,7 @@ class Plan:
         # Only a kernel with sizes can be trusted to cope with a third workgroup.
         first = groups if self.has_sizes else min(groups, 2)
         x, y, z = (1 if axis not in self.axes else min(groups, most) if axis else first for axis in range(3))
-        return Trial(filling, tuple(scalars), (x, y, z))
+        return Trial(filling, tuple(scalars), (x, y, z), max(integers, default=0))
 
     def first(self, constants: Sequence[float]) -> list[Trial]:
         """Small sizes and every filling. Sizes both rise and fall, since strides may come first or last."""
@@ -107,6 +112,8 @@ class Plan:
                 ("positive", _listed(3, 2, 5), 2),
                 ("large", _listed(1), 1),
             ]
+        if "polls" in self.entry.program.traits:  # Locks and counters start at zero.
+            rows.append(("zeros", _listed(96), 2))
         if constants:
             near = data.NEAR + ",".join(map(str, constants))
             usable = [c for c in constants if isinstance(c, int) and abs(c) < 1 << 16 and self.has_sizes]
@@ -119,7 +126,8 @@ class Plan:
         """For kernels whose tiles the small sizes did not fill."""
         if self.has_sizes and not (self.is_wide and len(self.axes) > 1):
             uneven = _listed(624, 592, 560) if self.is_aligned else _listed(613, 589, 301)
-            yield [self._trial("mixed", _listed(592), 3), self._trial("centred", uneven, 2, seed=1)]
+            groups = 3 if len(self.axes) < 2 else 2
+            yield [self._trial("mixed", _listed(592), groups), self._trial("centred", uneven, 1, seed=1)]
             if not self.is_wide:
                 yield [
                     self._trial("mixed", _listed(4112), 2),

@@ -1,7 +1,7 @@
 """One inferred launch, and running several of them at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,14 @@ class Trial:
     scalars: tuple[float, ...]
     """By slot. A pointer's is ignored."""
     grid: Extents
+    size: int = 0
+    """Its largest integer."""
+
+    def along(self, axes: Sequence[int]) -> "Trial":
+        """For a kernel that reads the workgroup's id along just these axes."""
+        least = min(max(self.grid), 2)
+        x, y, z = (max(self.grid[axis], least) if axis in axes else 1 for axis in range(3))
+        return replace(self, grid=(x, y, z))
 
     @property
     def is_special(self) -> bool:

@@ -102,8 +102,6 @@ def _descriptor(site: Site, first: int, offsets: int | None = None) -> _Descript
 def _atomic(name: str) -> Rule:
     def rule(site: Site) -> Registers:
         values = site.operands[1::-1] if name == "cmpxchg" else site.operands[:1]
-        if site.builder.statement.result:
-            site.note("polls")
         return accesses.update(site, _descriptor(site, len(values)), name, values, site.type)
 
     return rule

@@ -2,24 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import prod
 
 import numpy as np
 
 from harness.lanes import results, running
-from harness.lanes.changes import Place
+from harness.lanes.comparing.changes import Place
+from harness.lanes.comparing.mismatches import Mismatch, mismatches
 from harness.lanes.errors import OverBudget
 from harness.lanes.machine.execution import Argument, Execution
-from harness.lanes.machine.layout import MOST_ITEMS
-from harness.lanes.results import Mismatch, Snapshot
-from harness.lanes.verdicts import Difference, Hazard, Witness
+from harness.lanes.machine.values import UNDEFINED
+from harness.lanes.results import Snapshot
+from harness.lanes.verdicts import Hazard
 
 TOTAL_BUDGET = 30_000_000
 """For all the runs of one judgement, in the units of `Step.cost`."""
 _PATIENCE = 150_000
 _ENDLESS_FACTOR = 20
 _SHAKES = 4
-_MOST_DIFFERENCES = 512
 
 Prepare = Callable[[Sequence[int]], tuple[Execution, list[Argument]]]
 """Sets one side up for the trials with these indices."""
@@ -64,9 +63,11 @@ def _is_waivable(hazard: Hazard) -> bool:
 class Contest:
     """One round. Trials keep the indices that they have on the old side."""
 
-    def __init__(self, tally: Tally, old: Execution, prepare_old: Prepare, prepare_new: Prepare) -> None:
+    def __init__(
+        self, tally: Tally, old: Execution, prepare_old: Prepare, prepare_new: Prepare, special: set[int]
+    ) -> None:
         self.tally, self.old, self._prepare_old = tally, old, prepare_old
-        self.usable = sound_trials(old)
+        self.usable, self.special = sound_trials(old), special
         self.new, arguments = prepare_new(range(len(old.geometries)))
         self.new.left_out = [at for at in range(len(old.geometries)) if at not in self.usable]
         self.new.budget = self.new.patience = max(
@@ -96,32 +97,40 @@ class Contest:
         else:
             # The new side may do anything where the old one stored poison, but that is no sign of sameness.
             self.hazards[old.trial] += new.hazards(among=old.flaws == 0)
-            if ((old.flaws > 1) & (old.data != new.data)).any() and old.trial in self.usable:
+            if ((old.flaws > UNDEFINED) & (old.data != new.data)).any() and old.trial in self.usable:
                 self.usable.remove(old.trial)
             if ((old.flaws == 0) & (old.column("element") != 0)).any():
                 self.writing.add(old.trial)
-        self.mismatches += results.mismatches(key, old, new)
+        self.mismatches += mismatches(key, old, new)
 
     def _waive_fast_math(self) -> None:
         """`nnan` and `ninf` waive the data that breaks them, unless they are broken whatever the data."""
         waived = [trial for trial, hazards in self.hazards.items() if any(map(_is_waivable, hazards))]
         if self.writing - set(waived):
-            for trial in waived:
-                del self.hazards[trial]
-            self.usable = [trial for trial in self.usable if trial not in waived]
-            self.mismatches = [each for each in self.mismatches if each.old.trial not in waived]
+            self.leave_out(waived)
+
+    def leave_out(self, trials: Sequence[int]) -> None:
+        self.hazards = {trial: each for trial, each in self.hazards.items() if trial not in trials}
+        self.usable = [trial for trial in self.usable if trial not in trials]
+        self.mismatches = [each for each in self.mismatches if each.old.trial not in trials]
+
+    @property
+    def with_results(self) -> set[int]:
+        return self.writing.intersection(self.usable)
 
     def hazard(self) -> tuple[int, tuple[Hazard, ...]] | None:
         """The first trial with a hazard on the new side."""
         return next(((at, running.worst_first(each)) for at, each in self.hazards.items() if each), None)
 
-    def difference(self, is_special: Callable[[int], bool]) -> Mismatch | None:
+    def difference(self) -> Mismatch | None:
         """The first mismatch that rounding does not explain."""
         traits = self.old.program.traits | self.new.program.traits
-        for each in sorted(self.mismatches, key=lambda each: (is_special(each.old.trial), each.old.trial)):
+        for each in sorted(
+            self.mismatches, key=lambda each: (each.old.trial in self.special, each.old.trial)
+        ):
             if "rounds" in traits:
                 each.allow_rounding()
-            if is_special(each.old.trial):
+            if each.old.trial in self.special:
                 each.waive(signed_zeros="nsz" in traits, infinities=self.tally.ulps is not None)
             elif "nsz" in traits:
                 each.waive(signed_zeros=True, infinities=False)
@@ -144,40 +153,3 @@ class Contest:
         """Adds this round's trials, and the instructions that they ran, to the tally."""
         self.tally.trials += len(self.usable)
         self.tally.ran |= self.old.coverage.ran(self.usable) | self.new.coverage.ran(self.usable)
-
-
-def witness(mismatch: Mismatch, kernel: str, argument: int | None, is_special: bool) -> Witness:
-    old, new, size = mismatch.old, mismatch.new, mismatch.size
-    offsets = old.offsets(size)[mismatch.written]
-    writers = [side.column("writer")[::size][mismatch.written] for side in (old, new)]
-    by_old, by_new = mismatch.is_written_by
-
-    def difference(at: int) -> Difference:
-        before = (
-            results.shown(mismatch.before[at : at + 1], mismatch.element) if by_old[at] else "not written"
-        )
-        after = results.shown(mismatch.after[at : at + 1], mismatch.element) if by_new[at] else "not written"
-        group, item = divmod(int(writers[int(by_new[at])][at]), MOST_ITEMS)
-        return Difference(
-            int(offsets[at]), before, "undefined" if mismatch.is_undefined[at] else after, group, item
-        )
-
-    differing = np.flatnonzero(mismatch.unexplained)
-    differences = tuple(map(difference, differing[:_MOST_DIFFERENCES].tolist()))
-    first, execution = differences[0], new.region.execution
-    return Witness(
-        kernel=kernel,
-        argument=argument,
-        name=new.region.name,
-        type=mismatch.element,
-        element=first.element,
-        old=first.old,
-        new=first.new,
-        differing=len(differing),
-        written=len(offsets),
-        span=(int(offsets[0]), int(offsets[-1])),
-        differences=differences,
-        block=prod(execution.geometries[new.trial].block),
-        wave=execution.wave,
-        special=is_special,
-    )
