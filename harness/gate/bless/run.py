@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from harness.causes.evidence.gather import with_behaviour
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.causes.risk import Proof
@@ -116,9 +117,12 @@ def _emit(request: BlessRequest, project: Project, session: Session) -> tuple[Ru
 def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
     """What there is to decide on. With a base, that is only what the branch introduced."""
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
-    # Nobody reads evidence for a decision that is already made.
-    extent = request.evidence if request.asks or request.dry_run else Extent.NONE
-    explanation = explain_with_evidence(run, Extent.ALL if request.proven else extent)
+    if request.proven or request.asks or request.dry_run:
+        explanation = explain_with_evidence(run, Extent.ALL if request.proven else request.evidence)
+    else:  # Nobody reads machine code for a decision that is already made, but the record keeps the results.
+        explanation = explain_with_evidence(run, Extent.NONE)
+        if request.evidence is not Extent.NONE:
+            explanation = with_behaviour(explanation, run.project.llvm, run.session)
     if request.base is None or request.approved:
         return explanation
     from harness.gate.revisions.inherited import inheritance

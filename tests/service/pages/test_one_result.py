@@ -242,6 +242,7 @@ def test_a_blessed_branch_keeps_its_causes_through_review(branch, reviewed, one_
     rejected, page = reviewed(branch, verdict="fail")
     assert all("The sum cannot wrap" in text for text in (*rejected.texts.values(), page.words))
 
+    one_team.decide(waiting.report, "revoke")
     one_team.decide(waiting.report, "approve")
     assert reviewed(branch, verdict="pass")[0].causes == waiting.causes
 
