@@ -45,7 +45,7 @@ def latest(database: Database, checkout: Checkout, caller: Caller) -> int | None
 
 
 def _start_afresh(database: Database) -> None:
-    """What was accepted is in the pins by now. If it drifts again, it is to be looked at again."""
+    """Forgets all acceptances. They are in the pins by now, and the same drift again needs a new look."""
     with database.write(LOCAL) as connection:
         changes = connection.scalars(select(StanceRow.change_id).distinct()).all()
         connection.execute(delete(StanceRow))
@@ -66,7 +66,7 @@ def _index_pins(database: Database, goldens: Goldens) -> None:
 
 
 def write_pins(settings: Settings, checkout: Checkout) -> tuple[bool, str]:
-    """Runs `rebless --approved`, so that the page has no way round its checks. Gives what it said."""
+    """Runs `rebless --approved`, so that all its checks apply. Gives its success and its output."""
     command = [sys.executable, "-P", "-c", "from harness.cli import rebless; rebless()"]
     done = subprocess.run(
         [*command, "--approved", "--server", f"{settings.url}/p/{LOCAL}"],

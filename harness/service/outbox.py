@@ -18,7 +18,7 @@ IN_DOUBT = "?"
 
 _LEASE = timedelta(minutes=2)  # Longer than any one request can take.
 _IDLE = datetime(9000, 1, 1, tzinfo=UTC)  # `due` once all is sent, which keeps the row out of every poll.
-_RATE_LIMITED = "rate limited"  # As `error`, it holds back every row until this one is due.
+_RATE_LIMITED = "rate limited"  # A row with this `error` holds back all rows until it is due.
 
 
 def announce(connection: Connection, project: str, run_ids: Iterable[int]) -> None:
@@ -43,7 +43,7 @@ def announce(connection: Connection, project: str, run_ids: Iterable[int]) -> No
 
 
 class LeaseLost(Exception):
-    """The sender stalled, and another has the row."""
+    """The sender took too long, and another sender has taken the row over."""
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Lease:
                 audit.record(connection, self.project, "GitHub", "sent", f"{self.what}, after all")
 
     def fail(self, error: str | None, seconds: float | None) -> None:
-        """`error` is logged once. With no `seconds`, the next try waits for a change."""
+        """Logs `error` if it is new. It retries after `seconds`, or with None once there is more to send."""
         standing = error or (None if self.error == _RATE_LIMITED else self.error)
         with self.database.write(self.project) as connection:
             if seconds is None:
@@ -94,7 +94,7 @@ class Lease:
                 audit.record(connection, self.project, "GitHub", "not sent", self.what, error)
 
     def pause_all(self, seconds: float) -> None:
-        """The limit is the token's, so it binds every row and every worker."""
+        """GitHub limits the token, so every row and every worker must wait."""
         with self.database.write(self.project) as connection:
             self._set(connection, error=_RATE_LIMITED, due=now() + timedelta(seconds=seconds))
 
@@ -111,7 +111,7 @@ class Lease:
 
 
 def claim(database: Database) -> Lease | None:
-    """The row that has waited longest."""
+    """Takes a lease on the row that has waited longest."""
     paused = select(OutboxRow.due).where(
         OutboxRow.due > now(), OutboxRow.due < _IDLE, OutboxRow.error == _RATE_LIMITED
     )

@@ -29,13 +29,13 @@ def read(connection: Connection, project: str, family: str, digest: str) -> Fami
     found = file.parse(family, decoded(required_text(connection, project, digest, name)), name)
     if any(len(case) > _LONGEST_ID or not (case.isascii() and case.isprintable()) for case in found.pins):
         raise GoldenError(
-            f"{name} has a case id that is over {_LONGEST_ID:,} characters or not ASCII. Mend it."
+            f"{name} has a case id that is over {_LONGEST_ID:,} characters or not ASCII. Fix it."
         )
     return found
 
 
 def indexed(connection: Connection, project: str, digests: Iterable[str]) -> dict[str, Any]:
-    """By digest, the rows of those that were read before."""
+    """By digest, the rows of the pin files that are indexed already."""
     query = select(PinFileRow).where(PinFileRow.project == project)
     found = (
         connection.execute(query.where(PinFileRow.digest.in_(batch))) for batch in batches(sorted(digests))

@@ -64,7 +64,9 @@ def for_team(database: str, host: str, port: int, url: str | None, workers: int)
             has_repository = connection.scalar(
                 select(ProjectRow.repository).where(ProjectRow.repository != "")
             )
-    _say(f"Serving at {url}", *["It has no project yet. `golden admin --help` sets one up."] * is_empty)
+    _say(f"Serving at {url}")
+    if is_empty:
+        _say("It has no project yet. `golden admin --help` sets one up.")
     if has_repository and not github:
         _say(f"GOLDEN_GITHUB_TOKEN is not set, so {has_repository} gets no status until it is.")
     _run(Settings(database=database, url=url, provider=provider, github=github), listener, workers)
@@ -112,7 +114,7 @@ def _github() -> GitHubAccess | None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Before the link is printed, so that it works at once."""
+    """The socket listens before the link is printed, so that the link works at once."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024

@@ -1,6 +1,6 @@
 """What the server knows of the trunk, and checks other runs against."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import ColumnElement, Connection, and_, or_, select, update
 from sqlalchemy.orm import aliased
@@ -9,7 +9,8 @@ from harness.errors import GoldenError
 from harness.gate.review.api_models import RunUpload
 from harness.pins.db.connection import among
 from harness.pins.db.models import ProjectRow
-from harness.service import accounts, audit
+from harness.pins.file import FamilyPins
+from harness.service import accounts, audit, pinfiles
 from harness.service.models import ChangeRow, RunChangeRow, RunRow
 
 _RECORDED = and_(RunRow.trunk, RunRow.complete)
@@ -30,10 +31,18 @@ def check_base(connection: Connection, actor: str, project: str, base: str | Non
 
 def check_base_pins(connection: Connection, project: str, upload: RunUpload) -> None:
     """A branch can lead the gate to another project's pins, as by making the project's folder a link."""
-    base = upload.origin.base
+    base, claimed = upload.origin.base, upload.base_pins
     query = select(RunRow.pin_files).where(RunRow.project == project, _RECORDED, RunRow.head == base)
     known = connection.scalar(query.order_by(RunRow.id.desc()).limit(1)) if base else None
-    if known is not None and known != upload.base_pins:
+    if known is None:
+        return
+
+    def read(files: Mapping[str, str], family: str) -> FamilyPins | None:
+        return pinfiles.read(connection, project, family, files[family]) if family in files else None
+
+    # Another release may write the same pins with other comments, so differing files are read.
+    differing = {family for family, _ in known.items() ^ claimed.items()}
+    if any(read(known, family) != read(claimed, family) for family in differing):
         raise GoldenError(
             f"the run's pins for its base {base} are not those that the trunk had there. "
             "Run the gate in the folder that the trunk's job uses, and move a project only with `git mv`."

@@ -127,6 +127,17 @@ def test_the_queue_keeps_the_newest_commit_and_drops_what_is_abandoned(team, bra
     assert team.api("viewer", "GET", f"/runs/{newest['id']}").json()["verdict"] == "pending"
 
 
+def test_running_an_older_commit_of_the_trunk_again_does_not_make_it_the_base(team, blessed):
+    first = team.check(blessed, "--trunk", base="HEAD", code=0)["review"]["head"]
+    second = blessed.commit()
+    team.check(blessed, "--trunk", base=None, code=0)
+    blessed.git("checkout", "-q", first)
+    team.check(blessed, "--trunk", base=None, code=0)
+    blessed.git("checkout", "-q", "main")
+    blessed.commit()
+    assert team.check(blessed, "--trunk", base=None, code=0)["review"]["base"] == second
+
+
 def test_a_run_that_was_uploaded_while_approved_has_its_evidence_after_a_revocation(team, branch):
     branch.bless(*QUICK)
     team.decide(team.check(branch, *QUICK, code=3))

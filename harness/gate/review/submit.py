@@ -1,7 +1,6 @@
 """Putting a run of the gate up for review."""
 
 from collections.abc import Set
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,8 +21,8 @@ from harness.gate.review.origin import origin
 from harness.gate.review.proposing import edited_unseen, propose
 from harness.gate.run import Run
 from harness.history import ci
-from harness.history.git import GitError, Repository, git
-from harness.history.revspec import fetch_command
+from harness.history.git import Repository, git
+from harness.history.revspec import fetch_command, is_ancestor
 from harness.outcomes import UNKNOWN, Digests
 from harness.pins.changes import Proposal
 from harness.pins.file import FamilyPins
@@ -128,12 +127,13 @@ def _lacking(client: "Client", pinned: dict[str, FamilyPins]) -> frozenset[str]:
 
 
 def _last_passed(repository: Repository, passed: list[str]) -> str:
-    for commit in passed:
-        with suppress(GitError):
-            git(repository.top, "merge-base", "--is-ancestor", commit, repository.head)
-            # A commit is not its own base, or a revoked approval would go unnoticed on a second run.
-            if commit != repository.head or commit == passed[-1]:
-                return commit
+    # The server lists passes in the order of their runs, but an older commit may have been run again.
+    recent = git(repository.top, "rev-list", "--first-parent", "-n", "1000", repository.head, "--").split()
+    age = {commit: number for number, commit in enumerate(recent)}
+    # A commit is its own base only as a last resort, or a second run would not notice a revoked approval.
+    for commit in sorted(passed, key=lambda each: (each == repository.head, age.get(each, len(age)))):
+        if is_ancestor(repository, commit):
+            return commit
     if passed and repository.is_shallow():
         raise GoldenError(f"the clone lacks the last commit that passed. Run: {fetch_command(repository)}")
     if passed:

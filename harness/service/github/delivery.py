@@ -59,7 +59,7 @@ def _recorded(github: GitHub, issues: str, lease: Lease) -> Comment | None:
 
 
 def _searched(github: GitHub, issues: str, lease: Lease) -> Comment | None:
-    """Anyone can write the marker, so the author counts too."""
+    """Finds our comment by its marker. Anyone can write that, so its author must be us too."""
     marked = [
         comment
         for page in github.pages(list[Comment], f"{issues}/{lease.target}/comments")

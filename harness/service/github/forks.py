@@ -55,7 +55,7 @@ def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Ite
     goldens = _checked_folder(snapshots, commits, upload)
     _check_pins(snapshots, commits, upload.run)
 
-    written = [_run_commit(commit) for page in pages for commit in page.commits][::-1]
+    written = [_run_commit(snapshots, commit) for page in pages for commit in page.commits][::-1]
     origin = Origin(
         title=words(snapshots.commit(head).message.partition("\n")[0], 300),
         head=head,
@@ -136,10 +136,22 @@ def _on_the_trunk(snapshots: Snapshots, family: str, entry: TreeEntry | None) ->
     return readable_pins(family, snapshots.text(entry).split("\n")) if entry else None
 
 
-def _run_commit(each: GitHubCommit) -> RunCommit:
+def _run_commit(snapshots: Snapshots, each: GitHubCommit) -> RunCommit:
     authors: list[str] = []
-    if len(each.parents) < 2:  # Whoever merges has not written the change.
+    if len(each.parents) < 2 or _has_pins_of_its_own(snapshots, each):
         authors += written_by(each.commit.author.email if each.commit.author else "", each.commit.message)
         if each.author and each.author.login:
             authors.append(f"login:{each.author.login}")
     return run_commit(each.sha, [parent.sha for parent in each.parents], authors)
+
+
+def _has_pins_of_its_own(snapshots: Snapshots, merge: GitHubCommit) -> bool:
+    """Whoever merges has written a change only if the merge has a pin line that no parent has."""
+    parents = [snapshots.pin_files(parent.sha) for parent in merge.parents]
+    for family, entry in snapshots.pin_files(merge.sha).items():
+        theirs = [files[family] for files in parents if family in files]
+        if entry not in theirs:
+            own, *inherited = (set(snapshots.text(each).split("\n")) for each in (entry, *theirs))
+            if own.difference(*inherited):
+                return True
+    return False

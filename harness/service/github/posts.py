@@ -1,4 +1,4 @@
-"""What GitHub should show: which run speaks, and in what words."""
+"""What GitHub should show: which run counts, and in what words."""
 
 from sqlalchemy import Connection, func, or_, select
 
@@ -18,9 +18,10 @@ _MOST_CAUSES = 10  # `code` clips its text, so this many stay far below a commen
 
 
 def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow | None":
-    """The latest, except that nobody takes over a commit by forking it or by choosing a base for it.
+    """The run that sets a commit's status: its latest, unless another kind of run outranks that.
 
-    A second pull request is such a choice, so of each one's latest run the worst speaks.
+    A fork's run ranks lowest, and a bare branch's next, since that chose its own base. Opening a second pull
+    request also chooses a base, so the worst of each pull request's latest run counts.
     """
     has_given_base = or_(RunRow.trunk, RunRow.pull_request.is_not(None))
     query = runs.of_project(project).where(RunRow.complete, RunRow.head == commit)
@@ -34,10 +35,10 @@ def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow 
 
 
 def run_of_pull_request(connection: Connection, project: str, number: int) -> "AnyRow | None":
-    """Of its newest commit, so that repeating an old job does not bring an old comment back."""
+    """The run of its newest commit, so that repeating an old job does not bring an old comment back."""
     own = RunRow.project == project, RunRow.complete, RunRow.pull_request == number
     head = connection.scalar(
-        select(RunRow.head).where(*own).order_by(RunRow.id.desc()).limit(1),
+        select(RunRow.head).where(*own).order_by(RunRow.is_latest.desc(), RunRow.id.desc()).limit(1)
     )
     query = runs.of_project(project).where(*own, RunRow.head == head)
     return connection.execute(query.order_by(RunRow.seen.desc()).limit(1)).first()
@@ -76,7 +77,7 @@ def comment(connection: Connection, settings: Settings, run: AnyRow) -> str:
 
 
 def _headline(run: AnyRow) -> str:
-    """Only our own words, and no count that moves with each decision: a commit takes 1,000 statuses."""
+    """It has no user's text, and no count that each decision changes: a commit takes only 1,000 statuses."""
     changes = f"{counted(run.changes, 'change')} from {counted(run.causes, 'cause')}"
     if not run.gate_passed:
         return f"The gate failed, with {changes}" if run.changes else "The gate failed"

@@ -15,7 +15,7 @@ from harness.service.settings import GitHubAccess
 _T = TypeVar("_T")
 
 _MOST_REDIRECTS, _MOST_PAGES = 3, 100
-_LONGEST_WAIT = 3600  # GitHub's window. A wrong clock must not stop the outbox for longer.
+_LONGEST_WAIT = 3600  # Rate limits reset hourly. A wrong clock must not stop the outbox for longer.
 _ADVICE = {
     401: "Replace GOLDEN_GITHUB_TOKEN.",
     403: "Let GOLDEN_GITHUB_TOKEN write commit statuses and pull requests, and read contents.",
@@ -101,7 +101,7 @@ class GitHub:
 
 
 def _wait(response: httpx.Response, message: str) -> float | None:
-    """None if it is no rate limit. Every answer has x-ratelimit-reset, so that alone says nothing."""
+    """The seconds that a rate limit asks for, or None. Every answer has x-ratelimit-reset, limit or not."""
     if response.status_code not in (403, 429):
         return None
     after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))

@@ -19,7 +19,7 @@ _log = logging.getLogger("uvicorn.error")
 
 _POLL_SECONDS = 0.25
 _BURST = 20  # Past this, GitHub asks for a second between posts.
-_ATTEMPTS_IN_SILENCE = 4
+_UNLOGGED_FAILURES = 4
 _LONGEST_BACKOFF = 900
 
 
@@ -32,7 +32,7 @@ def sending(settings: Settings, access: GitHubAccess, database: Database) -> Ite
         yield
     finally:
         stop.set()
-        thread.join(5)  # What is cut short here is taken up when its lease ends.
+        thread.join(5)  # A send that is cut short is repeated when its lease ends.
 
 
 def _run(settings: Settings, access: GitHubAccess, database: Database, stop: threading.Event) -> None:
@@ -61,7 +61,7 @@ def _attempt(github: GitHub, settings: Settings, lease: Lease) -> None:
         _log.warning("GitHub's rate limit is reached, so the outbox waits for %.0f s.", limit.seconds)
         lease.pause_all(limit.seconds)
     except GitHubError as error:
-        is_lasting = 400 <= error.status < 500 or lease.attempts >= _ATTEMPTS_IN_SILENCE
+        is_lasting = 400 <= error.status < 500 or lease.attempts >= _UNLOGGED_FAILURES
         news = printable(str(error)) if is_lasting else None
         if news and news != lease.error:
             _log.error("%s: %s was not sent: %s", lease.project, lease.what, news)

@@ -37,7 +37,7 @@ class Snapshots:
             named = tomllib.loads(self.text(entry)).get("goldens", "goldens")
             return posixpath.normpath(posixpath.join(self._root, named))
         except (tomllib.TOMLDecodeError, TypeError, RecursionError):
-            raise GoldenError(f"{config.FILE} of commit {commit[:10]} cannot be read. Mend it.") from None
+            raise GoldenError(f"{config.FILE} of commit {commit[:10]} cannot be read. Fix it.") from None
 
     def pin_files(self, commit: str) -> dict[str, TreeEntry]:
         """By family."""
@@ -49,7 +49,7 @@ class Snapshots:
         }
 
     def text(self, entry: TreeEntry) -> str:
-        """As the gate would read the file."""
+        """The file's text, as the gate would read it."""
         if entry.mode not in _FILES:
             raise GoldenError(f"{entry.path} is no plain file, so it cannot be checked. Commit it as one.")
         if entry.sha not in self._blobs:
@@ -59,6 +59,7 @@ class Snapshots:
         return io.TextIOWrapper(io.BytesIO(self._blobs[entry.sha]), "utf-8-sig", "surrogateescape").read()
 
     def _commit(self, commit: str) -> GitCommit:
+        self._spend(1, 0)
         return self._github.get(GitCommit, f"{self._git}/commits/{commit}")
 
     def _folder(self, commit: str, path: str) -> dict[str, TreeEntry]:

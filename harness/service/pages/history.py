@@ -159,7 +159,7 @@ def _approvals(connection: Connection, project: str, case: str) -> Decided:
 
 
 def _leading_to(entries: Sequence[HistoryEntry], decided: Decided) -> list[AnyRow]:
-    """The approvals of the first entry. One that led to the same output on an earlier occasion is not its."""
+    """The approvals of the first entry, without those that led to the same output on an earlier occasion."""
     digest = entries[0].digest
     earlier = list(dropwhile(lambda entry: entry.digest == digest, entries))
     since = list(takewhile(lambda entry: entry.digest != digest, earlier))

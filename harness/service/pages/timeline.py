@@ -25,7 +25,9 @@ def drift(
     before: Number = 2**31 - 1,
     page: Number = 1,
 ) -> Response:
-    query = runs.of_project(project).where(RunRow.id < before, *[RunRow.trunk] * trunk)
+    query = runs.of_project(project).where(RunRow.id < before)
+    if trunk:
+        query = query.where(RunRow.trunk)
     times = select(CheckedRow.family, CheckedRow.time).where(CheckedRow.project == project)
     with service.database.read() as connection:
         found = connection.execute(query.order_by(RunRow.id.desc()).limit(_RUNS + 1)).all()

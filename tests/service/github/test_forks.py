@@ -140,6 +140,24 @@ def test_a_fork_takes_over_no_commit_and_replays_no_approval(forge, send):
     assert send(path, number=8).verdict == "pending"
 
 
+def test_a_merge_makes_an_author_only_with_pins_of_its_own(forge, send):
+    team, project = forge.serve(), forge.project
+    project.git("branch", "topic")
+    for who in ("second", "reviewer"):
+        project.git("checkout", "-q", "main")
+        project.commit("Move the trunk")
+        project.git("checkout", "-q", "topic")
+        project.git("merge", "-q", "--no-ff", "--no-commit", "main")
+        if who == "second":
+            project.edit("compiler.py", "add nsw", "add")
+            project.bless("--evidence", "none")
+        project.git("add", "-A")
+        project.git("commit", "-q", "-m", "Merge", f"--author=A <{who}@example.com>")
+    report = {"review": {"id": send(save(forge, forge.pull_request(owner="stranger"))).id}}
+    team.decide(report, who="second", status=403)
+    team.decide(report, who="reviewer")
+
+
 def test_too_many_co_authors_are_refused_and_not_cut_short(forge, send):
     project, _ = forge.project, forge.serve()
     forge.repin()
