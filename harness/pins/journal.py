@@ -29,7 +29,7 @@ def write_blessings(
     write_atomically(state / _JOURNAL, json.dumps(journal))
     try:
         for record in records:
-            goldens.write_blessing(replace(record, changes={}))
+            goldens.write_blessing(replace(record, changes={}, behaviour={}))
         goldens.write(files)
     finally:
         finish_blessings(goldens, state)
@@ -54,7 +54,8 @@ def finish_blessings(goldens: Goldens, state: Path) -> None:
             f: n for f, n in record.changes.items() if f in as_planned or record.id.encode() in texts[f]
         }
         if written and goldens.record_path(record.id).exists():
-            goldens.write_blessing(replace(record, changes=written))
+            ran = {family: counts for family, counts in record.behaviour.items() if family in written}
+            goldens.write_blessing(replace(record, changes=written, behaviour=ran))
         else:
             goldens.record_path(record.id).unlink(missing_ok=True)
     goldens.clear_litter()

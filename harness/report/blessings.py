@@ -1,5 +1,8 @@
 """Blessings and pins on a terminal."""
 
+from collections.abc import Iterable
+
+from harness.lanes.verdicts import WORST_FIRST
 from harness.outcomes import Content, Refusal
 from harness.pins.blessing import Blessing
 from harness.report.terminal import Terminal
@@ -11,6 +14,13 @@ def brief(content: Content | None) -> str:
     if isinstance(content, Refusal):
         return f"refused: {content.reason}"
     return f"raw {content.raw[:12]}  canonical {content.canonical[:12]}"
+
+
+def results_of(blessings: Iterable[Blessing]) -> str:
+    """What running their cases on emulated lanes found, the worst first. It is empty if none was run."""
+    tables = [table for blessing in blessings for table in blessing.behaviour.values()]
+    counts = {verdict: sum(table.get(verdict, 0) for table in tables) for verdict in WORST_FIRST}
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
 
 
 def print_blessing(terminal: Terminal, blessing: Blessing, committed_in: str | None = None) -> None:
@@ -31,6 +41,7 @@ def print_blessing(terminal: Terminal, blessing: Blessing, committed_in: str | N
     for flavor, how in blessing.verified.items():
         done = f"{how.get('verified')} by {how.get('toolchain')}, " if how.get("verified") else ""
         fields.append(("Verified", f"{flavor}: {done}{how.get('not_verified')} not verified"))
+    fields.append(("Results", results_of([blessing])))
     for name, value in fields:
         if value:
             terminal.say(f"{name + ':':10}{value}")

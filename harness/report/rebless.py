@@ -9,6 +9,7 @@ from harness.gate.bless.llvm_verify import Verification
 from harness.gate.bless.request import BlessRequest
 from harness.gate.bless.run import Blessed
 from harness.pins.verdict import Verdict
+from harness.report.blessings import results_of
 from harness.report.causes import print_cause
 from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
@@ -99,6 +100,8 @@ def _print_written(terminal: Terminal, blessed: Blessed, folder: str) -> None:
     if blessed.records:
         names = listed([record.id for record in blessed.records], 10)
         terminal.say(("Blessed", "green bold"), f" {_tally(blessed.selected.choice)}, as {names}.")
+    if results := results_of(blessed.records):
+        terminal.say(f"Results on emulated lanes: {results}")
     if blessed.records or blessed.resolved_files or blessed.upgraded:
         terminal.say(f"Commit {folder}/ with the change that caused it.")
     elif blessed.explanation.causes or blessed.refused:

@@ -91,7 +91,8 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
         return blessed
     from harness.gate.bless.write import Intent, write
 
-    intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins)
+    ran = {case: each.behaviour.verdict for case, each in explanation.evidence.items() if each.behaviour}
+    intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins, behaviours=ran)
     records = write(run, choice, intent, conflicted)
     # A `rebless` that took nothing of what it was offered leaves every file as it was.
     is_declined = not records and (explanation.causes or blessed.refused)

@@ -41,6 +41,7 @@ class Intent:
     # By case, the commits that moved it, oldest first. None stands for the change that `reason` explains.
     origins: Mapping[str, Sequence[TracedCommit | None]] = field(default_factory=dict)
     rules: Mapping[str, Rules] = field(default_factory=dict)  # For imported families that are not declared.
+    behaviours: Mapping[str, str] = field(default_factory=dict)  # By case, the emulator's verdict.
 
 
 def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[Blessing]:
@@ -144,7 +145,10 @@ def _record(
     run: Run, goldens: Goldens, changes: list[Judged], intent: Intent, origin: TracedCommit | None
 ) -> Blessing:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
+    ran: dict[str, Counter[str]] = defaultdict(Counter)
     for case in sorted(changes, key=lambda case: case.id):
+        if verdict := intent.behaviours.get(case.id):
+            ran[ids.family_of(case.id)][verdict] += 1
         counts[ids.family_of(case.id)][case.status.value] += 1
     who, repository = author(run.project.root), Repository.of(run.project.root)
     reason, commit = intent.reason, repository.head if repository else None
@@ -173,6 +177,7 @@ def _record(
         tools=intent.tools,
         verified={flavor: each.for_record() for flavor, each in intent.verified.items()},
         changes={family: dict(sorted(count.items())) for family, count in counts.items()},
+        behaviour={family: dict(sorted(count.items())) for family, count in ran.items()},
     )
 
 

@@ -10,7 +10,7 @@ from harness.pins.db.columns import Base, now
 
 __all__ = ["Base"]
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration. Comparing with it spares an up-to-date database the import of Alembic."""
 
 LOCAL = "local"
@@ -43,6 +43,7 @@ class BlessingRow(Base):
     tools: Mapped[dict[str, Any]]
     verified: Mapped[dict[str, Any]]
     changes: Mapped[dict[str, Any]]
+    behaviour: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
 
 
 class PinRow(Base):

@@ -1,4 +1,6 @@
-"""`rebless --if`."""
+"""`rebless --if`, and the results that a blessing records."""
+
+import json
 
 import pytest
 
@@ -38,6 +40,10 @@ def test_each_proof_takes_its_own_cases_and_no_others(three_ways):
 
     out = three_ways.check(code=1).out
     assert "RESULTS DIFFER" in out and "rebless" not in out
+    assert "Results on emulated lanes: 1 differs" in three_ways.bless().out
+    records = [json.loads(text) for text in three_ways.goldens("blessings/*").values()]
+    assert {"beta": {"differs": 1}} in [record.get("behaviour") for record in records]
+    assert "Results:  1 differs" in three_ways.run("golden", "log", "beta/*/*/n=2", code=0).out
 
 
 def test_a_changed_rule_is_never_proven(three_ways):
