@@ -41,7 +41,7 @@ REAL = {
     "a directive": {"reqntid 128": "reqntid 64"},
     "a register past its bank": {"%r<12>": "%r<11>"},
     "a label that is not defined": {"$L__BB1_2:": ""},
-    "a file that is not defined": {".file\t2": ".file\t3"},
+    "a file that is defined twice": {".file\t2": ".file\t1"},
 }
 
 

@@ -15,10 +15,11 @@ NAME = r"[A-Za-z_$%][\w$]*"
 
 _STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\n\r]|\\.)*)"|//[^\n\r]*|/\*(?s:.*?)\*/|(/\*)')
 _SPACE = re.compile(r"[ \t\r\n]+")
-_PLACE = r"\d{1,9} \d{1,9} \d{1,9}"
+_COUNT = "(?:0|[1-9][0-9]{0,8})"
+_PLACE = f"{_COUNT} {_COUNT} {_COUNT}"
 _INLINED = rf" ?, ?function_name ({NAME}|\.debug_str)(?: ?\+ ?\d{{1,9}})? ?, ?inlined_at ({_PLACE})"
 _LOCATION = re.compile(rf"\.loc ({_PLACE})(?:{_INLINED})?", re.ASCII)
-_FILE = re.compile(r'\.file (\d{1,9}) "[^"]*"(?: ?, ?\d{1,18} ?, ?\d{1,18})?', re.ASCII)
+_FILE = re.compile(rf'\.file ({_COUNT}) "[^"]*"(?: ?, ?\d{{1,18}} ?, ?\d{{1,18}})?', re.ASCII)
 _STATEMENT = re.compile(
     "|".join(
         [
@@ -40,7 +41,6 @@ _SECTION = re.compile(r"\.section (\.debug_[a-z_]+) ?\{(.*)\}")
 _DATA = re.compile(rf"({NAME}) ?:|\.b(8|16|32|64) ([^ ,]+(?:, [^ ,]+)*)|(\S+)", re.ASCII)
 _ADDRESS = re.compile(rf"({NAME}|\.debug_[a-z_]+)(?:\+\d{{1,9}}|-({NAME}))?", re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}|0x[0-9a-fA-F]{1,16}")
-_WORD = re.compile(NAME, re.ASCII)
 _HEADER = (".version", ".target", ".address_size")
 
 
@@ -82,7 +82,7 @@ def _without_debug(statements: list[str]) -> list[str]:
             code.append(statement)
         elif not debug.take(statement, depth, at > header_ends and (not code or _ends_an_item(code[-1]))):
             return statements
-    return code if debug.is_complete(code) else statements
+    return code if debug.is_complete else statements
 
 
 def _ends_an_item(statement: str) -> bool:
@@ -94,7 +94,6 @@ class _DebugInfo:
         self._files: set[int] = set()
         self._places: set[str] = set()
         self._defined: set[str] = set()
-        self._used: set[str] = set()
         self._inlined: set[str] = set()  # The labels of the names of inlined functions.
 
     def take(self, statement: str, depth: int, between_items: bool) -> bool:
@@ -124,17 +123,12 @@ class _DebugInfo:
             return is_new
         if stray:
             return False
-        if int(bits) >= 32 and (address := _ADDRESS.fullmatch(values)):
-            self._used.update(filter(None, address.groups()))
+        if int(bits) >= 32 and _ADDRESS.fullmatch(values):
             return True
         least, most = -(2 ** (int(bits) - 1)), 2 ** int(bits)
         return all(_INTEGER.fullmatch(each) and least <= int(each, 0) < most for each in values.split(", "))
 
-    def is_complete(self, code: list[str]) -> bool:
-        """Whether all that it names exists. ptxas makes the table of lines itself."""
-        files = {int(place.partition(" ")[0]) for place in self._places}
-        declaring = (
-            "\n".join(each for each in code if each[0] == "." or each[-1] == ":") if self._used else ""
-        )
-        unknown = self._used - self._defined - {".debug_line", ".debug_loc"} - set(_WORD.findall(declaring))
-        return files <= self._files and self._inlined <= self._defined and not unknown
+    @property
+    def is_complete(self) -> bool:
+        """ptxas wants the names of inlined functions. It does without other labels, and without files."""
+        return self._inlined <= self._defined

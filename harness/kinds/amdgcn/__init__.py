@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from harness.kinds import ptx
 from harness.kinds import text as plain_text
+from harness.kinds.amdgcn import debug
 from harness.kinds.kind import Kind
 from harness.kinds.outline import LABEL, SLOT, LineRole, Outline, Section
 
 _SIGN = re.compile(
-    r"^[ \t]*(?:\.amd(?:gcn|hsa|gpu)_|section\s+\.AMDGPU\.|s_(?:endpgm|setpc|set_pc|waitcnt)|v_\w+ v)",
+    r"^[ \t]*(?:\.amd(?:gcn|hsa|gpu)_|\.section\s+\.AMDGPU\.|s_(?:endpgm|setpc|set_pc|waitcnt)|v_\w+ v)",
     re.MULTILINE,
 )
 _STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
@@ -24,10 +25,6 @@ _INSTRUCTION = re.compile(
 )
 _SPACING = re.compile(rf"({_STRING})|[ \t]*(,)[ \t]*|[ \t]+")
 _LEADING_LABEL = re.compile(r"^[ \t]*([\w.$]+:)[ \t]+(?=\S)", re.M)
-_DEBUG_DIRECTIVE = re.compile(r"\.(loc|loc_label|file|ident|cfi_\w+)( |$)")
-_SECTION = re.compile(r"\.(text|data|bss|section)( |$)")
-_DEBUG_SECTION = re.compile(r'\.section "?\.debug_')
-_DEBUG_DATA = re.compile(r"\.(byte|short|long|quad|asci[iz]|[us]leb128|zero|p2align|set \.L\S+) |\.L\S+:$")
 _SECTION_STACK = re.compile(r"\.(previous|pushsection|popsection)\b")
 _LOCAL_LABEL = re.compile(rf"{_STRING}|(?<![\w.$])(\.L[A-Za-z_]+\d[\d_]*)(?![\w.$])")
 _FIGURE = re.compile(r"\.set \S+\.(\w+),")  # As in `.set kernel.num_vgpr, 5`.
@@ -47,20 +44,23 @@ def canonicalize(text: str) -> str:
 
 def _lines(text: str) -> list[str]:
     text = plain_text.canonicalize(text)
-    comment = _COMMENT if _SIGN.search(text) or _INSTRUCTION.search(text) else _FOREIGN_COMMENT
+    is_amdgpu = _SIGN.search(text) or _INSTRUCTION.search(text)
+    comment = _COMMENT if is_amdgpu else _FOREIGN_COMMENT
     parts = _METADATA.split(text)
     lines = list(_statements(parts[0], comment))
     for directive, yaml, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         kept = [line.rstrip() for line in yaml.split("\n") if line.strip()]
         lines += [directive, *kept, f".end_{directive[1:]}", *_statements(rest, comment)]
-    return lines if _SECTION_STACK.search(text) else list(_without_debug_sections(lines))
+    code = [line for line in lines if not debug.DIRECTIVE.match(line)]
+    faults = debug.faults(lines) if is_amdgpu else []  # Other assemblers have other grammars.
+    return [*(code if _SECTION_STACK.search(text) else _without_debug_sections(code)), *faults]
 
 
 def _statements(text: str, comment: re.Pattern[str]) -> Iterator[str]:
     text = _LEADING_LABEL.sub("\\1\n", comment.sub(lambda m: m[1] or m[2] or " ", text))
     for line in text.split("\n"):
         line = _SPACING.sub(lambda m: m[1] or (", " if m[2] else " "), line).strip(" ")
-        if line and not _DEBUG_DIRECTIVE.match(line):
+        if line:
             yield line
 
 
@@ -69,11 +69,11 @@ def _without_debug_sections(lines: list[str]) -> Iterator[str]:
     wanted = current = ""
     in_debug = False
     for line in lines:
-        if _SECTION.match(line):
-            wanted, in_debug = line, bool(_DEBUG_SECTION.match(line))
+        if debug.ANY_SECTION.match(line):
+            wanted, in_debug = line, bool(debug.SECTION.match(line))
             if line == ".text" or in_debug:
                 continue
-        elif in_debug and _DEBUG_DATA.match(line):
+        elif in_debug and debug.DATA.match(line):
             continue
         in_debug = False  # Whatever else this is, it may have changed the section.
         if wanted != current:
