@@ -1,9 +1,16 @@
 """Times evidence for every case beside the bare compile of the same modules. Exits 1 above 1.2x.
 
 python benchmarks/evidence.py [CASES]
+python benchmarks/evidence.py --demo [OTHER_GOLDEN]
+
+With --demo it times `golden demo nsw --evidence all`. Given the `golden` of another release it times that
+too, and exits 1 unless this one takes at most half as long.
 """
 
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -85,5 +92,27 @@ def main(count: int) -> bool:
     return bool(best <= BAR * bare and compiled == len(texts))
 
 
+def time_demo(golden: Path) -> float:
+    """Prints the wall and the CPU seconds, with an empty cache, and returns the first."""
+    with tempfile.TemporaryDirectory() as folder:
+        before = os.times()
+        argv = [str(golden), "demo", "nsw", "--no-serve", "--evidence", "all", "--folder", folder]
+        printed = subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+        _, _, user, system, wall = (now - then for now, then in zip(os.times(), before, strict=True))
+    evidence = next(line.strip() for line in printed.splitlines() if " compiled)" in line)
+    print(f"{golden}: {wall:.1f} s, {user + system:.1f} s of CPU; {evidence}")
+    return wall
+
+
+def demo(others: list[str]) -> bool:
+    ours = time_demo(Path(sys.executable).with_name("golden"))
+    ratios = [ours / time_demo(Path(other)) for other in others]
+    for ratio in ratios:
+        print(f"{ratio:.2f}x   target: 0.5x")
+    return all(ratio <= 0.5 for ratio in ratios)
+
+
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["--demo"]:
+        sys.exit(not demo(sys.argv[2:]))
     sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else 200))

@@ -52,7 +52,7 @@ def unseen_change(old: str, new: str) -> str:
             return f"{unmask(name)} changed, and its memory is allocated at launch or elsewhere"
     facts = [module.runtime_facts(shared) for module in (before, after)]
     if changed := sorted(name for name in {*facts[0], *facts[1]} if facts[0][name] != facts[1][name]):
-        return f"{listed([clipped(name) for name in changed])} changed, which only a runtime reads"
+        return f"{listed([clipped(name) for name in changed])} changed, which a runtime may read"
     return ""
 
 

@@ -82,6 +82,9 @@ def agrees(seen, detail, page):
     report = seen.report
     assert (detail["verdict"], detail["caveats"]) == (report["verdict"], report["caveats"])
     assert [cause["id"] for cause in detail["causes"]] == seen.causes
+    if table := report["kernels"]:
+        assert detail["kernels"] == table
+        assert all(row["case"] in page.words for row in table["rows"][:1])
     assert all(squeezed(caveat) in page.words for caveat in report["caveats"])
     assert [(group["faults"][0]["name"], group["cases"]) for group in detail["faults"]] == [
         (fault["name"], len(fault["cases"])) for fault in report["faults"]

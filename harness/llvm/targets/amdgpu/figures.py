@@ -48,7 +48,8 @@ _KERNEL_NAME = re.compile(r"^    \.name: +(\S+)", re.MULTILINE)
 _ATTRIBUTES = re.compile(
     r"amdgpu-(no-.*|flat-work-group-size|waves-per-eu|ieee|dx10-clamp|agpr-alloc|num-[sv]gpr|cluster-dims"
     r"|max-num-workgroups|unsafe-fp-atomics|implicitarg-num-bytes|memory-bound|wave-limiter|sched-strategy"
-    r"|unroll-threshold|hidden-argument)|amdhsa_code_object_version|amdgpu_(printf_kind|hostcall)"
+    r"|expert-scheduling-mode|dynamic-vgpr-block-size|promote-alloca-.*|unroll-threshold|hidden-argument)"
+    r"|amdhsa_code_object_version|amdgpu_(printf_kind|hostcall)"
 )
 
 
