@@ -53,8 +53,10 @@ def row_findings(row: KernelRow) -> str:
 
 def table_notes(table: KernelTable, shown: int) -> Iterator[str]:
     """What follows the first `shown` rows."""
-    if rest := table.kernels - shown:
+    if shown and (rest := table.kernels - shown):
         yield f"and {counted(rest, 'more kernel')}, none of them riskier"
+    if table.left_out:
+        yield f"this sample leaves out {counted(table.left_out, 'case')}; --evidence all compiles the rest"
     if table.totals:
         yield f"totals over the kernels where each changed: {'; '.join(map(_total, table.totals))}"
     for words, count, case in table.caveats[:_MOST_CAVEATS]:

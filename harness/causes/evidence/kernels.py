@@ -47,6 +47,7 @@ class KernelTable:
     cases: int = 0
     compiled: int = 0
     identical: int = 0
+    left_out: int = 0  # Cases that a sample left out.
     kernels: int = 0  # How many rows there would be without `MOST_ROWS`.
     rows: Sequence[KernelRow] = ()  # The riskiest first.
     totals: Sequence[Total] = ()
@@ -75,6 +76,7 @@ def kernel_table(explanation: Explanation) -> KernelTable:
         cases=len(evidence),
         compiled=sum(bool(each.change) for each in code.values()),
         identical=sum(each.identical for each in code.values()),
+        left_out=sum(not each.machine_code for each in evidence.values()),
         kernels=len(rows),
         rows=rows[:MOST_ROWS],
         totals=list(_totals(rows)),
