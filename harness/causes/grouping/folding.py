@@ -47,7 +47,14 @@ def without_scattered(joined: list[Joined]) -> tuple[list[Joined], list[tuple[st
     In a kernel that changed all over, most edits are accidents of alignment, even if another such kernel
     has them too. An edit that any calmer case has is no accident, and stays.
     """
-    loose = [parts for parts in joined if _is_loose(parts)]
+    loose = [parts for parts in joined if not _is_named(parts)]
+    # An edit that one kernel repeats is a pattern too, unless that kernel has many such.
+    repeated = Counter(case for parts in loose if _repeats_words(parts) for case in _cases(parts))
+    loose = [
+        p
+        for p in loose
+        if not _repeats_words(p) or min(map(repeated.__getitem__, _cases(p))) >= SCATTERED_CAUSES
+    ]
     weights: dict[str, int] = defaultdict(int)
     for parts in loose:
         for case in _cases(parts):
@@ -66,23 +73,29 @@ def _cases(parts: Joined) -> frozenset[str]:
     return parts[0].cases  # Only edits with the same cases are joined.
 
 
-def _is_loose(parts: Joined) -> bool:
-    """False for what is worth a name even in a kernel that changed all over."""
+def _is_named(parts: Joined) -> bool:
+    """Whether it is worth a name even in a kernel that changed all over."""
     signatures = [seen.signature for part in parts for seen in part.members]
     if parts[0].is_rewrite:
-        return True
-    if all(each.detail == REGISTERS or not each.is_code for each in signatures):
         return False
-    occurrences = [
-        (case, each) for part in parts for seen in part.members for case, each in seen.cases.items()
-    ]
+    if all(each.detail == REGISTERS or not each.is_code for each in signatures):
+        return True
+    occurrences = [item for part in parts for seen in part.members for item in seen.cases.items()]
     if len({case for case, each in occurrences if each.dangers}) > 1:
-        return len(parts) >= SCATTERED_CAUSES
-    recurs = len({each.whereabouts.code for _, each in occurrences}) > 1
-    repeats = all(part.places >= _FEWEST_PLACES_OF_A_PATTERN * len(part.cases) for part in parts)
-    if all(signature.kin for signature in signatures):  # The same words or constants changed.
-        return any(len(part.values) > 1 for part in parts) or not (recurs or repeats)
-    return not (repeats and any(signature.positions for signature in signatures if not signature.is_move))
+        return len(parts) < SCATTERED_CAUSES
+    is_in_several_kernels = len({each.whereabouts.code for _, each in occurrences}) > 1
+    return is_in_several_kernels and _changes_words(parts)
+
+
+def _changes_words(parts: Joined) -> bool:
+    """Whether it is the same change of words or constants everywhere, which is seldom an accident."""
+    return all(len(part.values) == 1 and part.signature.kin for part in parts)
+
+
+def _repeats_words(parts: Joined) -> bool:
+    return _changes_words(parts) and all(
+        p.places >= _FEWEST_PLACES_OF_A_PATTERN * len(p.cases) for p in parts
+    )
 
 
 def _is_most(parts: Joined) -> bool:
@@ -108,4 +121,7 @@ def _by_case(folded: list[Joined]) -> Iterator[tuple[str, Joined]]:
             for same in by_group.values()
         ]
         title = "rewritten" if _is_most(parts) else f"{len(parts):,} scattered edits"
-        yield f"{title}, with no pattern", parts
+        examples = (each.example for part in parts for seen in part.members for each in seen.cases.values())
+        names = {example.rows[0].section for example in examples if example and example.rows}
+        subject = f"{min(names)}: " if len(names) == 1 and min(names).startswith("@") else ""
+        yield f"{subject}{title}, with no pattern", parts
