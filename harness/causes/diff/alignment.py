@@ -19,6 +19,7 @@ class Part(NamedTuple):
     new: Section | None
     entries: range
     moved: bool = False
+    is_parallel: bool = False  # Whether every line kept its place and its operands.
 
     @property
     def section(self) -> Section:
@@ -47,11 +48,10 @@ class Alignment:
     def _add(self, old: Section | None, new: Section | None, moved: bool = False) -> None:
         a, b = old.lines if old else range(0), new.lines if new else range(0)
         matching = Matching(self.old, self.new, a, b)
-        if a and b:
-            align(matching)
+        is_parallel = bool(a and b) and align(matching)
         start = len(self.entries)
-        self.entries += _interleaved(matching.skeleton(), a, b)
-        self.parts.append(Part(old, new, range(start, len(self.entries)), moved))
+        self.entries += zip(a, b, strict=True) if is_parallel else _interleaved(matching.skeleton(), a, b)
+        self.parts.append(Part(old, new, range(start, len(self.entries)), moved, is_parallel))
 
     def rows(self, entry: int) -> list[Row]:
         a, b = self.entries[entry]

@@ -41,6 +41,7 @@ class WithConstant(NamedTuple):
         return f"{self.operation} {_FORMS[self.operation][1]}"
 
 
+@lru_cache(maxsize=1024)
 def are_alternatives(one: str, other: str) -> bool:
     """Whether two operations compute the same sort of thing from differently spelt constants."""
     ours, theirs = _FORMS.get(one), _FORMS.get(other)

@@ -5,7 +5,7 @@ from functools import partial
 
 from harness.causes.diff import signatures, traits
 from harness.causes.diff.alignment import Alignment, Part
-from harness.causes.diff.bulk import is_code, with_rewrite, with_tables
+from harness.causes.diff.bulk import MOST_PAIRS, is_code, with_rewrite, with_tables
 from harness.causes.diff.clusters import Cluster, Clusters
 from harness.causes.diff.dangers.find import dangers
 from harness.causes.diff.declarations import Declarations
@@ -21,7 +21,7 @@ from harness.causes.diff.whereabouts import Locator
 from harness.kinds.outline import ATTRIBUTE, LineRole, Outline
 
 _MOST_SEARCHES = 16
-_MOST_CONNECTED = 2000
+_MOST_CONNECTED = 512
 _NEARBY = 2  # Entries. What is inserted on both sides of a line stands in one place.
 
 
@@ -42,9 +42,8 @@ def diff_outlines(old: Outline, new: Outline, is_assembly: bool = False) -> Diff
                 _connected(with_tables(_within(changes, declarations)), alignment), alignment, part
             )
     edits += [_whole(alignment, part, declarations) for part in declarations.unclaimed()]
-    edits = _noting_extinct(edits, new)
-    # The directives of assembly follow from its code, so only IR has headers that are edits of their own.
-    edits = [*edits, *reallocation(alignment)] if is_assembly else _noting_headers(edits, alignment)
+    edits += reallocation(alignment) if is_assembly else ()
+    edits = _completed(edits, alignment, is_assembly)
     # What is dangerous in assembly is read from the machine code, by the target that knows it.
     spotted = partial(dangers, alignment, [] if is_assembly else changed, edits)
     return Diff(len(alignment.entries), alignment.rows, edits, Locator(alignment, changed), spotted)
@@ -75,11 +74,12 @@ def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
 
 def _connected(edits: list[Edit], alignment: Alignment) -> list[Edit]:
     """Gives one place to different edits of which one computes an operand of the other."""
-    if len(edits) > _MOST_CONNECTED or len({edit.signature.pattern for edit in edits}) < 2:
+    small = [edit for edit in edits if len(edit.entries) <= MOST_PAIRS or not edit.signature.site]
+    if len(small) > _MOST_CONNECTED or len({edit.signature.pattern for edit in small}) < 2:
         return edits
     unions = Unions()
     for at, side in enumerate((alignment.old, alignment.new)):
-        lines = ((alignment.entries[entry][at], edit) for edit in edits for entry in edit.entries)
+        lines = ((alignment.entries[entry][at], edit) for edit in small for entry in edit.entries)
         owners = {line: edit for line, edit in lines if line != NONE and not edit.signature.is_move}
         for line, edit in owners.items():
             for other in filter(None, map(owners.get, side.uses[line])):
@@ -181,26 +181,21 @@ def _rewordings(
             yield declarations.attached(edit, [before], [after]) if "@" in before or "@" in after else edit
 
 
-def _noting_extinct(edits: list[Edit], new: Outline) -> list[Edit]:
-    """Marks the edits whose lost words are nowhere in the new text."""
-    lost = list(dict.fromkeys(edit.signature.lost for edit in edits if edit.signature.lost))
-    text = "\n".join(new.shapes) if lost else ""
+def _completed(edits: list[Edit], alignment: Alignment, is_assembly: bool) -> list[Edit]:
+    """Fills in the fields of the signatures that depend on the whole text."""
+    firsts = {edit.signature: edit.entries[0] for edit in reversed(edits)}
+    lost = sorted({signature.lost for signature in firsts if signature.lost})
+    text = "\n".join(alignment.new.shapes) if lost else ""
     extinct = {words for words in lost[:_MOST_SEARCHES] if words not in text}
-    return [
-        edit._replace(signature=edit.signature._replace(everywhere=True))
-        if edit.signature.lost in extinct
-        else edit
-        for edit in edits
-    ]
-
-
-def _noting_headers(edits: list[Edit], alignment: Alignment) -> list[Edit]:
-    return [
-        edit
-        if is_code(alignment, edit.entries[0])
-        else edit._replace(signature=edit.signature._replace(is_code=False))
-        for edit in edits
-    ]
+    changed = {}
+    for signature, entry in firsts.items():
+        # The directives of assembly follow from its code, so only IR has headers that stand by themselves.
+        is_header = not (is_assembly or is_code(alignment, entry))
+        if is_header or signature.lost in extinct:
+            changed[signature] = signature._replace(
+                everywhere=signature.lost in extinct, is_code=not is_header
+            )
+    return [Edit(changed.get(edit[0], edit[0]), *edit[1:]) for edit in edits] if changed else edits
 
 
 def _shapes(lines: list[LineShape]) -> list[str]:

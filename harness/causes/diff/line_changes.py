@@ -29,6 +29,10 @@ class Changes:
         self.arrived: dict[int, int] = {}
         self.reworded: list[Changed] = []
         self.rewired: list[Changed] = []
+        if part.is_parallel:
+            pairs = enumerate(alignment.entries[part.entries.start : part.entries.stop], part.entries.start)
+            self.reworded = [Changed(at, a, b) for at, (a, b) in pairs if old.shapes[a] != new.shapes[b]]
+            return
         for entry in part.entries:
             a, b = alignment.entries[entry]
             if b == NONE:

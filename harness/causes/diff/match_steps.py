@@ -22,10 +22,12 @@ LineKey = Callable[[Side, int], Hashable]
 Gap = tuple[list[int], list[int]]
 
 
-def align(matching: Matching) -> None:
+def align(matching: Matching) -> bool:
+    """Returns whether the two sides are parallel, so that only the words of some lines differ."""
     if _is_parallel(matching):
-        matching.match_all(matching.a, matching.b)
-        return
+        a, b = matching.a, matching.b
+        matching.old.partner[a.start : a.stop], matching.new.partner[b.start : b.stop] = b, a
+        return True
     # From sure to loose. Each new match lets the data flow reach further.
     for step in (
         _arguments_by_position,
@@ -52,6 +54,7 @@ def align(matching: Matching) -> None:
             break
         step(matching)
     by_votes(matching)
+    return False
 
 
 def _is_parallel(matching: Matching) -> bool:
@@ -99,10 +102,16 @@ def _arguments_by_position(matching: Matching) -> None:
 
 def _by_unique_context(matching: Matching) -> None:
     a, b = matching.free()
-    theirs = grouped(b, matching.new.contexts.__getitem__)
-    for context, lines in grouped(a, matching.old.contexts.__getitem__).items():
-        if len(lines) == 1 == len(theirs.get(context, ())):
-            matching.match(lines[0], theirs[context][0])
+    ours, theirs = _unique(matching.old.contexts, a), _unique(matching.new.contexts, b)
+    for context in ours.keys() & theirs.keys():
+        matching.match(ours[context], theirs[context])
+
+
+def _unique(keys: list[int], lines: list[int]) -> dict[int, int]:
+    """By key, the lines that are alone in having theirs."""
+    found = [keys[line] for line in lines]
+    counts = Counter(found)
+    return {key: line for key, line in zip(found, lines, strict=True) if counts[key] == 1}
 
 
 def _by_flow(matching: Matching) -> None:

@@ -51,7 +51,7 @@ class Side:
         return [line for line in lines if partner[line] == NONE]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Matching:
     """Within one pair of sections, whose lines are `a` and `b`. The matches are kept in the sides."""
 
@@ -59,9 +59,12 @@ class Matching:
     new: Side
     a: range
     b: range
+    _gaps: list[tuple[list[int], list[int]]] | None = None  # Most steps match nothing, and can share them.
+    _free: tuple[list[int], list[int]] | None = None  # When last asked. Matching only shortens them.
 
     def match(self, one: int, other: int) -> None:
         self.old.partner[one], self.new.partner[other] = other, one
+        self._gaps = None
 
     def match_all(self, a: Sequence[int], b: Sequence[int]) -> None:
         for one, other in zip(a, b, strict=True):
@@ -69,9 +72,12 @@ class Matching:
 
     def part(self, one: int, other: int) -> None:
         self.old.partner[one] = self.new.partner[other] = NONE
+        self._gaps = self._free = None
 
     def free(self) -> tuple[list[int], list[int]]:
-        return self.old.free(self.a), self.new.free(self.b)
+        a, b = self._free or (self.a, self.b)
+        self._free = self.old.free(a), self.new.free(b)
+        return self._free
 
     def skeleton(self) -> list[tuple[int, int]]:
         """The matched lines that did not move."""
@@ -80,9 +86,11 @@ class Matching:
 
     def gaps(self) -> Iterator[tuple[list[int], list[int]]]:
         """The free lines between two of the skeleton, where both sides have some."""
-        for ours, theirs in gaps(self.skeleton(), self.a, self.b):
-            if (a := self.old.free(ours)) and (b := self.new.free(theirs)):
-                yield a, b
+        if self._gaps is None:
+            spans = gaps(self.skeleton(), self.a, self.b)
+            free = ((self.old.free(ours), self.new.free(theirs)) for ours, theirs in spans if ours and theirs)
+            self._gaps = [(a, b) for a, b in free if a and b]
+        return iter(self._gaps)
 
     def agreement(self, one: int, other: int) -> int:
         """How many operands of the two lines are the same value."""

@@ -12,11 +12,8 @@ Votes = Counter[tuple[int, int]]
 
 def by_votes(matching: Matching) -> None:
     votes, partner = _votes(matching), matching.old.partner
-    unmet = [
-        (one, other)
-        for (one, other), _ in votes.most_common()
-        if partner[one] != other and one in matching.a and other in matching.b
-    ]
+    unmet = [(a, b) for a, b in votes if partner[a] != b and a in matching.a and b in matching.b]
+    unmet.sort(key=votes.__getitem__, reverse=True)
     for _ in range(_MOST_ROUNDS):
         if not [pair for pair in unmet if _rebind(matching, *pair, votes)]:
             break
@@ -25,14 +22,14 @@ def by_votes(matching: Matching) -> None:
 
 def _votes(matching: Matching) -> Votes:
     """Each pair of matched lines votes for pairing its operands, and the labels that it follows."""
-    old, new, votes = matching.old, matching.new, Votes()
+    old, new, pairs = matching.old, matching.new, list[tuple[int, int]]()
     for line in matching.a:
         uses, other = old.uses[line], old.partner[line]
         if uses and other != NONE and len(uses) == len(new.uses[other]):
-            votes.update(zip(uses, new.uses[other], strict=True))
+            pairs += zip(uses, new.uses[other], strict=True)
         if other > 0 and old.operations[line - 1] == LABEL == new.operations[other - 1]:
-            votes[line - 1, other - 1] += 1
-    return votes
+            pairs.append((line - 1, other - 1))
+    return Votes(pairs)
 
 
 def _rebind(matching: Matching, one: int, other: int, votes: Votes) -> bool:

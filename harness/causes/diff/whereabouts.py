@@ -32,7 +32,9 @@ class Locator:
         for entry in in_place if self._alignment.old.effects else ():
             if part := bisect_right(self._starts, entry):
                 notes.add(self._changed[part - 1].landmarks.around(entry, entry))
-        layout = sum([hash(self._spot(entry)) for edit in edits for entry in edit.entries])
+        # A table of constants has thousands of entries, and its signature already tells it from another.
+        spots = [entry for edit in edits for entry in edit.entries[: 1 if edit.signature.site else None]]
+        layout = sum([hash(self._spot(entry)) for entry in spots])
         return Whereabouts(frozenset(notes - {""}), self._code, layout)
 
     def _spot(self, entry: int) -> tuple[int, ...]:

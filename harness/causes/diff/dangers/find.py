@@ -18,7 +18,8 @@ from harness.wording import clipped
 
 _LONGEST_LINE = 200
 _CONVERGENT = re.compile(r"(?<= )convergent\b")
-_CONTROL = ("br", "switch", "select", "call", "and")
+_CONTROL = ("br", "switch", "select", "and", "insertelement", "shufflevector")
+_CASTS = ("trunc", "sext", "zext", "getelementptr")
 
 
 def dangers(
@@ -49,15 +50,20 @@ def _sightings(changes: Changes) -> Iterator[Sighting]:
     yield from _convergence(changes)
     if changes.part.section.role is not LineRole.CODE or not (changes.old.effects or changes.new.effects):
         return
-    old, new, sides = changes.old, changes.new, synchronization.Sides(changes)
-    is_reshaped = bool(changes.removed or changes.inserted or changes.arrived or changes.rewired)
-    if is_reshaped or any(line.old in sides.were for line in changes.reworded):
+    old, new = changes.old, changes.new
+    kept = [*changes.reworded, *changes.rewired]
+    were = [*changes.removed, *changes.left, *(line.old for line in kept)]
+    are = [*changes.inserted, *(line.new for line in kept)]
+    operations = {*map(old.operations.__getitem__, were), *map(new.operations.__getitem__, are)}
+    has_effects = not (old.effects.keys().isdisjoint(were) and new.effects.keys().isdisjoint(are))
+    if has_effects or not operations.isdisjoint(_CONTROL):
+        sides = synchronization.Sides(changes)
         yield from synchronization.crossings(sides)
         yield from synchronization.counts(sides)
         yield from synchronization.weakenings(sides)
-    if is_reshaped or any(old.operations[line.old] in _CONTROL for line in changes.reworded):
         yield from lost_guards(sides)
-    if is_reshaped or any(types_of(old.shapes[a]) != types_of(new.shapes[b]) for _, a, b in changes.reworded):
+    is_retyped = any(types_of(old.shapes[a]) != types_of(new.shapes[b]) for _, a, b in changes.reworded)
+    if is_retyped or changes.rewired or not operations.isdisjoint(_CASTS):
         yield from narrowed_addresses(changes)
 
 

@@ -46,15 +46,16 @@ class Sides:
         assert changes.part.old and changes.part.new
         self.were = self.old.effects_in(changes.part.old.lines)
         self.are = self.new.effects_in(changes.part.new.lines)
+        self._kept = {a: b for a in self.were if self.are.get(b := self.old.partner[a]) is self.were[a]}
 
     def counterparts(self, trait: Callable[[Side, int], Hashable]) -> Iterator[tuple[int, int]]:
         """Pairs of an old and a new line with the same effect that differ in a trait.
 
         Lines that the alignment did not match are paired in order, after those with equal traits cancel out.
         """
-        old, new = self.old, self.new
-        kept = {a: b for a in self.were if self.are.get(b := old.partner[a]) is self.were[a]}
-        yield from ((a, b) for a, b in kept.items() if trait(old, a) != trait(new, b))
+        old, new, kept = self.old, self.new, self._kept
+        changed = ((a, b) for a, b in kept.items() if old.shapes[a] != new.shapes[b])
+        yield from ((a, b) for a, b in changed if trait(old, a) != trait(new, b))
         gone = grouped((a for a in self.were if a not in kept), self.were.__getitem__)
         come = grouped((b for b in self.are if new.partner[b] not in kept), self.are.__getitem__)
         for effect, lines in gone.items():
