@@ -59,7 +59,7 @@ def _move(changes: Changes, run: list[int]) -> Edit:
         is_move=True,
         keeps_flow=not any(line in rewired for line in run),
     )
-    shown = shown or list(range(ends[0] + 1, ends[1]))
+    shown = shown or list(range(ends[0] + 1, ends[1])[:_MOST_CROSSED_SHOWN])
     return Edit(signature, sorted(left + arrived), arrived[0], context=shown[:_MOST_CROSSED_SHOWN])
 
 

@@ -246,7 +246,7 @@ def _constants(lines: Sequence[LineShape]) -> str:
         constant
         for operation, shape, _ in lines
         for constant in abstracted(shape)[1]
-        if not (constant[0] == '"' and constant in operation)
+        if constant != operation and not (constant[0] == '"' and constant in operation)
         if not (operation.startswith(".set ") and constant.endswith(operation[5:]))
     ]
     text = ", ".join(found if len(lines) <= LONGEST_SEQUENCE else dict.fromkeys(found))

@@ -1,6 +1,7 @@
 """Finds the dangers of one diff, and the edit that each comes from."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from harness.causes.diff.alignment import Alignment
@@ -9,7 +10,6 @@ from harness.causes.diff.dangers.addresses import narrowed_addresses
 from harness.causes.diff.dangers.guards import lost_guards
 from harness.causes.diff.dangers.model import Concern, DangerousEdit, Sighting
 from harness.causes.diff.line_changes import Changes
-from harness.causes.diff.matching import NONE
 from harness.causes.diff.model import Edit, Signature
 from harness.causes.diff.sequences import grouped
 from harness.causes.diff.tokens import types_of
@@ -37,7 +37,8 @@ def dangers(
             first = same[0]
             about = [*map(new_entries.__getitem__, first.new), *map(old_entries.__getitem__, first.old)]
             # If none of its own lines changed, the nearest edit is the likeliest source.
-            nearest = min(edited, key=lambda entry: abs(entry - about[0]))
+            at = bisect_left(edited, about[0])
+            nearest = min(edited[max(0, at - 1) : at + 1], key=lambda entry: abs(entry - about[0]))
             owner = owners[next((entry for entry in about if entry in owners), nearest)]
             places = f", at {len(same):,} places" if len(same) > 1 else ""
             line = clipped(alignment.rows(about[0])[-1 if first.new else 0].text, _LONGEST_LINE)
@@ -70,15 +71,16 @@ def _sightings(changes: Changes) -> Iterator[Sighting]:
 def _convergence(changes: Changes) -> Iterator[Sighting]:
     """It is an attribute of a function or of a call, which a rewrite may have replaced by another."""
     old, new = changes.old, changes.new
-    pairs = [*((a, NONE) for a in changes.removed), *((a, b) for _, a, b in changes.reworded)]
-    for a, b in pairs:
+    kept = {a: new.shapes[b] for _, a, b in changes.reworded}
+    inserted = {new.shapes[line] for line in changes.inserted}
+    for a in (*changes.removed, *kept):
         if "convergent" not in old.shapes[a] or not _CONVERGENT.search(old.shapes[a]):
             continue
-        subject = "a call" if old.operations[a] == "call" else "a function"
-        if b == NONE and subject == "a call":
-            plain = old.shapes[a].replace(" convergent", "")
-            b = next((line for line in changes.inserted if new.shapes[line] == plain), NONE)
-            if b == NONE:
-                continue
-        if b == NONE or not _CONVERGENT.search(new.shapes[b]):
-            yield Sighting(Concern.CONVERGENT, f"convergent dropped from {subject}", old=(a,))
+        is_call = old.operations[a] == "call"
+        if a in kept:
+            is_dropped = not _CONVERGENT.search(kept[a])
+        else:
+            is_dropped = not is_call or old.shapes[a].replace(" convergent", "") in inserted
+        if is_dropped:
+            sentence = f"convergent dropped from {'a call' if is_call else 'a function'}"
+            yield Sighting(Concern.CONVERGENT, sentence, old=(a,))

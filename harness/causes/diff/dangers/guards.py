@@ -19,6 +19,7 @@ _PASSES_ON = ("and", "freeze", "insertelement", "shufflevector", "extractelement
 _LOGICAL_AND = re.compile(r"select .*, i1 false$")
 # Past this many blocks, the table of which block follows which would be too large.
 _MOST_BLOCKS = 20_000
+_DEEPEST = 64  # Branches around one store. A long chain of early exits would otherwise take quadratic time.
 
 
 def lost_guards(sides: Sides) -> Iterator[Sighting]:
@@ -104,7 +105,7 @@ class _Guards:
 
     def _branch_conditions(self, block: int, with_loops: bool) -> list[int]:
         side, pending, seen, conditions = self._side, [block], {block}, []
-        while pending:
+        while pending and len(seen) < _DEEPEST:
             for decider, is_loop in self._deciders.get(pending.pop(), ()):
                 if with_loops or not is_loop:
                     uses = side.uses[self._branches[decider]]
