@@ -63,11 +63,17 @@ def table_notes(table: KernelTable, shown: int) -> Iterator[str]:
         yield f"{words} (in {f'{count:,} cases, such as ' if count > 1 else ''}{case})"
     if rest := len(table.caveats[_MOST_CAVEATS:]):
         yield f"and {counted(rest, 'more such note')}"
-    if table.harmless:
-        harmless = (
-            f"{counted(count, 'case')} with the {risk.words}" for risk, count in table.harmless.items()
-        )
-        yield f"no need to read: {', '.join(harmless)}"
+    if skipped := list(_needing_no_reading(table)):
+        yield f"needs no reading: {'; '.join(skipped)}"
+
+
+def _needing_no_reading(table: KernelTable) -> Iterator[str]:
+    for risk, count in table.harmless.items():
+        yield f"{counted(count, 'case')} with the {risk.words}"
+    if causes := [f"{name} ({clipped(summary, 36)})" for name, summary in table.harmless_causes]:
+        yield f"cause{'s' * (len(causes) > 1)} {listed(causes)}"
+    if table.following:
+        yield f"the assembly of {counted(table.following, 'case')}, which follows from its IR"
 
 
 def leads(table: KernelTable, causes: int) -> bool:

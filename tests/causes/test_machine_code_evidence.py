@@ -262,3 +262,13 @@ def test_every_report_has_the_table_with_the_worst_kernel_first(compared, sessio
     assert "| ` b\\|<i>.ll ` |" in markdown.render(result)
     page = document.render(result)
     assert "2 → 1" in page and "<i>" not in page
+
+
+def test_respellings_do_not_answer_for_a_barrier_that_another_cause_lost(compared):
+    respelt = FLIP.replace("%p, i32 %n", "nofree %p, i32 %n").replace("#0 = {", "#0 = { mustprogress")
+    respelt = respelt.replace(HEADER, f'target datalayout = "e-m:e"\n{HEADER}').replace(BARRIER, "")
+    explanation = compared({"k.ll": (f'target datalayout = "e"\n{FLIP}', respelt)})
+    assert {cause.is_upgrade: explanation.risk(cause) for cause in explanation.causes} == {
+        False: Risk.SYNCHRONIZATION,
+        True: Risk.UNKNOWN,
+    }

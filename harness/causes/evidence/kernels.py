@@ -52,6 +52,8 @@ class KernelTable:
     rows: Sequence[KernelRow] = ()  # The riskiest first.
     totals: Sequence[Total] = ()
     harmless: Mapping[Risk, int] = field(default_factory=dict)  # Cases by class.
+    harmless_causes: Sequence[tuple[str, str]] = ()  # The id and the first edit of each.
+    following: int = 0  # Assembly that has no causes of its own, since it follows from the IR beside it.
     toolchains: Sequence[str] = ()
     caveats: Sequence[tuple[str, int, str]] = ()  # Each in words, its number of cases, and one of them.
 
@@ -72,6 +74,7 @@ def kernel_table(explanation: Explanation) -> KernelTable:
         for words in code[case].caveats:
             caveats.setdefault(words, []).append(case)
     risks = Counter(explanation.risks[case] for case in evidence)
+    harmless = [cause for cause in explanation.causes if explanation.risk(cause).is_harmless]
     return KernelTable(
         cases=len(evidence),
         compiled=sum(bool(each.change) for each in code.values()),
@@ -81,6 +84,8 @@ def kernel_table(explanation: Explanation) -> KernelTable:
         rows=rows[:MOST_ROWS],
         totals=list(_totals(rows)),
         harmless={risk: risks[risk] for risk in Risk if risk.is_harmless and risks[risk]},
+        harmless_causes=[(c.id, (c.edits or [c.summary])[0]) for c in harmless[:MOST_ROWS]],
+        following=len(explanation.beside.keys() & explanation.risks.keys()),
         toolchains=sorted({each.toolchain for each in code.values() if each.change}),
         caveats=[(words, len(members), members[0]) for words, members in caveats.items()][:MOST_ROWS],
     )

@@ -101,7 +101,7 @@ def _compared(source: Pair, code: Pair, compilers: Compilers, session: Session) 
         texts = compilers.measured(texts[0]), compilers.measured(texts[1])
         change = machine.compare(*texts)
         if tool := machine.measured_by(texts[1]):
-            toolchain += f", measured with {tool}"
+            toolchain += f" with {tool}"
     old, new = (None if change.identical else _keep(session, text) for text in texts)
     caveats = [*unseen.caveats(source.new.emitted(), texts[1])] if kinds.compiles(source.kind) else []
     if change.unmeasured and not change.identical:

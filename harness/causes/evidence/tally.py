@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from harness import ids
 from harness.causes.evidence.model import Evidence, MachineCode
 from harness.causes.explanation import Explanation
-from harness.causes.grouping.cause import Cause
+from harness.causes.grouping.cause import Cause, widest_first
 from harness.causes.risk import Risk, best, risk_of, worst
 from harness.lanes.verdicts import WORST_FIRST, Behaviour
 
@@ -92,7 +92,7 @@ def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explan
     """
     explanation = replace(explanation, evidence=_shared(explanation))
     risks = {case: worst([risk, at_best]) for case, risk in _case_risks(explanation).items()}
-    cause_risks = _cause_risks(explanation, risks)
+    cause_risks = _cause_risks(explanation, risks, at_best)
     tallies = {}
     for cause in explanation.causes:
         found = tally(
@@ -102,7 +102,8 @@ def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explan
             lambda case: (each.id for each in explanation.causes_of[case]),
         )
         tallies[cause.id] = replace(found, risk=cause_risks[cause.id])
-    causes = sorted(explanation.causes, key=lambda cause: _concern(explanation, cause), reverse=True)
+    causes = widest_first(explanation.causes)  # The order must not depend on an earlier assessment.
+    causes.sort(key=lambda cause: _concern(explanation, cause), reverse=True)
     causes.sort(key=lambda cause: cause_risks[cause.id].rank)
     return replace(explanation, causes=causes, risks=risks, tallies=tallies)
 
@@ -137,7 +138,7 @@ def _case_risks(explanation: Explanation) -> dict[str, Risk]:
     return risks | {case.id: Risk.BROKEN for case in verdict.cases if case.is_unsound}
 
 
-def _cause_risks(explanation: Explanation, risks: Mapping[str, Risk]) -> dict[str, Risk]:
+def _cause_risks(explanation: Explanation, risks: Mapping[str, Risk], at_best: Risk) -> dict[str, Risk]:
     """A case's risk counts against those of its causes that are least often harmless elsewhere.
 
     Say `nofree added` is in 18 kernels, 17 with the same results, and the 18th also lost a barrier. The best
@@ -145,6 +146,11 @@ def _cause_risks(explanation: Explanation, risks: Mapping[str, Risk]) -> dict[st
     race counts against the barrier, and the attribute stays harmless. The 18th kernel still needs both.
     """
     best_case = {cause.id: best(risks[case] for case in cause.cases) for cause in explanation.causes}
+    for cause in (cause for cause in explanation.causes if cause.is_upgrade):
+        # Respellings are in every kernel, so no other case clears them of a barrier that each one lost.
+        own = {case: _without_others_dangers(each, cause) for case, each in explanation.evidence.items()}
+        apart = _case_risks(replace(explanation, evidence=own))
+        best_case[cause.id] = worst([best(apart[case] for case in cause.cases), at_best])
     found = dict(best_case)
     for case, causes in explanation.causes_of.items():
         likeliest = worst(best_case[cause.id] for cause in causes)
@@ -155,3 +161,12 @@ def _cause_risks(explanation: Explanation, risks: Mapping[str, Risk]) -> dict[st
             if danger.cause in found:
                 found[danger.cause] = worst([found[danger.cause], Risk.SYNCHRONIZATION])
     return found
+
+
+def _without_others_dangers(evidence: Evidence, cause: Cause) -> Evidence:
+    """Other causes answer for the case's dangers only if they made all of those in the IR."""
+    if not evidence.dangers or any(danger.cause in ("", cause.id) for danger in evidence.dangers):
+        return evidence
+    if (code := evidence.machine_code) and code.change:
+        code = replace(code, change=replace(code.change, lost=(), duplicated=()))
+    return replace(evidence, machine_code=code, dangers=())

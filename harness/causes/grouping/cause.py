@@ -47,9 +47,13 @@ def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:
     ]
 
 
+def widest_first(causes: Iterable[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: (-len(cause.cases), -cause.places, cause.summary, cause.id))
+
+
 def ranked(causes: Iterable[Cause], taken_ids: Iterable[str] = ()) -> list[Cause]:
     """The widest first. Each id is cut short, unless two would then be equal."""
-    found = sorted(causes, key=lambda cause: (-len(cause.cases), -cause.places, cause.summary, cause.id))
+    found = widest_first(causes)
     short = Counter(name[:_SHORT_ID] for name in (*taken_ids, *(cause.id for cause in found)))
     return [
         replace(c, id=c.id[: _SHORT_ID if short[c.id[:_SHORT_ID]] == 1 else 2 * _SHORT_ID]) for c in found
