@@ -1,6 +1,7 @@
 """Reduces each module to what counts, and prints that as IR. docs/canonical-form.md has the rules."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count, pairwise
@@ -24,6 +25,7 @@ _BLOCK_USES = {
 _WAITING_BLOCK_USE = re.compile(
     rf'(@(?:(?<=blockaddress\(@)|(?<=uselistorder_bb @)){NAME}), "\0(\w*)"', re.ASCII
 )
+_GROUP_NAME = re.compile(r"#\d+")
 _INTRINSIC = re.compile(r"@llvm\.[-a-zA-Z0-9_$.]*+", re.ASCII)
 
 
@@ -91,10 +93,10 @@ class _Normal:
         self.numbered[name] = node
         return name
 
-    def doubts(self, dropped_nodes: list[str]) -> list[str]:
+    def doubts(self, kept: Container[str]) -> list[str]:
         """The names of new nodes that hold them."""
         defined = Definitions(self.numbered, {entity.name: entity.text for entity in self.entities})
-        return list(map(self.add, doubts.found(self.dropped, dropped_nodes, defined)))
+        return list(map(self.add, doubts.found(self.dropped, kept, defined)))
 
 
 def _reduced(source: _Normal) -> Module:
@@ -125,14 +127,13 @@ def _reduced(source: _Normal) -> Module:
     text = "\n".join([code, *declared] if in_order else declared)
     sites = attributes.sites("\n".join([text, *named]), source.numbered)
 
-    gone = source.numbered.keys() - kept.keys()
-    groups = {name for name in gone if name[0] == "#"}
+    groups = _GROUP_NAME.findall("".join(source.numbered))
     unused_sites = [
         site for e in declarations if e.name in unused for site in attributes.SITE.findall(e.text)
     ]
     for doubt in doubts.of_attributes(sites, unused_sites, map(source.numbered.__getitem__, groups)):
         source.dropped.doubt(doubt)
-    if doubted := source.doubts(list(map(source.numbered.__getitem__, gone - groups))):
+    if doubted := source.doubts(kept):
         lists.append(Entity("list", doubts.LIST, _listed(doubted)))
         named = _named(lists, source, keep_version=bool(levels) or any("!DI" in n for n in kept.values()))
         kept = metadata.reached(written, "\n".join(needed + named), source.numbered)[1]
@@ -204,7 +205,7 @@ def _intrinsic_needs(declaration: Entity) -> tuple[Need, ...] | None:
 
 def _verbatim(source: _Normal) -> Module:
     lines = [f"{e.name} = {e.text}" if e.keyword == "list" else e.text for e in source.entities]
-    if doubted := source.doubts([]):
+    if doubted := source.doubts(source.numbered):
         lines += [f"{doubts.LIST} = {_listed(doubted)}", *(f"{n} = {source.numbered[n]}" for n in doubted)]
     return Module(attributes.SITE.sub(r" \1", "\n".join(lines)), source.local_names)
 

@@ -38,6 +38,8 @@ def lift_attachments(text: str, lifted: list[str]) -> str:
 
 def lift_records(body: str, lifted: list[str]) -> str:
     """Call it after `lift_attachments`."""
+    if "!" not in body:
+        return body
     if "#dbg_" in body:
         body = _lift(_RECORD, RECORD, body, lifted)
     return _lift(_CALL, f" {RECORD}", body, lifted) if "llvm.dbg." in body else body

@@ -5,10 +5,11 @@ So a dangling `!dbg !7` leaves `!golden.doubts = !{!0}` and `!0 = !{!"!7 is not 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import chain, starmap
+from itertools import chain, filterfalse
+from typing import NamedTuple
 
 from harness.kinds.llvm import attributes
 from harness.kinds.llvm.grammar import A_TYPE, Malformed, Need, nodes, values
@@ -17,6 +18,7 @@ from harness.kinds.llvm.memo import memo
 
 LIST = "!golden.doubts"
 
+_MOST_REMEMBERED = 2000  # Nodes in one module.
 _NODE_NUMBER = re.compile(r"!([0-9]+)")
 _LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")', re.ASCII)
 _POSITION = re.compile(r"(?<=line: )[0-9]{1,9}\b|(?<=column: )[0-9]{1,4}\b")
@@ -95,7 +97,11 @@ class Definitions:
         self.numbered = numbered
         self.named = named  # The text of each type, global and function.
 
-    def unmet(self, name: str, wanted: str) -> str | None:
+    def unmet(self, needs: Iterable[Need]) -> dict[Need, str]:
+        """With a doubt for each."""
+        return {need: doubt for need in needs if (doubt := self._doubt(*need))}
+
+    def _doubt(self, name: str, wanted: str) -> str | None:
         if not name:
             return wanted
         if (text := (self.numbered if name[0] == "!" else self.named).get(name)) is None:
@@ -105,7 +111,7 @@ class Definitions:
             if not nodes.fits(head, wanted):
                 return f"!{head or '{}'} stands where LLVM wants {wanted}"
             members = _of_list(wanted)(text) if wanted.startswith(nodes.LIST_OF) else ()
-            return next(filter(None, starmap(self.unmet, members)), None)
+            return min(self.unmet(members).values(), default=None)
         if wanted == A_TYPE:
             return None
         space = _IN_SPACE.search(text) or re.search(
@@ -116,15 +122,34 @@ class Definitions:
         return None if fits else f"{name} is used as {wanted}"
 
 
-def found(dropped: Dropped, dropped_nodes: Iterable[str], defined: Definitions) -> list[str]:
-    """The doubts about a module, each as a node."""
+class _Survey(NamedTuple):
+    open_needs: dict[str, set[Need]]  # By node, those that the other nodes do not meet.
+    locations: set[str]  # The attachments that are right on an instruction, as in `dbg !7`.
+
+
+def _survey(numbered: tuple[tuple[str, str], ...]) -> _Survey:
+    needs = {name: _of_node(node) for name, node in numbered if name[0] == "!"}
+    unmet = Definitions(dict(numbered), {}).unmet(set().union(*needs.values())).keys()
+    return _Survey(
+        {name: unmet & own for name, own in needs.items() if not unmet.isdisjoint(own)} if unmet else {},
+        {f"dbg {name}" for name, node in numbered if node.startswith("!DILocation(")},
+    )
+
+
+_remembered_survey = memo(128)(_survey)  # The cases of one kernel share their debug information.
+
+
+def found(dropped: Dropped, kept: Container[str], defined: Definitions) -> list[str]:
+    """The doubts about a module, each as a node. Nodes that are `kept` count anyway, and raise none."""
+    numbered = tuple(defined.numbered.items())
+    survey = _remembered_survey(numbered) if len(numbered) < _MOST_REMEMBERED else _survey(numbered)
     needs = dropped.needs.union(
-        *map(_of_node, dropped_nodes),
-        *map(_on_instruction, set(dropped.on_instructions)),
+        *(own for name, own in survey.open_needs.items() if name not in kept),
+        *map(_on_instruction, filterfalse(survey.locations.__contains__, dropped.on_instructions)),
         *map(_on_function, dropped.on_functions),
         *map(_on_global, dropped.on_globals),
     )
-    doubts = {doubt for name, wanted in needs if (doubt := defined.unmet(name, wanted))}
+    doubts = set(defined.unmet(needs).values())
     if len(dropped.record_styles) > 1:
         doubts.add("debug records are mixed with calls of llvm.dbg")
     return sorted(map(_as_node, doubts))

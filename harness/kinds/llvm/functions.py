@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
-from itertools import chain, count, islice
+from itertools import chain, count, filterfalse, islice
 
 from harness.kinds.llvm import attributes, debug, doubts, statements
 from harness.kinds.llvm.doubts import Dropped
@@ -15,6 +15,7 @@ POSITIONAL = re.compile(r"%[vb]\d+")
 
 # `%` and an optional NAME, spelt in the way that `re` matches fastest.
 _LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
+_MAY_BE_RESPELT = re.compile('%(?:"|0[0-9])')
 _POSITIONAL_TOKEN = re.compile(rf"({POSITIONAL.pattern})(?![-\w$.])", re.ASCII)
 _LABEL = re.compile(r"^(b\d+)(?=:$)", re.MULTILINE)
 
@@ -144,13 +145,14 @@ def _remembered_type(definition: str) -> str | None:
 
 def _body(body: str, local: Locals, types: Set[str], dropped: Dropped) -> str:
     pieces = _LOCAL.split(body)
-    names = list(map(spelled, pieces[1::2]))
+    names = list(map(spelled, pieces[1::2])) if _MAY_BE_RESPELT.search(body) else pieces[1::2]
     lines, names = _lines(statements.parse("% ".join(pieces[::2])), names, local, dropped)
     renamed = local.renamed
     try:
         resolved = list(map(renamed.__getitem__, names))
     except KeyError:
-        resolved = [renamed.get(name) or foreign(name, types) for name in names]
+        others = {name: foreign(name, types) for name in filterfalse(renamed.__contains__, names)}
+        resolved = list(map((others | renamed).__getitem__, names))
     if not renamed.keys().isdisjoint(types):
         is_value = [slot for line in lines for slot in statements.value_slots(line.replace("%%v", "v"))]
         for at, name in enumerate(names):

@@ -12,6 +12,8 @@ from harness.kinds.llvm.statements import OPCODES
 LONGEST_LINE = 2000
 """Longer entities are not worth remembering."""
 
+_LONGEST_RUN = 50_000
+
 _START = re.compile(
     rf"""(?=[damust%@$^!])(?<![-\w$.%@!"\#])(?:
         (?P<word>define|declare|attributes|uselistorder(?:_bb)?|module(?=\s+asm)
@@ -69,16 +71,29 @@ def split(text: str, *, verbatim: bool = False) -> list[WrittenModule]:
             if entity.keyword != "source_filename":
                 module.entities.append(entity)
             continue
-        parts = _NODE_NAME.split(entity.text)[1:] if entity.keyword == "nodes" else [entity.name, entity.text]
+        numbered = (
+            _numbered_nodes(entity.text) if entity.keyword == "nodes" else ((entity.name, entity.text),)
+        )
         if verbatim:
-            numbered = zip(parts[::2], parts[1::2], strict=True)
-            form = "attributes {} = {{{}}}" if parts[0][0] == "#" else "{} = {}"
+            form = "attributes {} = {{{}}}" if entity.name[:1] == "#" else "{} = {}"
             module.entities += [Entity("", "", form.format(*each)) for each in numbered]
-        expected = len(module.numbered) + len(parts) // 2
-        module.numbered.update(zip(parts[::2], parts[1::2], strict=True))
+        expected = len(module.numbered) + len(numbered)
+        module.numbered.update(numbered)
         if len(module.numbered) < expected and not verbatim:
             raise LookupError("a number is defined twice")
     return modules if len(modules) > 1 or modules[0].entities else []
+
+
+def _numbered_nodes(run: str) -> tuple[tuple[str, str], ...]:
+    return _remembered_nodes(run) if len(run) < _LONGEST_RUN else _split_nodes(run)
+
+
+def _split_nodes(run: str) -> tuple[tuple[str, str], ...]:
+    parts = _NODE_NAME.split(run)
+    return tuple(zip(parts[1::2], parts[2::2], strict=True))
+
+
+_remembered_nodes = memo(256)(_split_nodes)  # The cases of one kernel share their debug information.
 
 
 def _entities(text: str) -> Iterator[Entity]:

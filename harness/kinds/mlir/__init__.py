@@ -1,88 +1,22 @@
 """MLIR of any dialect. Locations, and the names of values, blocks and aliases, are cosmetic.
 
-Each dialect has a grammar of its own, so the text is read by lines and tokens. It takes one operation to a
-line, as MLIR prints them.
+The rest of the package is imported on first use, since most projects have no MLIR.
 """
 
-import re
-from collections.abc import Iterator
-from functools import lru_cache
-
 from harness.kinds.kind import Kind
-from harness.kinds.llvm.lexer import conceal, unmask
-from harness.kinds.mlir import locations, names
-from harness.kinds.mlir.names import Line, Name
-from harness.kinds.outline import ARGUMENT, LABEL, SLOT, LineRole, Outline, SlottedLine, of_slots
-
-_STRING_OR_COMMENT = re.compile(r'"((?:[^"\\\f\v]|\\["\\nt]|\\[0-9a-fA-F]{2})*)"|//.*|".*')
-_SPACE = re.compile(r"[ \t]+")
-_COMMA = re.compile(r" ?, ?")
-_FUNCTION = re.compile(r'"?[\w.]*func"?[ (].*?(?:@|sym_name = )("[^"]*"|[\w$.]+)')
-_OPERATION = re.compile(r'(?:\0[^=]*= )?["#!]?([\w$.]+|\S?)')
-_PREFIXES = {"%": "%v", "^": "^bb", "#": "#attr", "!": "!type"}
+from harness.kinds.outline import Outline
 
 
-def canonicalize(text: str) -> str:
-    numbers: dict[str, dict[Name, int]] = {sigil: {} for sigil in _PREFIXES}
+def _canonicalize(text: str) -> str:
+    from harness.kinds.mlir import canonical
 
-    def spelt(name: Name) -> str:
-        known = numbers[name.written[0]]
-        return f"{_PREFIXES[name.written[0]]}{known.setdefault(name, len(known))}"
-
-    printed = []
-    for line in _parse(text):
-        words = [*map(spelt, line.names), "\n"]
-        printed += ["  " * min(line.depth, 20), *(a + b for a, b in zip(line.pieces, words, strict=True))]
-    return unmask("".join(printed))
+    return canonical.canonicalize(text)
 
 
-@lru_cache(maxsize=2)  # Both sides of a comparison are hashed, and then outlined.
-def _parse(text: str) -> list[Line]:
-    lines = filter(None, map(_normal, re.split(r"[\r\n]", text)))
-    return names.resolved(locations.dropped(list(lines)))
+def _outline(text: str) -> Outline:
+    from harness.kinds.mlir import canonical
+
+    return canonical.outline(text)
 
 
-def _normal(line: str) -> str:
-    """Without its comment, evenly spaced, and with its strings masked as in LLVM IR."""
-    pieces, at = [], 0
-    for part in _STRING_OR_COMMENT.finditer(line):
-        pieces.append(line[at : part.start()])
-        at = part.end()
-        if part[1] is not None:
-            pieces.append(conceal(part[1]))
-        elif part[0][0] == '"' or locations.is_in_angles("".join(pieces)):
-            # A string that is broken, or a dialect's own text, in which `//` starts no comment.
-            pieces.append(part[0])
-    return _COMMA.sub(", ", _SPACE.sub(" ", "".join([*pieces, line[at:]]))).strip(" ")
-
-
-def outline(text: str) -> Outline:
-    return of_slots(list(_slotted(_parse(text))), lambda name: name.written, _operation)
-
-
-def _slotted(lines: list[Line]) -> Iterator[SlottedLine]:
-    """A name that starts no line, such as an argument, gets a line of its own after its first."""
-    leading = {line.names[0] for line in lines if line.names and not line.pieces[0]}
-    defined: set[Name] = set()
-    for number, (pieces, used, _) in enumerate(lines):
-        shape = SLOT.join(map(unmask, pieces))
-        if shape[0] == SLOT and used[0] in defined:
-            shape = f" {shape}"  # Only a definition may start with a slot.
-        elif shape[0] == SLOT:
-            defined.add(used[0])
-        function = _FUNCTION.match(shape)
-        name = f"@{function[1]}" if function else "" if number == 0 else None
-        yield SlottedLine(shape, used, None if name is None else (name, LineRole.CODE))
-        for each in used:
-            if each not in leading and each not in defined:
-                defined.add(each)
-                yield SlottedLine(f"{SLOT} = {ARGUMENT}", [each])
-
-
-def _operation(shape: str) -> str:
-    if shape.startswith(SLOT) and shape.endswith(":"):
-        return LABEL
-    return str(_OPERATION.findall(shape[:300].lstrip(" "))[0])
-
-
-KIND = Kind("mlir", 1, (".mlir", ".ttir", ".ttgir"), canonicalize, outline, title="MLIR")
+KIND = Kind("mlir", 1, (".mlir", ".ttir", ".ttgir"), _canonicalize, _outline, title="MLIR")
