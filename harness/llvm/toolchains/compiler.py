@@ -29,9 +29,9 @@ TIMEOUT = 120.0
 _USUAL = Pipeline()
 _MODULES_PER_PROCESS = 1000  # llvmlite does not free all that a compile allocates.
 
-_GIVE_TRIPLE = "Have the emitter write a `target triple`."
+_GIVE_TRIPLE = "Have the emitter write a `target triple`, and bless that."
 _NO_TARGET = f"the module has no triple, and its arch is no GPU's. {_GIVE_TRIPLE}"
-_NO_ARCH = 'the case has no arch. Have the emitter set "target-cpu" on a function.'
+_NO_ARCH = 'the case has no arch. Have the emitter set "target-cpu" on a function, and bless that.'
 
 
 Task = Literal["verify", "compile", "compile unverified", "print"]
