@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote
 from harness.errors import GoldenError, nearest
 
 NO_AXIS = "-"
+ARCH_RULE = "arch."
+"""With a case's parameters, it names the rule that holds an arch which the id lacks: `arch.index=3`."""
 
 _NAME = re.compile(r"\w[-\w.]{0,99}", re.ASCII)
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -57,10 +59,11 @@ def family_of(case: str) -> str:
     return case.partition("/")[0]
 
 
-def axes_of(case: str) -> tuple[str, str]:
-    """The arch and the flavor."""
-    _, arch, flavor, *_ = [*case.split("/"), NO_AXIS, NO_AXIS]
-    return unquote(arch), unquote(flavor)
+def axes_of(case: str, rules: Mapping[str, str] | None = None) -> tuple[str, str]:
+    """The arch and the flavor. To compile or run a case, pass its family's rules, which may hold its arch."""
+    _, arch, flavor, label, *_ = [*case.split("/"), NO_AXIS, NO_AXIS, NO_AXIS]
+    own = rules.get(ARCH_RULE + label.partition("#")[0]) if rules else None
+    return own or unquote(arch), unquote(flavor)
 
 
 def arch_in(path: str) -> str | None:

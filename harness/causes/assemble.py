@@ -16,7 +16,7 @@ from harness.causes.grouping.statuses import axis_names, cause, rule_causes, sta
 from harness.causes.pairs import Pair
 from harness.causes.texts import dangers_of, text_causes
 from harness.outcomes import UNKNOWN, Artifact, Digests, deciding
-from harness.pins.verdict import Judged, Status, Verdict
+from harness.pins.verdict import Judged, Rules, Status, Verdict
 from harness.session import Session
 
 
@@ -56,11 +56,12 @@ def assemble(
     before: Collection[str],
     session: Session,
     taken_ids: Set[str] = frozenset(),
+    rules: Mapping[str, Rules] | None = None,
 ) -> Explanation:
     """Every case that a blessing would change gets at least one cause.
 
     `blessed` has each old text, or why it cannot be had. `before` has the ids that were pinned.
-    `taken_ids` are those of other causes that will be shown beside these.
+    `taken_ids` are those of other causes that will be shown beside these. `rules` go by family.
     """
     changed = changed_texts(verdict)
     cosmetic = {name for name, (case, _) in changed.items() if case.status is Status.COSMETIC}
@@ -105,7 +106,7 @@ def assemble(
     named = {name for each in found for name in each.cases}
     changes = {case.id: change_of(case) for case in verdict.cases if case.id in named}
     causes = ranked([*bound(found, changes), *rule_causes(verdict)], taken_ids)
-    reach = Reach([*before, *after])
+    reach = Reach([*before, *after], rules)
     described = {c.id: reach.describe([n for n in c.cases if not (c.renamed and n in were)]) for c in causes}
     evidence = dangers_of(causes, texts.beside)
     return assessed(Explanation(verdict, causes, pairs | moved, described, evidence, beside=texts.beside))

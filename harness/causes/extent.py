@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 
 from harness import ids
@@ -26,7 +26,9 @@ def is_in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
-def spread(cases: Iterable[str], count: int) -> list[str]:
+def spread(
+    cases: Iterable[str], count: int, axes_of: Callable[[str], tuple[str, str]] = ids.axes_of
+) -> list[str]:
     """Up to `count` cases, from as many archs, families and flavors as that allows. Always the same ones."""
 
     def interleaved(members: Iterable[str], axes: tuple[int, ...]) -> list[str]:
@@ -34,7 +36,7 @@ def spread(cases: Iterable[str], count: int) -> list[str]:
             return sorted(members)
         groups: dict[str, list[str]] = defaultdict(list)
         for case in members:
-            groups[(ids.family_of(case), *ids.axes_of(case))[axes[0]]].append(case)
+            groups[(ids.family_of(case), *axes_of(case))[axes[0]]].append(case)
         rows = [interleaved(groups[name], axes[1:]) for name in sorted(groups)]
         # Each group starts one further on, so that the archs do not all show the first family.
         rows = [row[at % len(row) :] + row[: at % len(row)] for at, row in enumerate(rows)]

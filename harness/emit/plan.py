@@ -9,6 +9,7 @@ from harness.errors import GoldenError
 from harness.functions import FINGERPRINT
 from harness.outcomes import Content
 from harness.project.declare import MAX_CASES
+from harness.wording import listed
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class Plan:
 
     def output(self, output_id: str) -> Output:
         return self.families[ids.family_of(output_id)].outputs[output_id.partition("#")[2]]
+
+    @property
+    def rules(self) -> dict[str, Mapping[str, str]]:
+        return {name: family.rules for name, family in self.families.items()}
+
+    def axes(self, output_id: str) -> tuple[str, str]:
+        """The arch and the flavor that the output is compiled and run for."""
+        return ids.axes_of(output_id, self.families[ids.family_of(output_id)].rules)
 
     def select(self, selected: Container[str], pinned: Mapping[str, Content] | None = None) -> list[Task]:
         tasks = {task.id: task for output, task in self.tasks.items() if output in selected}
@@ -44,9 +53,11 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
                     "Declare it once for all, and use `unsupported` where it cannot run."
                 )
 
+    families = {name: _for_all_flavors(name, catalogs) for name in reference.families}
     tasks: dict[str, Task] = {}
     unpinned: dict[str, Content] = {}
     for name, family in sorted(reference.families.items()):
+        own_archs = _own_archs(families[name])
         for flavor in catalogs if "flavor" in family.axes else [ids.NO_AXIS]:
             catalog = catalogs.get(flavor, reference)
             archs = catalog.archs if "arch" in family.axes else (ids.NO_AXIS,)
@@ -59,15 +70,20 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
             for arch in archs:
                 prefix = ids.case_id(name, arch, flavor, "")
                 for label in labels:
-                    task = Task(prefix + label, name, arch, flavor, label, unpinned)
+                    own = own_archs.get(ids.ARCH_RULE + label, arch) if own_archs else arch
+                    task = Task(prefix + label, name, own, flavor, label, unpinned)
                     for output in family.outputs:
                         tasks[ids.output_id(task.id, output)] = task
-    families = {name: _for_all_flavors(name, catalogs) for name in reference.families}
     return Plan(families, tasks, catalogs)
 
 
 def _declaration(family: Description) -> object:
-    return family.axes, {name: FINGERPRINT.sub("", value) for name, value in family.rules.items()}
+    rules = family.rules.keys() - _own_archs(family).keys()  # A flavor may have cases that another lacks.
+    return family.axes, {name: FINGERPRINT.sub("", family.rules[name]) for name in rules}
+
+
+def _own_archs(family: Description) -> dict[str, str]:
+    return {name: arch for name, arch in family.rules.items() if name.startswith(ids.ARCH_RULE)}
 
 
 def _for_all_flavors(name: str, catalogs: Mapping[str, Catalog]) -> Description:
@@ -75,5 +91,14 @@ def _for_all_flavors(name: str, catalogs: Mapping[str, Catalog]) -> Description:
     first, *others = (catalog.families[name] for catalog in catalogs.values())
     if all(other.rules == first.rules for other in others):
         return first
-    variants = {rule: sorted({each.rules[rule] for each in (first, *others)}) for rule in first.rules}
-    return replace(first, rules={rule: ", ".join(values) for rule, values in variants.items()})
+    variants: dict[str, set[str]] = {}
+    for each in (first, *others):
+        for rule, value in each.rules.items():
+            variants.setdefault(rule, set()).add(value)
+    for rule, values in variants.items():
+        if rule.startswith(ids.ARCH_RULE) and len(values) > 1:
+            raise GoldenError(
+                f"{rule.removeprefix(ids.ARCH_RULE)} of {name} has the archs {listed(sorted(values))}, "
+                "depending on the flavor. Give it one arch in all flavors."
+            )
+    return replace(first, rules={rule: ", ".join(sorted(values)) for rule, values in variants.items()})

@@ -27,7 +27,7 @@ def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = f
     pinned = [case for file in run.pinned.values() for case in file.pins]
     changed = needing_old_text(run.verdict, pinned)
     blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
-    found = assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids)
+    found = assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids, run.plan.rules)
     return with_same_assembly(found, run)
 
 
@@ -83,7 +83,7 @@ def without(explanation: Explanation, run: Run, left_out: Set[str]) -> Explanati
     cases = [case for case in explanation.verdict.cases if case.id not in left_out]
     rest = [replace(c, cases=tuple(n for n in c.cases if n not in left_out)) for c in explanation.causes]
     causes = [each for each in rest if each.cases]
-    reach = Reach([*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks])
+    reach = Reach([*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks], run.plan.rules)
     narrowed = replace(
         explanation,
         verdict=replace(explanation.verdict, cases=cases),
@@ -100,7 +100,7 @@ def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
         old, new = replace(old, canonical=None), replace(new, canonical=None)
     pinned, rules = run.pinned[family].rules if family in run.pinned else {}, run.plan.families[family].rules
     judged = has_one_canonical_form(run.verdict, family) and not has_older_digests(pinned, rules)
-    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged)
+    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged, run.plan.axes(case))
 
 
 def explain_with_evidence(run: Run, extent: Extent, old_texts: OldTexts | None = None) -> Explanation:

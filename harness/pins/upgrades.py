@@ -3,18 +3,21 @@
 import re
 from collections.abc import Mapping
 
+from harness.ids import ARCH_RULE
+
 Rules = Mapping[str, str]
 
 _SHIPPED = re.compile(r"(\w+) (\d{1,9})")  # A built-in canonicalizer or a shipped invariant, as in `llvm 2`.
 
 
 def is_upgrade(pinned: Rules, current: Rules, former: Rules | None = None) -> bool:
-    """Whether the two differ only because the harness is newer.
+    """Whether the two differ only because the harness is newer, or because new cases bring their archs.
 
     `former` is today's declaration as the first release spelled it, if that differs from `current`.
     """
     return pinned != current and any(
-        pinned.keys() == spelling.keys()
+        pinned.keys() <= spelling.keys()
+        and all(name.startswith(ARCH_RULE) for name in spelling.keys() - pinned.keys())
         and all(is_same_or_older(name, value, spelling) for name, value in pinned.items())
         for spelling in filter(None, (current, former))
     )

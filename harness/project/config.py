@@ -1,6 +1,7 @@
 """golden.toml, read and checked."""
 
 import os
+import re
 import sys
 import tomllib
 from collections import Counter
@@ -71,7 +72,10 @@ class Project:
 
 
 _SOURCE_OPTIONS = ("invariants", "triple", "isolate", "timeout", "inputs")
-_INDEXED_KEYS = ("emitters", "flavor_env", "refusals", "native", "canonicalizer", *_SOURCE_OPTIONS)
+_INDEXED_KEYS = (
+    *("emitters", "flavor_env", "refusals", "native", "canonicalizer", "arch", "arch_pattern", "kinds"),
+    *_SOURCE_OPTIONS,
+)
 _FILES_KEYS = ("name", "glob", "kind", "compare", "canonicalizer", "scrub", *_SOURCE_OPTIONS)
 _COMMAND_KEYS = ("run", "refusal_exit", "version")
 
@@ -259,11 +263,30 @@ def _program(table: Table) -> Command:
 def _indexed(table: Table) -> "Indexed":
     from harness.project.found.indexed import Indexed
 
-    native, canonicalizer = (table.string(key, "") or None for key in ("native", "canonicalizer"))
-    options = {key: value for key, value in table.values.items() if key in _SOURCE_OPTIONS}
+    if "arch" in table.values and "arch_pattern" in table.values:
+        raise GoldenError(f"{table.where}: `arch` and `arch_pattern` exclude each other. Remove one.")
     return Indexed(
-        table.where, table.string("emitters"), native, table.strings("refusals"), canonicalizer, options
+        where=table.where,
+        emitters=table.string("emitters"),
+        native=table.string("native", "") or None,
+        refusals=table.strings("refusals"),
+        canonicalizer=table.string("canonicalizer", "") or None,
+        arch=table.string("arch", "") or None,
+        arch_pattern=table.get("arch_pattern", None, _is_pattern, "a regular expression, as in 'gfx\\w+'"),
+        kinds=table.get("kinds", {}, _is_kinds, 'kinds by family, as in { conv_abi = "text" }'),
+        options={key: value for key, value in table.values.items() if key in _SOURCE_OPTIONS},
     )
+
+
+def _is_pattern(value: object) -> bool:
+    try:
+        return is_string(value) and bool(re.compile(str(value)))
+    except re.error:
+        return False
+
+
+def _is_kinds(value: object) -> bool:
+    return isinstance(value, dict) and all(map(is_string, value.values()))
 
 
 def _files(table: Table) -> "Files":

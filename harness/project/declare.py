@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from harness import ids
@@ -63,6 +63,8 @@ class Family:
     timeout: float | None = None
     inputs: Sequence[str] | None = None
     protocol: str = ""  # Set for an `[[indexed]]` family.
+    # For a family whose ids name no arch: the arch of each case that has one of its own, by its label.
+    own_archs: Mapping[str, str] | None = None
     unbuilt: str = ""  # Why the cases of a found family cannot be listed. Its one case then fails.
     points: dict[str, Mapping[str, Any]] = field(init=False)  # Parameter values, by their label in a case id.
 
@@ -152,9 +154,7 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
         'a list of files, folders and globs, as in ["kernels/*.cl"]',
     ),
 }
-OPTIONS = tuple(
-    f.name for f in fields(Family) if f.init and f.name not in ("emit", "where", "protocol", "unbuilt")
-)
+OPTIONS = tuple(Options.__annotations__)
 
 
 def _points(params: Params) -> dict[str, Mapping[str, Any]]:

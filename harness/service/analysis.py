@@ -228,10 +228,15 @@ class Analysis:
         def pair(case: str, old: Artifact, new: Artifact) -> Pair:
             family = ids.family_of(case)
             form = Form.of(case, self._rules(family))
-            return Pair(case, form.kind, old, new, form.own, has_one_canonical_form(verdict, family))
+            judged, axes = has_one_canonical_form(verdict, family), ids.axes_of(case, self._rules(family))
+            return Pair(case, form.kind, old, new, form.own, judged, axes)
 
         taken = {cause.id for cause in beside.causes} if beside else set()
-        found = assemble(verdict, self._old, pair, self._pinned_ids(verdict, files), self._session, taken)
+        before, rules = (
+            self._pinned_ids(verdict, files),
+            {n: self._rules(n) for n in {*files, *self._upload.rules}},
+        )
+        found = assemble(verdict, self._old, pair, before, self._session, taken, rules)
         evidence = dict(found.evidence)
         for case in found.causes_of.keys() & self._upload.evidence.keys():
             # The dangers in the IR are those that the service found in its own diff.

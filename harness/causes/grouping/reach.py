@@ -1,6 +1,6 @@
 """How far a cause reaches, in words."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from harness import ids
 from harness.llvm.archs import wave_size
@@ -8,17 +8,30 @@ from harness.wording import counted, listed
 
 
 class Reach:
-    def __init__(self, universe: Iterable[str], paths: bool = False) -> None:
-        """`universe` has every id that was compared. With `paths`, ids are file names."""
+    def __init__(
+        self,
+        universe: Iterable[str],
+        rules: Mapping[str, Mapping[str, str]] | None = None,
+        paths: bool = False,
+    ) -> None:
+        """`universe` has every id that was compared. `rules` go by family. With `paths`, ids are files."""
         self._paths = paths
+        self._own = {family: each for family, each in (rules or {}).items() if "arch" in each}
         _, self._archs, self._flavors = self._axes(universe)
+        self._archs |= {
+            v for each in self._own.values() for n, v in each.items() if n.startswith(ids.ARCH_RULE)
+        }
 
     def _axes(self, cases: Iterable[str]) -> tuple[set[str], set[str], set[str]]:
         if self._paths:
             archs = {ids.arch_in(case) or ids.NO_AXIS for case in cases}
             return set(), archs, set()
-        heads = {case.rpartition("/")[0] for case in cases}
-        axes = set(map(ids.axes_of, heads))
+        # The parameters matter only where they decide the arch.
+        heads = {
+            case if self._own and ids.family_of(case) in self._own else case.rpartition("/")[0]
+            for case in cases
+        }
+        axes = {ids.axes_of(head, self._own.get(ids.family_of(head))) for head in heads}
         return set(map(ids.family_of, heads)), {arch for arch, _ in axes}, {flavor for _, flavor in axes}
 
     def describe(self, cases: Collection[str]) -> str:

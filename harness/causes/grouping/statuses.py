@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from harness import ids
-from harness.causes.diff.findings import Example
+from harness.causes.diff.findings import EXAMPLE_ENTRIES, Example
 from harness.causes.diff.model import Row
 from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Cause, Sample
 from harness.outcomes import Refusal
 from harness.pins.verdict import Judged, Status, Verdict
-from harness.wording import clipped
+from harness.wording import clipped, listed
 
 
 def cause(summary: str, cases: list[str], *samples: Sample, identity: object = "") -> Cause:
@@ -58,10 +58,23 @@ def rule_causes(verdict: Verdict) -> Iterator[Cause]:
     for case in verdict.cases if verdict.changed_rules else ():
         members[ids.family_of(case.id)].append(case.id)
     changes: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
+    moved: dict[tuple[str | None, str | None], list[tuple[str, str]]] = defaultdict(list)
     for family, (old, new) in verdict.changed_rules.items():
         for name in sorted({*old, *new}):
-            if old.get(name) != new.get(name):
+            if old.get(name) == new.get(name):
+                continue
+            if name.startswith(ids.ARCH_RULE):
+                moved[old.get(name), new.get(name)].append((family, name.removeprefix(ids.ARCH_RULE)))
+            else:
                 changes[name, old.get(name), new.get(name)] += members[family]
+    for (before, after), places in moved.items():
+        families = sorted({family for family, _ in places})
+        cases = [case for family in families for case in members[family]]
+        names = [f"{family} {label}" for family, label in places]
+        rows = tuple(Row("!", f"{name}: {before or 'no arch'} → {after or 'no arch'}") for name in names)
+        sample = Sample(cases[0], Example(rows[:EXAMPLE_ENTRIES], max(0, len(rows) - EXAMPLE_ENTRIES)))
+        summary = f"arch of {listed(names)} changed: {before or 'none'} → {after or 'none'}"
+        yield replace(cause(summary, cases, sample, identity=places), rules_of=tuple(families))
     for (name, before, after), cases in changes.items():
         rows = tuple(
             Row(sign, f"rule {name} {value}") for sign, value in (("-", before), ("+", after)) if value

@@ -15,27 +15,32 @@ from harness.wording import listed
 def import_(
     file: Path,
     flavor: Annotated[str | None, typer.Option(metavar="NAME", help="Of a generation 1 file.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="What to keep it under, if not its path.")
+    ] = None,
     jobs: frame.Jobs = None,
 ) -> None:
     """Pin the hashes of rocKE's golden file, as they are.
 
     Example: golden import llvm_gfx_all.json
     """
-    from harness.gate.rocke import golden_file, importing
+    from harness.gate.rocke import golden_file, importing, register
     from harness.kinds.kind import plain
     from harness.outcomes import read_text
     from harness.project import config
 
     try:
-        parsed, stale = golden_file.parse(plain(read_text(file)), file.name, flavor)
+        top = golden_file.load(plain(read_text(file)), file.name)
     except BadArtifact as error:
         raise GoldenError(f"{file}: {error}") from None
+    parsed, stale = golden_file.checked(top, file.name, flavor)
     terminal, project = Terminal(), config.find()
+    name = name or register.name_of(file, project.root)
     if stale:
         terminal.say(("Stale fingerprints: ", "yellow bold"), listed(stale, 1000))
         terminal.say("Their hashes were edited or merged without recording. They are imported as they stand.")
     with frame.session(jobs) as session:
-        imported = importing.import_file(project, session, parsed, file.name)
+        imported = importing.import_file(project, session, parsed, name, flavor)
     terminal.say(
         ("Imported: ", "green bold"), ", ".join(f"{n:,} {how}" for how, n in imported.counts.most_common())
     )
@@ -50,18 +55,21 @@ def import_(
 
 def export(
     generation: Annotated[int, typer.Option(min=2, max=3, metavar="2|3", help="The file's shape.")],
+    file: Annotated[
+        str | None, typer.Argument(help="Which of the imported files. It is neither read nor written.")
+    ] = None,
 ) -> None:
     """Print the pins of [[indexed]] families as rocKE's golden file.
 
     Example: golden export --generation 3 > llvm_gfx_all.json
     """
     from harness.gate.rocke import exporting, golden_file
-    from harness.pins.goldens import Goldens
     from harness.project import config
 
-    sys.stdout.write(
-        golden_file.render(exporting.export(Goldens(config.find().goldens), generation), generation)
-    )
+    exported = exporting.export(config.find(), generation, file)
+    sys.stdout.write(golden_file.render(exported.file, generation))
+    if exported.left_out:
+        print(f"In no imported file, so left out: {listed(exported.left_out, 50)}", file=sys.stderr)
 
 
 COMMANDS = (import_, export)

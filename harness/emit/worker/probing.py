@@ -4,11 +4,14 @@ import os
 import pickle
 import tempfile
 from collections.abc import Callable
+from typing import TypeVar, cast
 
 from harness.emit.worker.trace.watch import WATCH
 
+_Answer = TypeVar("_Answer")
 
-def in_child(work: Callable[[], int]) -> int | None:
+
+def in_child(work: Callable[[], _Answer]) -> _Answer | None:
     """None if the child crashed or hung. What it read counts as read by the import."""
     WATCH.detach()
     with WATCH.paused(), tempfile.TemporaryFile() as answer:
@@ -34,4 +37,4 @@ def in_child(work: Callable[[], int]) -> int | None:
             WATCH.record(question, fact)
         if trace.unseen:
             WATCH.unseen(trace.unseen)
-    return int(result)
+    return cast(_Answer, result)

@@ -35,17 +35,17 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
         for name, case in (choice.taken | choice.refreshed).items()
         if case.outcome and case.outcome.artifact and kinds.compiles(run.plan.output(name).kind)
     }
-    toolchains = {flavor: compilers.toolchain(flavor) for flavor in {ids.axes_of(n)[1] for n in artifacts}}
-    possible = [name for name in artifacts if isinstance(toolchains[ids.axes_of(name)[1]], Toolchain)]
-    compiled = set(possible if extent is Extent.ALL else spread(possible, MOST_COMPILED))
+    toolchains = {flavor: compilers.toolchain(flavor) for flavor in {run.plan.axes(n)[1] for n in artifacts}}
+    possible = [name for name in artifacts if isinstance(toolchains[run.plan.axes(name)[1]], Toolchain)]
+    compiled = set(possible if extent is Extent.ALL else spread(possible, MOST_COMPILED, run.plan.axes))
 
     def check(name: str) -> Result:
         text = artifacts[name].emitted()
-        result: Result | None = compilers.compile(text, *ids.axes_of(name)) if name in compiled else None
+        result: Result | None = compilers.compile(text, *run.plan.axes(name)) if name in compiled else None
         if isinstance(result, Assembly | Rejected):
             return result
         # A module with no target cannot be compiled, but can be verified.
-        return compilers.verify_once(text, *ids.axes_of(name))
+        return compilers.verify_once(text, *run.plan.axes(name))
 
     found = {
         flavor: Verification(toolchain.description if isinstance(toolchain, Toolchain) else None)
@@ -63,7 +63,7 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     rest = [name for name in possible if ids.family_of(name) in suspect and name not in compiled]
     compiled.update(rest)
     for name, result in (results | checked(rest)).items():
-        flavor = ids.axes_of(name)[1]
+        flavor = run.plan.axes(name)[1]
         match result:
             case Accepted() | Assembly():
                 found[flavor].verified += 1

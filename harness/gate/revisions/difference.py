@@ -63,7 +63,7 @@ def difference(
     own = [
         cause(f"no longer fails: {clipped(why, 100)!r}", names, identity=why) for why, names in groups.items()
     ]
-    causes, reach = ranked([*found.causes, *own]), Reach([*old.outcomes, *run.plan.tasks])
+    causes, reach = ranked([*found.causes, *own]), Reach([*old.outcomes, *run.plan.tasks], run.plan.rules)
     return assessed(replace(found, causes=causes, reach={c.id: reach.describe(c.cases) for c in causes}))
 
 

@@ -23,6 +23,9 @@ class GoldenFile:
     ir_canonical: Hashes = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)  # Each alias, and the flavor whose hashes it uses.
 
+    def families(self) -> set[str]:
+        return {family for hashes in (*self.ll.values(), self.ir_canonical) for family in hashes}
+
     def fingerprints(self) -> dict[str, str]:
         found: dict[str, dict[str, Any]] = {}
         for flavor, families in self.ll.items():
@@ -50,17 +53,22 @@ def _repeated(node: object, path: str = "") -> list[str]:
     return [path + key for key in node.repeated] + below
 
 
-def parse(text: str, name: str, flavor: str | None, is_whole: bool = True) -> tuple[GoldenFile, list[str]]:
-    """Returns the file and the families with stale fingerprints. Only generation 1 needs `flavor`."""
+def load(text: str, name: str) -> Any:
+    """JSON in which no key is repeated."""
     try:
         top = json.loads(text, object_pairs_hook=_Object)
     except (ValueError, RecursionError) as error:
-        raise GoldenError(f"{name} is not valid JSON: {error}. Fix it, and import again.") from None
+        raise GoldenError(f"{name} is not valid JSON: {error}. Fix it, and try again.") from None
     if repeated := _repeated(top):
         raise GoldenError(
             f"{name} repeats {listed(repeated, 50)}, so one hash would hide another. "
-            "Keep the right one of each, and import again."
+            "Keep the right one of each, and try again."
         )
+    return top
+
+
+def checked(top: Any, name: str, flavor: str | None, is_whole: bool = True) -> tuple[GoldenFile, list[str]]:
+    """Returns the file and the families with stale fingerprints. Only generation 1 needs `flavor`."""
 
     def table(value: object, place: str) -> dict[str, Any]:
         if not isinstance(value, dict):

@@ -9,8 +9,9 @@ from harness.emit.protocol import Keep, Mode
 from harness.errors import GoldenError
 from harness.gate.bless.choice import Choice
 from harness.gate.bless.write import Intent, write
-from harness.gate.rocke import remainder
+from harness.gate.rocke import register
 from harness.gate.rocke.golden_file import GoldenFile, Hashes
+from harness.gate.rocke.register import Registered
 from harness.gate.run import Run, has_rules
 from harness.ids import Selection
 from harness.outcomes import UNKNOWN, Digests, Outcome, Refusal
@@ -28,7 +29,10 @@ class Imported:
     replaced: int
 
 
-def import_file(project: Project, session: Session, file: GoldenFile, name: str) -> Imported:
+def import_file(
+    project: Project, session: Session, file: GoldenFile, name: str, only_flavor: str | None
+) -> Imported:
+    """`only_flavor` is that of a generation 1 file."""
     goldens = Goldens(project.goldens)
     pinned = goldens.read_all()
     with emitting(project, session) as emission:
@@ -42,6 +46,10 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
             raise GoldenError(
                 f"{name} has no hash for this project's flavors. Add one of {sorted(flavors)} to `flavors`."
             )
+        entry = Registered(frozenset(file.families()), _rest(file, project, own_ir))
+        register.with_file(
+            register.read(goldens, pinned), name, entry, only_flavor
+        )  # Refuse before emitting.
         families = set(map(ids.family_of, wanted))
         for family in families & plan.families.keys() & pinned.keys():
             if not has_rules(pinned[family], plan.families[family]):
@@ -64,17 +72,25 @@ def import_file(project: Project, session: Session, file: GoldenFile, name: str)
     # A family with no emitter is still pinned, and the gate then reports its cases as removed.
     rules = {family: {"compare": "exact", "protocol": PROTOCOL} for family in families - plan.families.keys()}
     run = Run(project, session, plan, Selection(), pinned, Verdict([]), frozenset())
-    write(run, Choice(taken), Intent(f"imported from {name}", None, {}, {}, rules=rules), {})
-    rest = GoldenFile(
-        {flavor: hashes for flavor, hashes in file.ll.items() if flavor not in project.flavors or not hashes},
-        {family: hashes for family, hashes in file.ir_canonical.items() if family not in own_ir},
-        file.aliases,
-    )
-    remainder.write(goldens, rest)
-    aside = [f"flavor {flavor}, which is not in `flavors`" for flavor in sorted(rest.ll) if rest.ll[flavor]]
-    if rest.ir_canonical:
+    with goldens.lock():  # Before the pins, whose blessing would otherwise pass for an older import's.
+        register.write(goldens, register.with_file(register.read(goldens, pinned), name, entry, only_flavor))
+    write(run, Choice(taken), Intent(register.REASON + name, None, {}, {}, rules=rules), {})
+    lacking = sorted(flavor for flavor, hashes in file.ll.items() if hashes and flavor not in project.flavors)
+    aside = [f"flavor {flavor}, which is not in `flavors`" for flavor in lacking]
+    if any(entry.rest.ir_canonical.values()):
         aside.append("ir_canonical, which needs a `canonicalizer`")
     return Imported(counts, aside, sum(bool(case.pin) for case in taken.values()))
+
+
+def _rest(file: GoldenFile, project: Project, own_ir: Hashes) -> GoldenFile:
+    """What no pin can hold: aliases, empty tables, and sections that the project does not emit."""
+    by_flavor = {}
+    for flavor, families in file.ll.items():
+        kept = {name: each for name, each in families.items() if flavor not in project.flavors or not each}
+        if kept or not families:
+            by_flavor[flavor] = kept
+    unpinned = {family: hashes for family, hashes in file.ir_canonical.items() if not own_ir.get(family)}
+    return GoldenFile(by_flavor, unpinned, file.aliases)
 
 
 def _by_case(hashes: Hashes, flavor: str, suffix: str = "") -> dict[str, str]:

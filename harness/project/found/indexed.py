@@ -1,77 +1,71 @@
 """`[[indexed]]`: a folder of emitters that follow rocKE's protocol. docs/rocke.md describes it."""
 
 import bisect
-import importlib.util
+import glob
 import os
 import re
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from types import ModuleType
+from typing import Any
 
+from harness import ids
 from harness.emitter import Case, Refused
-from harness.errors import GoldenError
+from harness.errors import GoldenError, nearest
+from harness.functions import resolved
+from harness.outcomes import decoded
 from harness.project.declare import Family, declare
+from harness.project.found import replies
+from harness.project.found.replies import END, Ask, Reply
 from harness.project.found.search import FamilySearch, matches
 from harness.subprocesses import ending
+from harness.wording import listed
 
 PROTOCOL = "indexed"
 MAX_INDICES = 1 << 16
 OWN_IR = ".ir"
 """Ends the name of the family that pins an emitter's own IR, which is the same for every flavor."""
 
-_END_OF_TRACEBACK = re.compile(r'.*^  File "[^\n]*\n(?: [^\n]*\n)*(.*)', re.DOTALL | re.MULTILINE)
-_END = "unknown config index"
-_NO_SUCH_MODE = ("unknown mode", "usage:")
-
-
-class Reply(NamedTuple):
-    status: int
-    output: bytes
-    complaint: str  # How standard error ends: a traceback's message, or else the last line.
-
-    @property
-    def is_past_the_end(self) -> bool:
-        return bool(self.status) and not self.output and _END in self.complaint
-
-    @property
-    def lacks_the_mode(self) -> bool:
-        return self.status == 2 and not self.output and self.complaint.startswith(_NO_SUCH_MODE)
-
-
-Ask = Callable[[int, str], Reply]
-"""Runs an emitter on an index, in a mode."""
+_FUNCTION = re.compile(r"[\w.]+:[\w.]+")  # Not an arch with a feature, such as `gfx90a:xnack+`.
+_ARCH = re.compile(r"\w[-\w.:+]{0,99}", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Indexed:
     where: str
     emitters: str
-    native: str | None  # With `{family}`. By default, beside its source.
+    native: str | None  # A glob with `{family}`. By default, a twin is beside its source.
     refusals: tuple[str, ...]
     canonicalizer: str | None
+    arch: str | None  # One arch, or `module:function`.
+    arch_pattern: str | None
+    kinds: Mapping[str, str]  # By family.
     options: Mapping[str, Any]
 
+    def scripts(self, root: Path) -> list[tuple[str, Path]]:
+        """Each emitter, with its family's name."""
+        return [(path.stem.removesuffix("_emit"), path) for path in matches(root, self.emitters, self.where)]
+
     def families(self, search: FamilySearch) -> list[Family]:
-        scripts = matches(search.root, self.emitters, self.where)
+        scripts = self.scripts(search.root)
         if not scripts:
             raise GoldenError(f"{self.where}: {self.emitters!r} matches no emitter. Fix `emitters`.")
-        sys.path += {str(script.parent): None for script in scripts}
-        return [family for script in scripts for family in self._families(script, search)]
+        for name in self.kinds.keys() - dict(scripts).keys():
+            hint = nearest(name, list(dict(scripts)))
+            raise GoldenError(f"{self.where}: `kinds` names {name!r}, which is none of its emitters. {hint}")
+        sys.path += {str(script.parent): None for _, script in scripts}
+        return [family for name, script in scripts for family in self._families(name, script, search)]
 
-    def _families(self, script: Path, search: FamilySearch) -> Iterator[Family]:
-        name, where = script.stem.removesuffix("_emit"), f"{self.where}, {script.name}"
-        root, limit, timeout = search.root, search.limit, search.timeout
-        ask = partial(_call, _main_of(script), script, self.refusals, limit)
-        count = _count(partial(_is_absent, ask, "ll", timeout), search)
+    def _families(self, name: str, script: Path, search: FamilySearch) -> Iterator[Family]:
+        where, module = f"{self.where}, {script.name}", replies.imported(script)
+        ask = partial(replies.call, module, self.refusals, search.limit)
+        count = _count(partial(_is_absent, ask, "ll", search.timeout), search)
         if count == MAX_INDICES:
-            raise GoldenError(f"{where}: no index gives `{_END}`. Run it by hand to see why.")
+            raise GoldenError(f"{where}: no index gives `{END}`. Run it by hand to see why.")
         if not count:
             raise GoldenError(
                 f"{where}: it has no index 0 in mode ll. Fix it, or leave it out of `emitters`."
@@ -79,15 +73,17 @@ class Indexed:
         shared = {**self.options, "params": {"index": range(count)}}
 
         # A native twin that was not built is still an engine, so that parity fails.
-        program = root / self.native.replace("{family}", name) if self.native else script.with_suffix("")
-        has_twin = script.with_suffix(".c").exists() or program.is_file()
-        engines = {"native": partial(_native, program, count, limit)} if has_twin else {}
-        options = {"name": name, "axes": ["flavor"], "compare": "exact", "engines": engines}
-        yield replace(
-            declare(partial(_emit, ask, "ll", self.refusals), where, shared | options), protocol=PROTOCOL
-        )
+        twins = self._twins(name, script, search.root)
+        has_twin = script.with_suffix(".c").exists() or twins[0].is_file()
+        engines = {"native": partial(_native, twins, count, search.limit)} if has_twin else {}
+        options: dict[str, Any] = {"name": name, "axes": ["flavor"], "compare": "exact", "engines": engines}
+        if name in self.kinds:
+            options |= {"kind": self.kinds[name], "triple": None}
+        family = declare(partial(_emit, ask, "ll", self.refusals), where, shared | options)
+        archs = self._archs(name, module, ask, count, search, where)
+        yield replace(family, protocol=PROTOCOL, own_archs=archs)
 
-        if self.canonicalizer and not search.in_child(partial(_is_absent, ask, "ir", timeout, 0)):
+        if self.canonicalizer and not search.in_child(partial(_is_absent, ask, "ir", search.timeout, 0)):
             options = {"name": name + OWN_IR, "axes": [], "compare": "canonical", "kind": "text"}
             own = {"canonicalizer": self.canonicalizer, "invariants": (), "triple": None}
             yield replace(
@@ -95,103 +91,108 @@ class Indexed:
                 protocol=PROTOCOL,
             )
 
+    def _twins(self, name: str, script: Path, root: Path) -> list[Path]:
+        """The built programs that may be the twin. If there is none, the path at which one is missing."""
+        if self.native:
+            folder, patterns = (
+                root,
+                [re.sub(r"\{family\}|\{name\}", name, self.native).replace("{hash}", "*")],
+            )
+        else:
+            folder, patterns = script.parent, [glob.escape(script.stem) + end for end in ("", "_c_*")]
+        found = [folder / path for each in patterns for path in glob.glob(each, root_dir=folder)]  # noqa: PTH207
+        programs = sorted(path for path in found if path.is_file() and os.access(path, os.X_OK))
+        return programs or [folder / patterns[0]]
 
-def _main_of(script: Path) -> Callable[[], object]:
-    spec = importlib.util.spec_from_file_location(script.stem, script)
-    if not (spec and spec.loader):
-        raise GoldenError(f"{script} is no Python file. Narrow `emitters`, as in parity/*_emit.py")
-    module = sys.modules[script.stem] = importlib.util.module_from_spec(spec)
+    def _archs(
+        self, name: str, module: ModuleType, ask: Ask, count: int, search: FamilySearch, where: str
+    ) -> dict[str, str] | None:
+        """The arch of each index that has one, by its label."""
+        fixed = _matched(self.arch_pattern, name) if self.arch_pattern else self.arch
+        if self.arch and _FUNCTION.fullmatch(self.arch):
+            asked = partial(_asked, resolved(self.arch), module, self.refusals, search.timeout)
+            archs = _for_each(asked, count, search)
+        elif fixed:
+            archs = [fixed] * count
+        elif self.arch_pattern:
+            archs = _for_each(partial(_in_output, self.arch_pattern, ask, search.timeout), count, search)
+        else:
+            return None
+        for index, arch in enumerate(archs):
+            if arch is not None and not _ARCH.fullmatch(arch):
+                raise GoldenError(
+                    f"{where}: the arch of index {index} is no name such as gfx942, but: {arch:.200}. "
+                    f"Fix `{'arch' if self.arch else 'arch_pattern'}`."
+                )
+        return {ids.params_label({"index": index}): arch for index, arch in enumerate(archs) if arch}
+
+
+def _matched(pattern: str, text: str) -> str | None:
+    """The pattern's first group, or else the whole match."""
+    found = re.search(pattern, text, re.MULTILINE)
+    return found and found[min(found.re.groups, 1)]
+
+
+def _in_output(pattern: str, ask: Ask, timeout: float, index: int) -> str | None:
+    reply = _probed(ask, "ll", timeout, index)
+    return _matched(pattern, decoded(reply.output)) if reply else None
+
+
+def _asked(
+    function: Callable[..., Any], module: ModuleType, refusals: tuple[str, ...], timeout: float, index: int
+) -> str | None:
+    """What the function gives for an index. A fault comes back in words, which are no arch."""
+    signal.alarm(int(timeout) + 1)
     try:
-        spec.loader.exec_module(module)
-    except ImportError as error:
-        raise GoldenError(f"{script} cannot be imported: {error}. Check `pythonpath` and `python`.") from None
-    main: object = getattr(module, "main", None)
-    if not callable(main):
-        raise GoldenError(f"{script} has no main(). Add one, or leave the file out of `emitters`.")
-    return main
+        arch = function(module, index)
+    except (Exception, SystemExit) as error:
+        is_refusal = isinstance(error, Exception) and replies.refusing_type(error, refusals)
+        return None if is_refusal else f"it raised {type(error).__name__}: {error}"
+    return arch if isinstance(arch, str | None) else f"it returned {arch!r}"
 
 
-@contextmanager
-def _captured(descriptor: int) -> Iterator[IO[bytes]]:
-    """Captures a file descriptor, since an emitter may write from C or through a child."""
-    saved = os.dup(descriptor)
-    with tempfile.TemporaryFile() as file:
-        os.dup2(file.fileno(), descriptor)
-        try:
-            yield file
-        finally:
-            os.dup2(saved, descriptor)
-            os.close(saved)
-
-
-def _answer(status: int, output: IO[bytes], errors: IO[bytes], limit: int) -> Reply:
-    output.seek(0)
-    errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4096))
-    said = errors.read().decode(errors="replace").strip()
-    complaint = last[1] if (last := _END_OF_TRACEBACK.match(said)) else said.rpartition("\n")[2]
-    return Reply(status, output.read(limit + 1), complaint.strip())
-
-
-def _call(
-    main: Callable[[], object], script: Path, refusals: tuple[str, ...], limit: int, index: int, mode: str
-) -> Reply:
-    """Calls the script's `main` as if it were run. An unexpected exception keeps its traceback."""
-    sys.argv[:] = [str(script), str(index), mode]
-    with _captured(1) as output, _captured(2) as errors:
-        try:
-            result = main()
-        except SystemExit as stop:
-            result = stop.code
-        except Exception as error:
-            if _END not in str(error) and not any(each.__name__ in refusals for each in type(error).__mro__):
-                raise
-            listed = next((each.__name__ for each in type(error).__mro__ if each.__name__ in refusals), "")
-            return Reply(1, b"", f"{listed or type(error).__name__}: {error}")
-        finally:
-            sys.stdout.flush()
-        if not isinstance(result, int | None):
-            print(result, file=sys.stderr, flush=True)
-        return _answer(result or 0 if isinstance(result, int | None) else 1, output, errors, limit)
+def _for_each(work: Callable[[int], str | None], count: int, search: FamilySearch) -> list[str | None]:
+    """In one child. If that crashes or hangs, each index gets its own, so that only one is lost."""
+    together = search.in_child(lambda: [work(index) for index in range(count)])
+    return together or [search.in_child(partial(work, index)) for index in range(count)]
 
 
 def _emit(ask: Ask, mode: str, refusals: tuple[str, ...], case: Case) -> bytes:
-    answer = ask(case.params["index"], mode)
-    is_listed = answer.complaint.partition(":")[0].rpartition(".")[2] in refusals
-    if answer.status == 1 and is_listed and not (answer.output or answer.is_past_the_end):
-        raise Refused(answer.complaint)
-    if answer.status:
-        raise GoldenError(f"the emitter {ending(answer.status)}: {answer.complaint}")
-    return answer.output
+    reply = ask(case.params["index"], mode)
+    if reply.may_refuse and reply.complaint.partition(":")[0].rpartition(".")[2] in refusals:
+        raise Refused(reply.complaint)
+    if reply.status:
+        raise GoldenError(f"the emitter {ending(reply.status)}: {reply.complaint}")
+    return reply.output
 
 
-def _native(program: Path, count: int, limit: int, case: Case) -> bytes:
-    def ask(index: int) -> Reply:
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            try:
-                status = subprocess.run([program, str(index)], stdout=output, stderr=errors).returncode
-            except OSError as error:
-                raise GoldenError(
-                    f"cannot run {program}: {error.strerror}. Build it, or set `native`."
-                ) from None
-            return _answer(status, output, errors, limit)
-
-    if case.params["index"] == count - 1 and not ask(count).is_past_the_end:
+def _native(twins: list[Path], count: int, limit: int, case: Case) -> bytes:
+    program, index = twins[0], case.params["index"]
+    if len(twins) > 1:
+        names = listed([os.path.relpath(each) for each in twins])
+        raise GoldenError(f"the twin could be any of {names}. Delete the older builds, or narrow `native`.")
+    if index == count - 1 and not replies.run(program, limit, count).is_past_the_end:
         raise GoldenError(f"{program.name} has an index {count}, which the reference lacks.")
-    answer = ask(case.params["index"])
-    if answer.status == 1 and not (answer.output or answer.is_past_the_end):
-        raise Refused(answer.complaint or "no reason given")
-    if answer.status:
-        raise GoldenError(f"{program.name} {ending(answer.status)}: {answer.complaint}")
-    return answer.output
+    reply = replies.run(program, limit, index)
+    if reply.may_refuse:
+        raise Refused(reply.complaint or "no reason given")
+    if reply.status:
+        raise GoldenError(f"{program.name} {ending(reply.status)}: {reply.complaint}")
+    return reply.output
+
+
+def _probed(ask: Ask, mode: str, timeout: float, index: int) -> Reply | None:
+    """For a child process, which the alarm ends if the emitter hangs."""
+    signal.alarm(int(timeout) + 1)
+    try:
+        return ask(index, mode)
+    except Exception:  # A bug at this index, which its case will report.
+        return None
 
 
 def _is_absent(ask: Ask, mode: str, timeout: float, index: int) -> bool:
-    signal.alarm(int(timeout) + 1)
-    try:
-        answer = ask(index, mode)
-    except Exception:  # A bug at this index, which its case will report.
-        return False
-    return answer.is_past_the_end or answer.lacks_the_mode
+    reply = _probed(ask, mode, timeout, index)
+    return bool(reply and (reply.is_past_the_end or reply.lacks_the_mode))
 
 
 def _count(is_absent: Callable[[int], bool], search: FamilySearch) -> int:

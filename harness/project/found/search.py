@@ -3,8 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from harness.errors import GoldenError
+
+_Answer = TypeVar("_Answer")
+
+
+class InChild(Protocol):
+    def __call__(self, work: Callable[[], _Answer], /) -> _Answer | None:
+        """Runs the work in a child process. None if that crashed or hung."""
 
 
 @dataclass(frozen=True)
@@ -12,7 +20,7 @@ class FamilySearch:
     root: Path
     limit: int  # Of one output, in bytes.
     timeout: float
-    in_child: Callable[[Callable[[], int]], int | None]  # None if the work crashed or hung.
+    in_child: InChild
 
 
 def matches(folder: Path, pattern: str, where: str) -> list[Path]:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from harness import kinds
+from harness import ids, kinds
 from harness.functions import Function, name_of, resolved
 from harness.project.config import Project
 from harness.project.declare import Family
@@ -58,6 +58,9 @@ class RuleWriter:
         rules |= {f"engine.{engine}": "must agree" for engine in family.engines}
         if family.protocol:
             rules["protocol"] = family.protocol
+        if family.own_archs is not None:
+            rules["arch"] = "each case's own"
+            rules |= {ids.ARCH_RULE + label: arch for label, arch in family.own_archs.items()}
         if family.triple is not None:
             rules["triple"] = ascii(family.triple)[1:-1] or '""'
         return {rule: _portable(value, project.root) for rule, value in rules.items()}

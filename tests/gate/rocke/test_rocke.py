@@ -230,3 +230,11 @@ def test_a_native_twin_must_be_built_and_agree(rocke):
     failing = {case["id"] for case in rocke.report("add/-/new/*", code=1)["cases"] if "violations" in case}
     assert failing == {"add/-/new/index=1", "add/-/new/index=3"}
     rocke.check("--without-engine", "native", code=0)
+
+    (rocke.root / "parity/add_emit").rename(rocke.root / "parity/add_emit_c_5f3a")
+    rocke.write("parity/add_emit_c_5f3a.d", "")
+    rocke.check("add/-/new/index=0", code=0)
+    shutil.copy(rocke.root / "parity/add_emit_c_5f3a", rocke.root / "parity/add_emit_c_77b0")
+    assert "Delete the older builds" in rocke.check("add/-/new/index=0", code=1).out
+    rocke.edit("golden.toml", "refusals", 'native = "parity/{name}_emit_c_7{hash}"\nrefusals')
+    rocke.check("add/-/new/index=0", code=0)
