@@ -43,5 +43,8 @@ def from_json(entries: list[dict[str, Any]]) -> dict[str, Catalog]:
 
 def _description(fields: dict[str, Any]) -> Description:
     fields = fields | {name: tuple(fields[name]) for name in ("axes", "labels", "engines")}
-    fields["outputs"] = {name: Output(**output) for name, output in fields["outputs"].items()}
+    fields["outputs"] = {
+        name: Output(**output | {"archs": tuple(output["archs"])})
+        for name, output in fields["outputs"].items()
+    }
     return Description(**fields)

@@ -57,6 +57,7 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
     tasks: dict[str, Task] = {}
     unpinned: dict[str, Content] = {}
     for name, family in sorted(reference.families.items()):
+        _check_outputs(family, catalogs)
         own_archs = _own_archs(families[name])
         for flavor in catalogs if "flavor" in family.axes else [ids.NO_AXIS]:
             catalog = catalogs.get(flavor, reference)
@@ -68,18 +69,37 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
                     "List the parameters that matter, or split the project."
                 )
             for arch in archs:
+                outputs = family.outputs_on(arch)
                 prefix = ids.case_id(name, arch, flavor, "")
                 for label in labels:
                     own = own_archs.get(ids.ARCH_RULE + label, arch) if own_archs else arch
                     task = Task(prefix + label, name, own, flavor, label, unpinned)
-                    for output in family.outputs:
+                    for output in outputs:
                         tasks[ids.output_id(task.id, output)] = task
     return Plan(families, tasks, catalogs)
 
 
+def _check_outputs(family: Description, catalogs: Mapping[str, Catalog]) -> None:
+    """A typo in `output_archs` must not take an output or an arch out of the gate."""
+    archs = sorted(
+        {a for each in catalogs.values() for a in each.archs} if "arch" in family.axes else {ids.NO_AXIS}
+    )
+    for name, output in family.outputs.items():
+        if not any(map(output.is_on, archs)):
+            raise GoldenError(
+                f"the output {name!r} of {family.name} is for {listed(output.archs)}, and its archs are "
+                f"{listed(archs, 12)}. Fix `output_archs`, or remove the output."
+            )
+    if bare := [arch for arch in archs if not family.outputs_on(arch)]:
+        raise GoldenError(
+            f"{family.name} has no output on {listed(bare)}. Add one in `output_archs`. "
+            "If the family cannot run there, list the arch in `unsupported` as well."
+        )
+
+
 def _declaration(family: Description) -> object:
     rules = family.rules.keys() - _own_archs(family).keys()  # A flavor may have cases that another lacks.
-    return family.axes, {name: FINGERPRINT.sub("", family.rules[name]) for name in rules}
+    return family.axes, family.outputs, {name: FINGERPRINT.sub("", family.rules[name]) for name in rules}
 
 
 def _own_archs(family: Description) -> dict[str, str]:

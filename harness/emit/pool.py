@@ -166,7 +166,9 @@ class Pool:
         worker.log.unlink()
         task = worker.tasks.popleft()
         self._queue_again(worker)
-        return [Outcome(ids.output_id(task.id, name), failure) for name in worker.family.outputs]
+        return [
+            Outcome(ids.output_id(task.id, name), failure) for name in worker.family.outputs_on(task.arch)
+        ]
 
     def _queue_again(self, worker: WorkerHandle) -> None:
         if worker.tasks:

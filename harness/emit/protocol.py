@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 from typing import Protocol
 
 from harness.outcomes import Content, Outcome
@@ -15,6 +16,10 @@ SLOW = 0.2
 class Output:
     kind: str
     own_canonicalizer: bool
+    archs: tuple[str, ...] = ()  # Globs for the archs that have it. With none, all do.
+
+    def is_on(self, arch: str) -> bool:
+        return not self.archs or any(fnmatchcase(arch, each) for each in self.archs)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,9 @@ class Description:
     @property
     def exact(self) -> bool:
         return self.rules["compare"] == "exact"
+
+    def outputs_on(self, arch: str) -> list[str]:
+        return [name for name, output in self.outputs.items() if output.is_on(arch)]
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,9 @@ def _assemblies_of(run: Run, case: str) -> list[str]:
     family, (task, _, name) = run.plan.families[ids.family_of(case)], case.partition("#")
     if any(rule.startswith("scrub") for rule in family.rules):
         return []
-    assemblies = [each for each, output in family.outputs.items() if kinds.is_assembly(output.kind)]
-    if sum(kinds.compiles(output.kind) for output in family.outputs.values()) > 1:
+    outputs = {each: family.outputs[each].kind for each in family.outputs_on(run.plan.axes(case)[0])}
+    assemblies = [each for each, kind in outputs.items() if kinds.is_assembly(kind)]
+    if sum(map(kinds.compiles, outputs.values())) > 1:
         assemblies = [each for each in assemblies if each == f"{name}.asm"]
     return [ids.output_id(task, each) for each in assemblies]
 

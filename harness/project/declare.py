@@ -12,6 +12,7 @@ from harness.emitter import Emitter
 from harness.errors import GoldenError, nearest
 from harness.functions import Function, name_of
 from harness.project.command import Command
+from harness.project.toml import is_string
 
 MAX_CASES = 1_000_000
 COMPARE = ("canonical", "exact")
@@ -30,6 +31,7 @@ class Options(TypedDict, total=False):
     unsupported: Mapping[str, str]
     kind: str
     outputs: Mapping[str, str]
+    output_archs: Mapping[str, Sequence[str]]
     triple: str
     compare: Literal["canonical", "exact"]
     canonicalizer: Function
@@ -52,6 +54,7 @@ class Family:
     unsupported: Mapping[str, str] = field(default_factory=dict)
     kind: str | None = None
     outputs: Mapping[str, str] = field(default_factory=dict)
+    output_archs: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Globs, by output.
     triple: str | None = None
     compare: str | None = None
     canonicalizer: Function | None = None
@@ -75,6 +78,9 @@ class Family:
                 raise GoldenError(f"`{option}` is {value!r}. It takes {wanted}.")
         for name in (*self.outputs, *self.engines):
             ids.check_name(name, "an output or engine")
+        for name in self.output_archs.keys() - self.outputs.keys():
+            hint = nearest(name, self.outputs) if self.outputs else "Add `outputs`."
+            raise GoldenError(f"`output_archs` names {name!r}, which is not in `outputs`. {hint}")
         object.__setattr__(self, "points", _points(self.params))
         for engine in (self.emit, *self.engines.values()):
             if isinstance(engine, Command):
@@ -135,6 +141,10 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "unsupported": (_is_words, 'archs or flavors, each with its reason, as in {"gfx90a": "not shipped"}'),
     "kind": (lambda v: v is None or (isinstance(v, str) and v != ""), "the name of a kind"),
     "outputs": (_is_words, 'names, each with its kind, as in {"ir": "llvm", "log": "text"}'),
+    "output_archs": (
+        lambda v: isinstance(v, Mapping) and all(each and _is_list(each, is_string) for each in v.values()),
+        'outputs, each with a list of archs or globs, as in {"ptx": ["sm_*"]}',
+    ),
     "triple": (lambda v: v is None or isinstance(v, str), "a target triple"),
     "compare": (lambda v: v is None or v in COMPARE, '"canonical" or "exact"'),
     "canonicalizer": (lambda v: v is None or _is_function(v), 'a function or "module:function"'),

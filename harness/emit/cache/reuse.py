@@ -135,7 +135,7 @@ class _Cached(KeepsCache):
         if change := self._files.change(entry.facts):
             return change
         for task in tasks:
-            for output in self._families[name].outputs:
+            for output in self._families[name].outputs_on(task.arch):
                 if not (kept := entry.cases.get(case := ids.output_id(task.id, output))):
                     return f"{task.id} failed last time, or did not run"
                 pinned = task.pinned.get(output)

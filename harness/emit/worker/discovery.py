@@ -97,6 +97,11 @@ def _archs(project: Project) -> tuple[str, ...]:
     return tuple(map(str, archs))
 
 
+def _archs_of(family: Family, output: str) -> tuple[str, ...]:
+    """Machine code exists where its IR does."""
+    return tuple(family.output_archs.get(family.compiled_from.get(output, output), ()))
+
+
 def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
     found = {}
     try:
@@ -114,7 +119,10 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         rules=rules,
         former_rules={} if former_rules == rules else former_rules,
         unbuilt=family.unbuilt,
-        outputs={output: Output(kind.name, not kind.built_in) for output, kind in found.items()},
+        outputs={
+            name: Output(kind.name, not kind.built_in, _archs_of(family, name))
+            for name, kind in found.items()
+        },
         axes=tuple(family.axes),
         labels=tuple(family.points),
         engines=tuple(family.engines),

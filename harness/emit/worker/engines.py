@@ -42,7 +42,8 @@ def fresh_case(project: Project, loaded: Loaded, task: Task, scratch: Path) -> I
 
 def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log: Path) -> dict[str, bytes]:
     """Each output by its name."""
-    family, names = loaded.family, list(loaded.family.emitted_kinds)
+    family, outputs = loaded.family, loaded.description.outputs
+    names = [name for name in family.emitted_kinds if outputs[name].is_on(case.arch)]
     for axis in (f"{case.arch}/{case.flavor}", case.arch, case.flavor):
         if axis in family.unsupported:
             raise Refused(family.unsupported[axis])
@@ -50,12 +51,17 @@ def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log:
         value: object = engine.output(case, limit, lambda: tail(log))
         if family.outputs:
             value = {name: _written(case.tmp / name, limit) for name in names}
+            if extra := [name for name in family.outputs if name not in names and (case.tmp / name).exists()]:
+                raise BadArtifact(
+                    f"the command wrote {extra[0]!r}, which {case.arch} does not have. Fix `output_archs`."
+                )
     else:
         value = engine(case)
     values = value if family.outputs else {names[0]: value}
     if not isinstance(values, Mapping) or set(values) != set(names):
         got = f"the outputs {list(values)}" if isinstance(values, Mapping) else type(values).__name__
-        raise BadArtifact(f"the emitter returned {got}. Return a dict with the keys {names}.")
+        advice = f" on {case.arch}, or fix `output_archs`" if family.output_archs else ""
+        raise BadArtifact(f"the emitter returned {got}. Return a dict with the keys {names}{advice}.")
     return {name: _serialized(values[name], loaded.kinds[name], limit) for name in names}
 
 

@@ -67,7 +67,7 @@ class Worker:
             if mode.checking and name not in mode.without_engines and not isinstance(given, Failure)
         }
         outcomes: dict[str, Outcome] = {}
-        for name in loaded.kinds:
+        for name in loaded.description.outputs_on(task.arch):
             try:
                 outcome = self._outcome(loaded, task, mode, name, given)
                 if source := loaded.family.compiled_from.get(name):  # It may be selected without its IR.

@@ -83,7 +83,11 @@ class _Merged:
         again = []
         for task in tasks:
             family = families[task.family]
-            outputs = {n: case for n in family.outputs if (case := ids.output_id(task.id, n)) in selection}
+            outputs = {
+                n: case
+                for n in family.outputs_on(task.arch)
+                if (case := ids.output_id(task.id, n)) in selection
+            }
             if missing := [case for case in outputs.values() if case not in reported]:
                 raise GoldenError(f"no shard has the case {missing[0]}. Run the shards again.")
             if any(_needs_text(reported[case], task.pinned.get(n), family) for n, case in outputs.items()):
