@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from urllib.parse import quote, unquote
 
 from harness.errors import GoldenError, nearest
@@ -64,6 +64,11 @@ def axes_of(case: str, rules: Mapping[str, str] | None = None) -> tuple[str, str
     _, arch, flavor, label, *_ = [*case.split("/"), NO_AXIS, NO_AXIS, NO_AXIS]
     own = rules.get(ARCH_RULE + label.partition("#")[0]) if rules else None
     return own or unquote(arch), unquote(flavor)
+
+
+def is_among(arch: str, globs: Sequence[str]) -> bool:
+    """With no globs, every arch is."""
+    return not globs or any(fnmatchcase(arch, each) for each in globs)
 
 
 def arch_in(path: str) -> str | None:

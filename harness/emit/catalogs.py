@@ -47,4 +47,6 @@ def _description(fields: dict[str, Any]) -> Description:
         name: Output(**output | {"archs": tuple(output["archs"])})
         for name, output in fields["outputs"].items()
     }
+    if fields["listed"]:
+        fields["listed"] = {axes: tuple(labels) for axes, labels in fields["listed"].items()}
     return Description(**fields)

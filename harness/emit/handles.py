@@ -52,7 +52,14 @@ class LauncherHandle:
     """Flavors with the same interpreter and environment share one."""
 
     def __init__(
-        self, project: Project, name: str, flavor: Flavor, scratch: Path, hash_seed: int, watching: Watching
+        self,
+        project: Project,
+        name: str,
+        flavor: Flavor,
+        scratch: Path,
+        hash_seed: int,
+        watching: Watching,
+        jobs: int,
     ) -> None:
         self.flavor = flavor
         self._project, self._name = project, name
@@ -63,7 +70,8 @@ class LauncherHandle:
         project_file = self._folder / "project"
         watched = None if watching is Watching.NOTHING else scratch
         strace_path = os.environ.get("PATH", os.defpath) if watching is Watching.EVERYTHING else None
-        project_file.write_bytes(wire.dumps((project, watched, strace_path)))
+        served = tuple(other for other, each in project.flavors.items() if each == flavor)
+        project_file.write_bytes(wire.dumps((project, watched, strace_path, served, jobs)))
         self._connection, theirs = wire.pair()
         argv = [flavor.python, str(wire.BOOT), "launcher", str(theirs.fileno()), str(project_file), ""]
         with theirs, self._log.open("ab") as log:

@@ -44,16 +44,19 @@ class Plan:
 
 def plan(catalogs: Mapping[str, Catalog]) -> Plan:
     first, reference = next(iter(catalogs.items()))
+    # Without its files, a family's kind is unknown, so it cannot be compared with another flavor's.
+    unbuilt = {n: f.unbuilt for each in catalogs.values() for n, f in each.families.items() if f.unbuilt}
     for flavor, catalog in catalogs.items():
         for name in sorted({*reference.families, *catalog.families}):
             one, other = reference.families.get(name), catalog.families.get(name)
-            if not (one and other and _declaration(one) == _declaration(other)):
+            if not (one and other and (name in unbuilt or _declaration(one) == _declaration(other))):
                 raise GoldenError(
                     f"the family {name!r} is not declared alike under the flavors {first} and {flavor}. "
                     "Declare it once for all, and use `unsupported` where it cannot run."
                 )
 
     families = {name: _for_all_flavors(name, catalogs) for name in reference.families}
+    families |= {name: replace(families[name], unbuilt=why) for name, why in unbuilt.items()}
     tasks: dict[str, Task] = {}
     unpinned: dict[str, Content] = {}
     for name, family in sorted(reference.families.items()):
@@ -62,8 +65,8 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
         for flavor in catalogs if "flavor" in family.axes else [ids.NO_AXIS]:
             catalog = catalogs.get(flavor, reference)
             archs = catalog.archs if "arch" in family.axes else (ids.NO_AXIS,)
-            labels = catalog.families[name].labels
-            if len(tasks) + len(archs) * len(labels) * len(family.outputs) > MAX_CASES:
+            labels = {arch: catalog.families[name].labels_on(arch, flavor) for arch in archs}
+            if len(tasks) + sum(map(len, labels.values())) * len(family.outputs) > MAX_CASES:
                 raise GoldenError(
                     f"with {name!r} the project has more than the limit of {MAX_CASES:,} cases. "
                     "List the parameters that matter, or split the project."
@@ -71,7 +74,7 @@ def plan(catalogs: Mapping[str, Catalog]) -> Plan:
             for arch in archs:
                 outputs = family.outputs_on(arch)
                 prefix = ids.case_id(name, arch, flavor, "")
-                for label in labels:
+                for label in labels[arch]:
                     own = own_archs.get(ids.ARCH_RULE + label, arch) if own_archs else arch
                     task = Task(prefix + label, name, own, flavor, label, unpinned)
                     for output in outputs:
@@ -108,7 +111,8 @@ def _own_archs(family: Description) -> dict[str, str]:
 
 def _for_all_flavors(name: str, catalogs: Mapping[str, Catalog]) -> Description:
     """A function's globals may differ by flavor, as a compiler's version does. Each variant is pinned."""
-    first, *others = (catalog.families[name] for catalog in catalogs.values())
+    described = [catalog.families[name] for catalog in catalogs.values()]
+    first, *others = [each for each in described if not each.unbuilt] or described
     if all(other.rules == first.rules for other in others):
         return first
     variants: dict[str, set[str]] = {}

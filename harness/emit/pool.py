@@ -34,15 +34,16 @@ def local_executor(
 ) -> Iterator["Pool"]:
     """Emitted texts are written to `scratch` and stay there. All processes end with the executor."""
     launchers: dict[str, LauncherHandle] = {}
+    jobs = jobs or cores()
     with ExitStack() as stack:
         for name, flavor in project.flavors.items():
             launcher = next((each for each in launchers.values() if each.flavor == flavor), None)
             if not launcher:
-                launcher = LauncherHandle(project, name, flavor, scratch, hash_seed, watching)
+                launcher = LauncherHandle(project, name, flavor, scratch, hash_seed, watching, jobs)
                 stack.callback(launcher.wait)
                 stack.callback(launcher.hang_up)
             launchers[name] = launcher
-        yield Pool(project, launchers, jobs or cores())
+        yield Pool(project, launchers, jobs)
 
 
 class Pool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 from typing import Protocol
 
+from harness import ids
 from harness.outcomes import Content, Outcome
 
 SLOW = 0.2
@@ -19,7 +19,7 @@ class Output:
     archs: tuple[str, ...] = ()  # Globs for the archs that have it. With none, all do.
 
     def is_on(self, arch: str) -> bool:
-        return not self.archs or any(fnmatchcase(arch, each) for each in self.archs)
+        return ids.is_among(arch, self.archs)
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,15 @@ class Description:
     # The same rules as the first release spelled them, if that differs. Older pin files hold these.
     former_rules: Mapping[str, str] = field(default_factory=dict)
     unbuilt: str = ""  # Why its cases cannot be listed.
+    # For found files, which differ by arch and flavor: the labels of each `arch/flavor` that has any.
+    listed: Mapping[str, tuple[str, ...]] | None = None
 
     @property
     def exact(self) -> bool:
         return self.rules["compare"] == "exact"
+
+    def labels_on(self, arch: str, flavor: str) -> tuple[str, ...]:
+        return self.labels if self.listed is None else self.listed.get(f"{arch}/{flavor}", (ids.NO_AXIS,))
 
     def outputs_on(self, arch: str) -> list[str]:
         return [name for name, output in self.outputs.items() if output.is_on(arch)]

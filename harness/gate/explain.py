@@ -84,7 +84,9 @@ def without(explanation: Explanation, run: Run, left_out: Set[str]) -> Explanati
     cases = [case for case in explanation.verdict.cases if case.id not in left_out]
     rest = [replace(c, cases=tuple(n for n in c.cases if n not in left_out)) for c in explanation.causes]
     causes = [each for each in rest if each.cases]
-    reach = Reach([*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks], run.plan.rules)
+    reach = Reach(
+        [*(case for file in run.pinned.values() for case in file.pins), *run.plan.tasks], run.plan.rules
+    )
     narrowed = replace(
         explanation,
         verdict=replace(explanation.verdict, cases=cases),

@@ -95,7 +95,8 @@ def with_verdict(
     run: Run, selected: list[str], outcomes: Mapping[str, Outcome], recorded: Container[str]
 ) -> Run:
     # Without its build, a family's kind and cases are unknown. Its pins are errors, which nothing can remove.
-    unbuilt = {n: Failure(f.unbuilt) for n, f in run.plan.families.items() if f.unbuilt and n in run.pinned}
+    why = {n: f.unbuilt.split("\n", 1) for n, f in run.plan.families.items() if f.unbuilt and n in run.pinned}
+    unbuilt = {name: Failure(*message_and_log) for name, message_and_log in why.items()}
     if unbuilt and not run.shard:
         pins = {case: failure for name, failure in unbuilt.items() for case in run.pinned[name].pins}
         covered = {ids.family_of(case) for case in selected if case in pins}

@@ -22,6 +22,8 @@ from harness.project import config
 from harness.project.command import Command
 from harness.project.config import Flavor, Project
 from harness.project.declare import Family
+from harness.project.found.files import Files
+from harness.project.found.indexed import Indexed
 from harness.session import Session
 from harness.subprocesses import ending, kill_group, tail
 from harness.wording import listed
@@ -114,8 +116,14 @@ def _relocated(project: Project, relocation: Relocation, guard: Path) -> Project
         assert isinstance(family.emit, Command)
         return replace(family, emit=replace(family.emit, run=[value(word) for word in family.emit.run]))
 
+    def source(old: Files | Indexed) -> Files | Indexed:
+        if not isinstance(old, Files):
+            return old
+        return replace(old, run=tuple(map(value, old.run)), env={n: value(v) for n, v in old.env.items()})
+
     return replace(
         project,
+        sources=tuple(map(source, project.sources)),
         flavors={name: flavor(each) for name, each in project.flavors.items()},
         families=folder(project.families),
         pythonpath=tuple(map(folder, project.pythonpath)),

@@ -70,6 +70,10 @@ def too_large(limit: int) -> str:
     return f"the output is over the limit of {limit >> 20} MB. Raise `max_output_mb`."
 
 
+def placeholders(argv: Sequence[str]) -> set[str]:
+    return {name for argument in argv for _, _, name in _PLACEHOLDER.findall(argument) if name}
+
+
 def filled(argv: Sequence[str], case: Case) -> list[str]:
     values = {**case.params, "arch": case.arch, "flavor": case.flavor, "python": sys.executable}
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from harness import ids
 from harness.errors import GoldenError, nearest
@@ -29,6 +29,9 @@ if TYPE_CHECKING:  # A cached check canonicalizes nothing.
 FILE = "golden.toml"
 STATE = ".golden"
 TOKEN_VARIABLE = "GOLDEN_TOKEN"
+
+_MOST_ARCHS = 64  # Assumed of a function that lists them.
+_WEEK = 7 * 86400
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,15 @@ class Project:
 
     @property
     def import_timeout(self) -> float:
-        return max(self.timeout, 60)
+        """With the time that the commands of `[[files]]` may take, since they run then."""
+        archs = _MOST_ARCHS if isinstance(self.archs, str) else len(self.archs)
+        commands = sum(source.options.get("timeout") or self.timeout for source in self.producers)
+        return float(min(max(self.timeout, 60) + commands * archs * len(self.flavors), _WEEK))
+
+    @property
+    def producers(self) -> list["Files"]:
+        """The `[[files]]` that name a command."""
+        return [cast("Files", source) for source in self.sources if getattr(source, "run", None)]
 
     def state(self) -> Path:
         """The folder for what git does not keep."""
@@ -76,7 +87,10 @@ _INDEXED_KEYS = (
     *("emitters", "flavor_env", "refusals", "native", "canonicalizer", "arch", "arch_pattern", "kinds"),
     *_SOURCE_OPTIONS,
 )
-_FILES_KEYS = ("name", "glob", "kind", "compare", "canonicalizer", "scrub", *_SOURCE_OPTIONS)
+_FILES_KEYS = (
+    *("name", "glob", "run", "env", "kind", "outputs", "output_archs", "unsupported"),
+    *("compare", "canonicalizer", "scrub", *_SOURCE_OPTIONS),
+)
 _COMMAND_KEYS = ("run", "refusal_exit", "version")
 
 
@@ -193,17 +207,21 @@ def _toolchains(top: Table) -> dict[str, str]:
     }
 
 
-def _flavor(table: Table, default: Flavor, root: Path) -> Flavor:
+def _env(table: Table) -> dict[str, str]:
     def is_env(env: object) -> bool:
         return isinstance(env, dict) and all(
             is_string(name) and "=" not in name and (value == "" or is_string(value))
             for name, value in env.items()
         )
 
-    python = table.string("python", default.python)
     env = table.get("env", {}, is_env, 'strings by name, as in { THREADS = "1" }')
     if TOKEN_VARIABLE in env:
         raise GoldenError(f"{table.where}: emitters never get {TOKEN_VARIABLE}. Remove it from `env`.")
+    return dict(env)
+
+
+def _flavor(table: Table, default: Flavor, root: Path) -> Flavor:
+    python, env = table.string("python", default.python), _env(table)
     pipeline = _pipeline(table, default.pipeline, root)
     # Not resolved: a virtual environment's python is a link, and works only by its own path.
     return Flavor(str(root / python) if "/" in python else python, {**default.env, **env}, pipeline)
@@ -292,7 +310,6 @@ def _is_kinds(value: object) -> bool:
 def _files(table: Table) -> "Files":
     from harness.project.found.files import Files
 
-    options = {key: value for key, value in table.values.items() if key != "glob"}
-    return Files(
-        table.where, table.string("glob"), options | {"name": table.string("name"), "scrub": _scrub(table)}
-    )
+    options = {key: value for key, value in table.values.items() if key not in ("glob", "run", "env")}
+    options |= {"name": table.string("name"), "scrub": _scrub(table)}
+    return Files(table.where, table.string("glob"), table.strings("run"), _env(table), options)

@@ -68,6 +68,9 @@ class Family:
     protocol: str = ""  # Set for an `[[indexed]]` family.
     # For a family whose ids name no arch: the arch of each case that has one of its own, by its label.
     own_archs: Mapping[str, str] | None = None
+    listed: Mapping[tuple[str, str], tuple[str, ...]] | None = (
+        None  # Labels, where they go by arch and flavor.
+    )
     unbuilt: str = ""  # Why the cases of a found family cannot be listed. Its one case then fails.
     points: dict[str, Mapping[str, Any]] = field(init=False)  # Parameter values, by their label in a case id.
 
@@ -86,6 +89,10 @@ class Family:
             if isinstance(engine, Command):
                 for point in {frozenset(point) for point in self.points.values()}:
                     engine.check_placeholders(point)
+
+    def excuse(self, arch: str, flavor: str) -> str | None:
+        """The reason that `unsupported` gives, if any."""
+        return next(filter(None, map(self.unsupported.get, (f"{arch}/{flavor}", arch, flavor))), None)
 
     # Only workers ask for kinds. Importing them late keeps them out of a cached check.
     @property

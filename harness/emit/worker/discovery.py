@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from harness import kinds
 from harness.emit.protocol import Catalog, Description, Output
 from harness.emit.worker import imports
 from harness.emit.worker.probing import in_child
+from harness.emit.worker.producing import produce
 from harness.emit.worker.trace import importing
 from harness.emit.worker.trace.watch import WATCH
 from harness.errors import GoldenError
@@ -35,8 +37,13 @@ class Loaded:
     invariants: tuple[Callable[..., Any], ...]
 
 
-def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str, Loaded]]:
-    """With the run's `scratch`, what the process uses outside that folder is watched from here on."""
+def discover(
+    project: Project, scratch: Path | None, folder: Path, flavors: tuple[str, ...], jobs: int
+) -> tuple[Catalog, dict[str, Loaded]]:
+    """With the run's `scratch`, what the process uses outside that folder is watched from here on.
+
+    `folder` and `flavors` are the launcher's.
+    """
     imports.prepare(project)
     if scratch:
         importing.start(scratch, project.families)
@@ -55,7 +62,17 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
             ) from None
 
     found: dict[str, Family] = {}
-    search = FamilySearch(project.root, project.max_output, project.timeout, in_child)
+    archs = _archs(project)
+    search = FamilySearch(
+        root=project.root,
+        limit=project.max_output,
+        timeout=project.timeout,
+        archs=archs,
+        flavors=tuple(project.flavors),
+        own_flavors=flavors,
+        produce=partial(produce, project, folder, jobs),
+        in_child=in_child,
+    )
     searched = [family for source in project.sources for family in source.families(search)]
     for family in (*_declared(), *project.commands, *searched):
         if other := found.get(family.name.lower()):
@@ -67,7 +84,7 @@ def discover(project: Project, scratch: Path | None) -> tuple[Catalog, dict[str,
         found[family.name.lower()] = family
     writer = RuleWriter(project, WATCH.paused)
     loaded = {family.name: _load(family, project, writer) for family in found.values()}
-    return Catalog(_archs(project), {name: each.description for name, each in loaded.items()}), loaded
+    return Catalog(archs, {name: each.description for name, each in loaded.items()}), loaded
 
 
 def users_traceback(error: BaseException) -> str:
@@ -119,6 +136,9 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         rules=rules,
         former_rules={} if former_rules == rules else former_rules,
         unbuilt=family.unbuilt,
+        listed=None
+        if family.listed is None
+        else {"/".join(axes): each for axes, each in family.listed.items()},
         outputs={
             name: Output(kind.name, not kind.built_in, _archs_of(family, name))
             for name, kind in found.items()

@@ -44,9 +44,8 @@ def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log:
     """Each output by its name."""
     family, outputs = loaded.family, loaded.description.outputs
     names = [name for name in family.emitted_kinds if outputs[name].is_on(case.arch)]
-    for axis in (f"{case.arch}/{case.flavor}", case.arch, case.flavor):
-        if axis in family.unsupported:
-            raise Refused(family.unsupported[axis])
+    if excuse := family.excuse(case.arch, case.flavor):
+        raise Refused(excuse)
     if isinstance(engine, Command):
         value: object = engine.output(case, limit, lambda: tail(log))
         if family.outputs:

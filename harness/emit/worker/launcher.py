@@ -30,13 +30,13 @@ _PR_SET_CHILD_SUBREAPER = 36
 def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn:
     os.set_inheritable(int(descriptor), False)
     coordinator = wire.Wire(int(descriptor))
-    project, watched_scratch, WATCH.strace_path = pickle.loads(Path(project_file).read_bytes())
+    project, watched_scratch, WATCH.strace_path, flavors, jobs = pickle.loads(Path(project_file).read_bytes())
     WATCH.common = f"{Path(project_file).with_name(environment.CACHES)}/"
     del sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # An abort must not drop a core into the checkout.
     signal.alarm(int(project.import_timeout) + 5)  # In case the coordinator is killed while an import hangs.
     try:
-        catalog, families = discover(project, watched_scratch)
+        catalog, families = discover(project, watched_scratch, Path(project_file).parent, flavors, jobs)
     except BaseException as error:
         message = str(error) if isinstance(error, GoldenError) else users_traceback(error)
         if role == "worker":

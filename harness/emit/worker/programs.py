@@ -42,7 +42,7 @@ class Programs:
         finally:
             self._started = None
             for argv, folder in started:
-                self._add_command(list(map(os.fsdecode, argv)), folder)
+                self.add_command(list(map(os.fsdecode, argv)), folder)
 
     def add_script(self, text: str, folder: Path) -> None:
         """Any word of a script may be a program. The system's tools have ordinary words as names."""
@@ -70,7 +70,7 @@ class Programs:
         elif event == "os.system":
             self._started.append((["sh", arguments[0]], Path.cwd()))
 
-    def _add_command(self, argv: list[str], folder: Path) -> None:
+    def add_command(self, argv: list[str], folder: Path) -> None:
         if not _INTERPRETER.fullmatch(Path(argv[0]).name):
             if program := _found(argv[0], folder):
                 self._add(program, folder)

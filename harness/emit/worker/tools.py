@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -29,6 +30,12 @@ class ToolLog:
         self._checkout = checkout_of(project.root).resolve()
         self._programs = Programs(project.root, scratch)
         self._programs.add_script(" ".join(project.setup), project.root)
+        for source in project.producers:
+            argv = [word.replace("{python}", sys.executable) for word in source.run]
+            self._programs.add_command(argv, project.root)
+        # What a test suite imports is not seen here, so every installed package counts as its tool.
+        runs_python = any(re.search("python|pytest", " ".join(each.run)) for each in project.producers)
+        self._suite = {"all Python packages": _installed_digest()} if runs_python else {}
 
     @contextmanager
     def recording(self, emitter: Emitter | Command, case: Case) -> Iterator[None]:
@@ -42,8 +49,10 @@ class ToolLog:
                 versions |= _python_versions(self._checkout, len(sys.modules))
             elif shutil.which(program := filled(emitter.run, case)[0]):
                 versions[Path(program).name] = _program_version(program, tuple(filled(emitter.version, case)))
-            self.versions = self.versions | versions
-            self.outside = frozenset([*self._programs.outside, *self.versions.get(INSTALLED, "").split()])
+            self.versions = self.versions | versions | self._suite
+            self.outside = frozenset(
+                [*self._programs.outside, *self._suite, *self.versions.get(INSTALLED, "").split()]
+            )
 
 
 @cache
@@ -59,6 +68,12 @@ def _python_versions(checkout: Path, _modules_loaded: int) -> dict[str, str]:
         if names and name not in ("harness", "sitecustomize") and _is_outside(file_of(module), checkout):
             installed.append(name)
     return versions | {INSTALLED: " ".join(sorted(installed))}
+
+
+def _installed_digest() -> str:
+    """A package's folder of metadata is named after it and its version."""
+    names = {path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")}
+    return f"sha256:{hashlib.sha256(' '.join(sorted(names)).encode()).hexdigest()[:12]}"
 
 
 def _is_outside(file: str | None, checkout: Path) -> bool:

@@ -1,9 +1,9 @@
 """What `[[files]]` and `[[indexed]]` need to find their families."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from harness.errors import GoldenError
 
@@ -16,10 +16,30 @@ class InChild(Protocol):
 
 
 @dataclass(frozen=True)
+class Production:
+    """One run of a `[[files]]` command. The placeholders are not filled in yet."""
+
+    run: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    arch: str
+    flavor: str
+    timeout: float = field(compare=False)
+
+
+class Produced(NamedTuple):
+    folder: Path  # Its `{tmp}`.
+    failure: str  # Empty if the command succeeded.
+
+
+@dataclass(frozen=True)
 class FamilySearch:
     root: Path
     limit: int  # Of one output, in bytes.
     timeout: float
+    archs: tuple[str, ...]
+    flavors: tuple[str, ...]
+    own_flavors: tuple[str, ...]  # Those that this interpreter and environment serve.
+    produce: Callable[[Sequence[Production]], Mapping[Production, Produced]]
     in_child: InChild
 
 

@@ -1,0 +1,58 @@
+"""Whether the files of a build are newer than its inputs."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.errors import GoldenError
+
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def", ".td")
+
+
+@dataclass(frozen=True)
+class Build:
+    root: Path
+    folder: Path
+    outputs: Sequence[Path]
+    inputs: Sequence[str]
+
+    def require_fresh(self, output: Path) -> None:
+        newest = self._newest_inputs
+        time, source = max(newest.get(stem, (0, output)) for stem in (None, _stem(output)))
+        if time > output.stat().st_mtime_ns:
+            built, source_name = (os.path.relpath(path, self.root) for path in (output, source))
+            raise GoldenError(f"{built} is older than its input {source_name}. Build it again.")
+
+    @cached_property
+    def _newest_inputs(self) -> dict[str | None, tuple[int, Path]]:
+        """By the stem of the outputs that it is an input of, and under None for the inputs of all.
+
+        An incremental build leaves b.ll alone after an edit to a.c, so a.c counts only for a.ll.
+        """
+        outputs, stems = set(self.outputs), set(map(_stem, self.outputs))
+        newest: dict[str | None, tuple[int, Path]] = {}
+        for pattern in self.inputs:
+            if not (paths := list(self._files(pattern))):
+                raise GoldenError(f"the input {pattern!r} matches no file. Fix `inputs`.")
+            for path in set(paths) - outputs:
+                stem = _stem(path) if _stem(path) in stems and path.suffix not in _HEADERS else None
+                newest[stem] = max(newest.get(stem, (0, path)), (path.stat().st_mtime_ns, path))
+        return newest
+
+    def _files(self, pattern: str) -> Iterator[Path]:
+        """A folder stands for its files, apart from hidden ones, Python's caches and the build itself."""
+        for name in glob.glob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207
+            match = self.root / name
+            if match.is_file():
+                yield match
+            for inside, folders, files in os.walk(match):
+                skipped = (self.folder, Path(inside, "__pycache__"))
+                folders[:] = [f for f in folders if f[0] != "." and Path(inside, f) not in skipped]
+                yield from filter(Path.is_file, (Path(inside, f) for f in files if f[0] != "."))
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0]
