@@ -46,8 +46,8 @@ def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> d
     }
 
 
-def own_caches(launcher: Path, worker: Path, copy: bool) -> dict[str, str]:
-    """Makes cache folders in `worker`, and returns the variables that must change to use them.
+def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:
+    """Points this process at cache folders of its own, so that no family is served another's cached output.
 
     With `copy`, they hold what importing the families left in the launcher's.
     """
@@ -58,13 +58,8 @@ def own_caches(launcher: Path, worker: Path, copy: bool) -> dict[str, str]:
         if copy and any(folder.iterdir()):
             with suppress(shutil.Error):  # It copies all that it can, but not a socket.
                 shutil.copytree(folder, own / folder.name, symlinks=True, dirs_exist_ok=True)
-    return {
-        n: value.replace(str(shared), str(own)) for n, value in os.environ.items() if str(shared) in value
-    }
-
-
-def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:
-    """Points this process at cache folders of its own, so that no family gets another's cached output."""
-    os.environ.update(own_caches(launcher, worker, copy))
+    for name, value in os.environ.items():
+        if str(shared) in value:
+            os.environ[name] = value.replace(str(shared), str(own))
     if tempfile.tempdir:
-        tempfile.tempdir = tempfile.tempdir.replace(str(launcher / CACHES), str(worker / CACHES))
+        tempfile.tempdir = tempfile.tempdir.replace(str(shared), str(own))

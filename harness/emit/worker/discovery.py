@@ -70,7 +70,7 @@ def discover(
         archs=archs,
         flavors=tuple(project.flavors),
         own_flavors=flavors,
-        produce=partial(produce, project, folder, jobs),
+        produce=partial(produce, project, folder, project.flavors[flavors[0]], jobs),
         in_child=in_child,
     )
     searched = [family for source in project.sources for family in source.families(search)]

@@ -14,7 +14,7 @@ from harness.emit.worker.trace.facts import digest
 from harness.emit.worker.trace.watch import WATCH
 from harness.emitter import Case
 from harness.project.command import filled
-from harness.project.config import Project
+from harness.project.config import Flavor, Project
 from harness.project.found.search import Produced, Production
 from harness.subprocesses import ending, tail
 
@@ -22,10 +22,10 @@ _SECONDS_BETWEEN_LOOKS = 0.01
 
 
 def produce(
-    project: Project, launcher: Path, jobs: int, productions: Sequence[Production]
+    project: Project, launcher: Path, flavor: Flavor, jobs: int, productions: Sequence[Production]
 ) -> Mapping[Production, Produced]:
     """Runs each distinct one, unless another block did, or the launcher that spawned this worker."""
-    runs = {each: _Run(project, launcher, each) for each in productions}
+    runs = {each: _Run(project, launcher, flavor, each) for each in productions}
     waiting, running = [run for run in runs.values() if not run.record.exists()], list[_Run]()
     while waiting or running:
         while waiting and len(running) < jobs:
@@ -39,13 +39,13 @@ def produce(
     if any(WATCH.steps_aside(produced[each].failure) for each in failed):
         for each in failed:
             shutil.rmtree(runs[each].files.parent)
-        return produce(project, launcher, jobs, productions)
+        return produce(project, launcher, flavor, jobs, productions)
     return produced
 
 
 class _Run:
-    def __init__(self, project: Project, launcher: Path, production: Production) -> None:
-        self._project, self._launcher, self._production = project, launcher, production
+    def __init__(self, project: Project, launcher: Path, flavor: Flavor, production: Production) -> None:
+        self._project, self._flavor, self._production = project, flavor, production
         self._folder = launcher / digest([production.run, production.env, production.arch, production.flavor])
         self.files, self._log = self._folder / "tmp", self._folder / "log"
         self.record = self._folder / "failure"  # Written when the command has ended.
@@ -56,8 +56,9 @@ class _Run:
         production = self._production
         self.files.mkdir(parents=True)
         case = Case("", production.arch, production.flavor, {}, self.files)
+        seed = int(os.environ["PYTHONHASHSEED"])
         # A compiler that finds a kernel in its cache dumps nothing, so each command has its own.
-        variables = {**os.environ, **environment.own_caches(self._launcher, self._folder, copy=False)}
+        variables = environment.prepare(self._project, self._flavor, self._folder, seed)
         variables |= {name: filled([value], case)[0] for name, value in production.env}
         argv, self._deadline = filled(production.run, case), time.monotonic() + production.timeout
         self._command = shlex.join(argv)
