@@ -89,6 +89,7 @@ def browse(watch: Stopwatch, suite: Suite, drift: Drift) -> None:
         case = suite.changing[number % len(suite.changing)]
         watch.once("GET", cause, "the next case", params={"case": case})
     text = f"/texts/{suite.pinned[drift.case].raw}"
+    watch.often("POST", f"{API}/texts/fetch", json={"digests": [suite.pinned[drift.case].raw]})
     for page in ("", "/cases", "/coverage", "/drift", "/audit", "/access", text):
         watch.often("GET", PAGES + page)
     for path in ("/", "/account", "/sign-in", "/health", "/openapi.json", "/static/style.css"):
