@@ -12,7 +12,10 @@ from harness.llvm.ir import GLOBAL
 from harness.wording import clipped, listed
 
 _DISCARDABLE = re.compile(r"\b(?:internal|private|linkonce|linkonce_odr|available_externally)\b")
-_PLAIN_INSTRUCTION = re.compile(r'\s*(?:%[-\w.$]+ = (?!type\b)|store |br |ret )[^"!#]*')
+# With no attributes or metadata, and with quotes only round names.
+_PLAIN_INSTRUCTION = re.compile(
+    r'\s*(?:%(?:[-\w.$]+|"[^"]*") = (?!type\b)|store |br |ret )[^"!#]*(?:(?<=[%@])"[^"]*"[^"!#]*)*'
+)
 _ENTITY = re.compile(
     rf"^define [^@\n]*(@{NAME}).*\{{\n(?:[^}}].*\n)*\}}$|^(@{NAME}|![-\w.$\\]+|attributes #\d+) = .*",
     re.M | re.A,

@@ -179,7 +179,7 @@ class Compiler:
             module.layout and module.triple and (job.written.triple or job.target.signs.search(module.text))
         ):
             return None
-        printed = self._answer(_empty(module.triple), job.arch, "print").result
+        printed = self._answer(_empty(module.triple), job.arch, "print", quick=True).result
         if not isinstance(printed, Assembly):
             return printed if isinstance(printed, Unavailable) else None
         own = layouts.of_printed(printed.text)
@@ -194,7 +194,7 @@ class Compiler:
         with suppress(BadArtifact):  # The gate reports such a text as an error already.
             if not (declared := intrinsics.declarations(job.written.text)):
                 return None
-            printed = self._answer(units.split(declared)[0], "", "print").result
+            printed = self._answer(units.split(declared)[0], "", "print", quick=True).result
             if not isinstance(printed, Assembly):
                 return printed if isinstance(printed, Unavailable) else None
             if names := intrinsics.unknown(printed.text, job.written.text):

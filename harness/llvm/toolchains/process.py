@@ -18,6 +18,10 @@ START_SECONDS = 60.0
 
 _INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONPATH")
 _FIXED = {"LC_ALL": "C.UTF-8", "LLVM_DISABLE_SYMBOLIZATION": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+# LLVM frees all its memory after each module. Keeping some for the next saves a tenth of the time.
+_FIXED["GLIBC_TUNABLES"] = (
+    "glibc.malloc.top_pad=33554432:glibc.malloc.tcache_count=1024:glibc.malloc.mxfast=0"
+)
 _LOG_LIMIT = 1 << 20
 
 

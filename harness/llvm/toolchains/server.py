@@ -132,27 +132,28 @@ class SharedLibrary:
             return cls(path.parent.parent / "lib" / needed[1].decode()) if needed else None
         return None
 
-    def assembly(self, request: Payload) -> str | None:
-        """None if it fails. The programs then say why, in their usual words."""
+    def answer(self, request: Payload) -> str | None:
+        """The printed module or its assembly. None if that fails: the programs then say why."""
         with suppress(AttributeError), ExitStack() as owned:  # An old library lacks some functions.
-            return self._assembly(request, owned)
+            return self._answer(request, owned)
         return None
 
-    def _assembly(self, request: Payload, owned: ExitStack) -> str | None:
+    def _answer(self, request: Payload, owned: ExitStack) -> str | None:
         call, module, output = self._call, ctypes.c_void_p(), ctypes.c_void_p()
-        error = ctypes.byref(ctypes.c_char_p())
-        if not (machine := self._machine(request, owned)):
-            return None
-        layout = call("CreateTargetDataLayout", machine)
-        owned.callback(call, "DisposeTargetData", layout)
-        written = call("CopyStringRepOfTargetData", layout)
-        owned.callback(call, "DisposeMessage", written)
-        data = with_layout(request, ctypes.string_at(written).decode()).encode()
-        context = call("ContextCreate")
+        error, text, machine = ctypes.byref(ctypes.c_char_p()), request["text"], None
+        if request["triple"]:
+            if not (machine := self._machine(request, owned)):
+                return None
+            layout = call("CreateTargetDataLayout", machine)
+            owned.callback(call, "DisposeTargetData", layout)
+            text = with_layout(request, self._string("CopyStringRepOfTargetData", layout))
+        context, data = call("ContextCreate"), text.encode()
         owned.callback(call, "ContextDispose", context)  # With its modules.
         source = call("CreateMemoryBufferWithMemoryRangeCopy", data, ctypes.c_size_t(len(data)), b"<stdin>")
         if self._fails("ParseIRInContext", context, source, ctypes.byref(module), error):
             return None
+        if request["task"] == "print":
+            return self._string("PrintModuleToString", module)
         if self._fails("VerifyModule", module, self._RETURN_STATUS, None):
             return None
         options = call("CreatePassBuilderOptions")
@@ -190,6 +191,12 @@ class SharedLibrary:
         function.restype = ctypes.c_void_p
         return ctypes.c_void_p(function(*arguments))
 
+    def _string(self, name: str, *arguments: object) -> str:
+        pointer = self._call(name, *arguments)
+        text = ctypes.string_at(pointer).decode(errors="surrogateescape")
+        self._call("DisposeMessage", pointer)
+        return text
+
     def _fails(self, name: str, *arguments: object) -> bool:
         return bool(getattr(self._library, f"LLVM{name}")(*arguments))
 
@@ -200,9 +207,9 @@ class Programs:
         self.greeting: Payload = {}
 
     def answer(self, request: Payload) -> Payload:
-        is_quick = request["quick"] and request["task"] == "compile" and not request["link"]
-        if is_quick and self._library and (assembly := self._library.assembly(request)):
-            return {"status": 0, "text": assembly}
+        is_quick = request["quick"] and request["task"] in ("compile", "print") and not request["link"]
+        if is_quick and self._library and (text := self._library.answer(request)):
+            return {"status": 0, "text": text}
         data = request["text"].encode()
         if self._driver == "clang" and request["task"] == "compile unverified":
             # clang verifies whatever it loads, by the module's own triple. It still gets `-triple`.
