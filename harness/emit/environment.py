@@ -3,7 +3,8 @@
 import os
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness.project.config import Flavor, Project
@@ -21,6 +22,7 @@ _FIXED = {
     "PYTHONFAULTHANDLER": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+_MOVES: list[tuple[str, str]] = []  # In a forked worker: the launcher's cache folder, and its own.
 
 
 def inherited(project: Project) -> dict[str, str]:
@@ -58,8 +60,28 @@ def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:
         if copy and any(folder.iterdir()):
             with suppress(shutil.Error):  # It copies all that it can, but not a socket.
                 shutil.copytree(folder, own / folder.name, symlinks=True, dirs_exist_ok=True)
+    _MOVES.append((str(shared), str(own)))
+    _repoint(str(shared), str(own))
+
+
+@contextmanager
+def as_at_import(text: str) -> Iterator[str]:
+    """Spells the cache folders as the launcher did, in `text` and in the environment.
+
+    A scrub function may read `TMPDIR` at import or when it is called, and must match either way.
+    """
+    with ExitStack() as stack:
+        for shared, own in _MOVES:
+            if own in text:
+                text = text.replace(own, shared)
+                _repoint(own, shared)
+                stack.callback(_repoint, shared, own)
+        yield text
+
+
+def _repoint(old: str, new: str) -> None:
     for name, value in os.environ.items():
-        if str(shared) in value:
-            os.environ[name] = value.replace(str(shared), str(own))
+        if old in value:
+            os.environ[name] = value.replace(old, new)
     if tempfile.tempdir:
-        tempfile.tempdir = tempfile.tempdir.replace(str(shared), str(own))
+        tempfile.tempdir = tempfile.tempdir.replace(old, new)

@@ -1,5 +1,7 @@
 """Nothing that one family's emitter leaves behind reaches another family."""
 
+import hashlib
+
 import pytest
 
 # As tinygrad does, it numbers the kernels that would have one name.
@@ -45,3 +47,12 @@ def test_families_that_use_a_folder_fixed_at_import_run_together(empty):
     report = empty.report("-j1", "--evidence", "none", code=1)
     assert "shares a compiler's cache folder with a" in report["cache"]["ran"]["b"]
     assert [case["status"] for case in report["cases"]] == ["drift", "drift"]
+
+
+@pytest.mark.parametrize("folder", ["AT_IMPORT", "tempfile.gettempdir()"])
+def test_a_scrub_finds_the_workers_own_folder_whenever_it_asks(one, folder):
+    top = "import tempfile\nAT_IMPORT = tempfile.gettempdir()\n"
+    top += f"def tidy(text): return text.replace({folder}, 'TMP')"
+    project = one("return os.environ['TMPDIR']", "scrub=[tidy]", top=top)
+    cases = project.report("--evidence", "none", code=1)["cases"]
+    assert {case["raw"] for case in cases} == {hashlib.sha256(b"TMP").hexdigest()}

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from harness import kinds
+from harness.emit.environment import as_at_import
 from harness.emit.protocol import Task
 from harness.emit.worker.discovery import Loaded
 from harness.emit.worker.trace.watch import WATCH
@@ -65,7 +66,10 @@ def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log:
 
 
 def scrub(loaded: Loaded, emitted: bytes) -> bytes:
-    return encoded(scrubbed(decoded(emitted), loaded.scrub)) if loaded.scrub else emitted
+    if not loaded.scrub:
+        return emitted
+    with as_at_import(decoded(emitted)) as text:
+        return encoded(scrubbed(text, loaded.scrub))
 
 
 def checked_canonical(text: str, kind: Kind, triple: str | None) -> str:
