@@ -153,3 +153,8 @@ def test_a_child_that_is_logged_before_its_start_has_its_parents_folder(tmp_path
 )
 def test_a_line_that_is_not_understood(tmp_path, line):
     assert read_log(tmp_path, line).unseen
+
+
+def test_a_program_may_ask_about_itself_by_number_but_not_about_another(tmp_path):
+    assert read_log(tmp_path, '1 readlink("[/proc/1/exe]", 0x1, 9) = 4') is None
+    assert read_log(tmp_path, '1 readlink("[/proc/2/exe]", 0x1, 9) = 4').unseen

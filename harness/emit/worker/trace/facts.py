@@ -71,12 +71,12 @@ def signature(path: str, follow: bool = True) -> str:
     """What `stat` says. Only a regular file's starts with a digit: its ctime, which no program can set."""
     try:
         found = os.stat(path, follow_symlinks=follow)
+        if stat.S_ISLNK(found.st_mode):
+            return f"link {os.readlink(path)}"
     except (OSError, ValueError):
         return ABSENT
     if stat.S_ISREG(found.st_mode):
         return f"{found.st_ctime_ns} {found.st_mtime_ns} {found.st_size} {found.st_ino} {found.st_mode}"
-    if stat.S_ISLNK(found.st_mode):
-        return f"link {os.readlink(path)}"
     return f"{FOLDER} {found.st_mode}" if stat.S_ISDIR(found.st_mode) else SPECIAL
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness.emit.worker.trace.syscalls import MARK, TRACED
+from harness.emit.worker.trace.syscalls import MARK, TRACED, escaped
 
 _PR_SET_PTRACER = 0x59616D61
 _SECONDS_TO_ATTACH = 10
@@ -57,7 +57,7 @@ class Strace:
         self._marks += 1
         self.mark(word := f"sync{self._marks}")
         text = self._partial + self._log.read().decode("ascii", "replace")
-        if "".join(f"\\x{byte:02x}" for byte in (MARK + word).encode()) not in text:
+        if escaped(MARK + word) not in text:
             raise NoStrace("strace stopped during the run")
         *lines, self._partial = text.split("\n")
         return lines

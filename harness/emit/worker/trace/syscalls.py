@@ -88,7 +88,9 @@ class SyscallReader:
         elif call[3] == "?":  # It was interrupted, and told its caller nothing.
             pass
         elif call[1] not in _STARTS:
-            self._call(thread, *call.groups())
+            # A program may name its own entry in /proc by number, as ptxas does.
+            arguments = call[2].replace(escaped(f"/proc/{pid}/"), escaped("/proc/self/"))
+            self._call(thread, call[1], arguments, call[3], call[4])
         elif call[3].isdigit():
             flags = call[2]
             if "CLONE_NEW" in flags or "CLONE_UNTRACED" in flags:
@@ -176,8 +178,13 @@ class SyscallReader:
                 recorder.same_file(path, real)
 
 
-def _text(escaped: str) -> str:
-    return os.fsdecode(bytes.fromhex(escaped.replace("\\x", "")))
+def escaped(text: str) -> str:
+    """As strace prints it."""
+    return "\\x" + text.encode().hex(" ").replace(" ", "\\x")
+
+
+def _text(printed: str) -> str:
+    return os.fsdecode(bytes.fromhex(printed.replace("\\x", "")))
 
 
 def _behind(descriptor: str) -> str:
