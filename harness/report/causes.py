@@ -54,13 +54,14 @@ def _print_folded(
 ) -> None:
     cases = {case for cause in causes for case in cause.cases}
     proven = sum(explanation.risks[case].rank >= risk.rank for case in cases)
-    words = f"  {counted(proven, 'case')}, {counted(len(causes), 'cause')}"
+    words = f"  {counted(proven, 'case')}, " if proven else "  "
+    words += counted(len(causes), "cause")
     if names:
         words += ": " + listed(
             [f"{cause.id} {clipped(cause.summary)}" for cause in causes], _MOST_FOLDED, "; "
         )
     if riskier := len(cases) - proven:
-        words += f" (also in {counted(riskier, 'case')} above)"
+        words += f" ({'also' if proven else 'only'} in {counted(riskier, 'case')} above)"
     terminal.say((risk.words.upper(), "green bold"), words)
 
 

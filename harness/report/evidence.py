@@ -57,6 +57,8 @@ def risk_words(tally: Tally) -> str:
     riskier = sum(count for risk, count in tally.risks.items() if risk.rank < tally.risk.rank)
     if not riskier:
         return tally.risk.words
+    if riskier == tally.cases:
+        return f"{tally.risk.words}, but each case has a riskier cause"
     return f"{tally.risk.words}, but for {counted(riskier, 'case')} with a riskier cause"
 
 
@@ -71,6 +73,8 @@ def behaviour_tone(behaviour: Behaviour) -> Tone:
 
 
 def behaviour_words(behaviour: Behaviour) -> str:
+    if behaviour.verdict in ("same", "rounding"):  # Their detail is a whole sentence.
+        return behaviour.detail
     return f"{_BEHAVIOURS[behaviour.verdict][0]}: {behaviour.detail}"
 
 
