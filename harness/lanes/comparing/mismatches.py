@@ -30,6 +30,7 @@ class Mismatch:
         if self.format:
             self.differs &= ~(np.isnan(self._numbers[0]) & np.isnan(self._numbers[1]))
         self.unexplained = self.differs
+        self._is_strict = self.is_undefined  # Where no rounding is an excuse.
         self.is_unstable = False
         """Whether all that is unexplained also changes when the old side is shaken."""
 
@@ -79,11 +80,11 @@ class Mismatch:
 
     def allow_rounding(self, noise: Array | float = 0) -> None:
         if self.format:
-            own = self.format.ulp(np.minimum(np.abs(self._numbers[0]), self.format.largest))
+            own = self.format.ulp(self._scale)
             reordering = _REORDERING * min(self.format.epsilon, FLOATS["f32"].epsilon) * self._scale
             is_close = self._error <= own + reordering + _NOISE_MARGIN * noise
             both = self.is_written_by[0] & self.is_written_by[1]
-            self.unexplained = self.unexplained & ~(is_close & both & ~self.is_undefined)
+            self.unexplained = self.unexplained & ~(is_close & both & ~self._is_strict)
 
     @property
     def _traits(self) -> set[str]:
@@ -116,8 +117,9 @@ class Mismatch:
                 [self._distance(self.format.read(each).astype(np.float64)) for each in samples], axis=0
             )
             # The last rounding is allowed for already, and must not be multiplied by the margin.
-            moves = np.maximum(np.nan_to_num(moves) - self.format.ulp(np.abs(self._numbers[0])), 0)
-            self.allow_rounding(np.maximum(moves, np.median(moves)))
+            last = self.format.ulp(np.abs(self._numbers[0]))
+            moves = np.maximum(np.nan_to_num(moves) - last, 0)
+            self.allow_rounding(np.maximum(moves, np.median(np.nan_to_num(moves / self._scale)) * self._scale))
 
     def waive(self, signed_zeros: bool, infinities: bool) -> None:
         """For special values. Otherwise -0 differs from 0, and one result that is not finite from another."""
@@ -125,7 +127,7 @@ class Mismatch:
             before, after = self._numbers
             zeros = (before == 0) & (after == 0)
             waived = zeros & signed_zeros | ~np.isfinite(before) & ~np.isfinite(after) & infinities
-            self.differs = self.differs & ~waived
+            self.differs, self._is_strict = self.differs & ~waived, self._is_strict | zeros
             self.unexplained = (self.unexplained | zeros) & self.differs
 
 

@@ -51,10 +51,10 @@ def scalar_bits(type_: IrType, number: float) -> Array:
 
 
 def prepare(
-    entry: EntryPoint, block: Extents, trials: Sequence[Trial], contents: Contents, budget: float = BUDGET
+    entry: EntryPoint, block: Extents, trials: Sequence[Trial], contents: Contents
 ) -> tuple[Execution, list[Argument]]:
     geometries = [Geometry(trial.grid, block) for trial in trials]
-    execution = Execution(entry.program, entry.processor.wave, geometries, budget)
+    execution = Execution(entry.program, entry.processor.wave, geometries, BUDGET)
     fillings = tuple(trial.filling for trial in trials)
 
     def pattern(index: int, element: Element) -> Array:
