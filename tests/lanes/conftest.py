@@ -14,7 +14,11 @@ def kernel():
         lines = []
         for number, line in enumerate(body.strip().split("\n")):
             if found := re.search(r"\b(in|out|lds)\[(\S+)\]", line):
-                pointer, base = ("ptr addrspace(3)", "@lds") if found[1] == "lds" else ("ptr addrspace(1)", f"%{found[1]}")
+                pointer, base = (
+                    ("ptr addrspace(3)", "@lds")
+                    if found[1] == "lds"
+                    else ("ptr addrspace(1)", f"%{found[1]}")
+                )
                 lines.append(f"%at{number} = getelementptr i32, {pointer} {base}, i32 {found[2]}")
                 line = line.replace(found[0], f"{pointer} %at{number}")
             lines.append(re.sub(r"^\s*barrier$", "call void @llvm.amdgcn.s.barrier()", line))

@@ -50,7 +50,7 @@ def both(text, inputs, slots):
 def check(type_, inputs, setup, cases):
     """Each case is the type of a result, and the instruction that gives it from %a, %b and %c."""
     lines = [
-        f"%p{name} = getelementptr i8, ptr %in, i32 {at * SLOT}\n%{name} = load {type_}, ptr %p{name}, align 1"
+        f"%p{at} = getelementptr i8, ptr %in, i32 {at * SLOT}\n%{name} = load {type_}, ptr %p{at}, align 1"
         for at, name in enumerate("abc")
     ] + setup
     for at, (result, code) in enumerate(cases):
@@ -86,8 +86,12 @@ def test_integers(bits):
     cases += [(t, f"{op} {t} %a, %shift") for op in ("shl", "lshr", "ashr")]
     cases += [("i1", f"icmp {p} {t} %a, %b") for p in "eq ne ult ule ugt uge slt sle sgt sge".split()]
     cases += [(f"i{to}", f"trunc {t} %a to i{to}") for to in (1, 5, 16, 64) if to < bits]
-    cases += [(f"i{to}", f"{op} {t} %a to i{to}") for op in ("zext", "sext") for to in (9, 64, 128) if to > bits]
-    calls = dict.fromkeys("smax smin umax umin uadd.sat usub.sat sadd.sat ssub.sat".split(), f"{t} %a, {t} %b")
+    cases += [
+        (f"i{to}", f"{op} {t} %a to i{to}") for op in ("zext", "sext") for to in (9, 64, 128) if to > bits
+    ]
+    calls = dict.fromkeys(
+        "smax smin umax umin uadd.sat usub.sat sadd.sat ssub.sat".split(), f"{t} %a, {t} %b"
+    )
     calls |= dict.fromkeys(("abs", "ctlz", "cttz"), f"{t} %a, i1 false")
     calls |= dict.fromkeys(("ctpop", "bitreverse", *["bswap"] * (bits % 16 == 0)), f"{t} %a")
     calls |= dict.fromkeys(("fshl", "fshr"), f"{t} %a, {t} %b, {t} %c")
@@ -104,11 +108,25 @@ def test_integers(bits):
 @pytest.mark.parametrize("t", FLOATS)
 def test_floats(t):
     rng, suffix = np.random.default_rng(len(t)), f"f{8 * int(FLOATS[t][1])}"
-    edges = [0.0, -0.0, 1, -1, 0.5, 2.5, -1.5, np.inf, -np.inf, np.nan, np.finfo(FLOATS[t]).smallest_subnormal]
+    edges = [
+        0.0,
+        -0.0,
+        1,
+        -1,
+        0.5,
+        2.5,
+        -1.5,
+        np.inf,
+        -np.inf,
+        np.nan,
+        np.finfo(FLOATS[t]).smallest_subnormal,
+    ]
     ordinary = rng.normal(size=(LANES, 3)) * 10.0 ** rng.integers(-2, 4, (LANES, 3))
     inputs = np.zeros((LANES, 3, SLOT // int(FLOATS[t][1])), FLOATS[t])
     inputs[..., 0] = np.where(rng.random((LANES, 3)) < 0.3, rng.choice(edges, (LANES, 3)), ordinary)
-    cases = [(t, f"{op} {t} %a, %b") for op in ("fadd", "fsub", "fmul", "fdiv", "frem")] + [(t, f"fneg {t} %a")]
+    cases = [(t, f"{op} {t} %a, %b") for op in ("fadd", "fsub", "fmul", "fdiv", "frem")] + [
+        (t, f"fneg {t} %a")
+    ]
     predicates = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true".split()
     cases += [("i1", f"fcmp {p} {t} %a, %b") for p in predicates]
     calls = dict.fromkeys("sqrt fabs floor ceil trunc rint round".split(), f"{t} %a")
@@ -147,7 +165,10 @@ def test_vectors_and_structs():
         ("<32 x i4>", f"bitcast {t} %b to <32 x i4>"),
         ("[2 x i16]", f"extractvalue {record} %edited, 1"),
         ("i64", f"extractvalue {record} %edited, 2"),
-        *(("i32", f"call i32 @llvm.vector.reduce.{op}.v4i32({t} %a)") for op in ("add", "xor", "smax", "umin")),
+        *(
+            ("i32", f"call i32 @llvm.vector.reduce.{op}.v4i32({t} %a)")
+            for op in ("add", "xor", "smax", "umin")
+        ),
     ]
     check(t, inputs, setup, cases)
 
@@ -173,7 +194,8 @@ def random_program(rng, blocks=7):
             %spent{b} = icmp slt i32 %f{b}, 0
             %low{b} = lshr i32 %r{b}, 30
             %way{b} = select i1 %spent{b}, i32 9, i32 %low{b}
-            switch i32 %way{b}, label {ahead[0]} [i32 0, label %b{rng.randint(0, b)} i32 1, label {ahead[1]}]""")
+            switch i32 %way{b}, label {ahead[0]} [
+                i32 0, label %b{rng.randint(0, b)} i32 1, label {ahead[1]}]""")
     lines.append(f"b{blocks}:")
     for v in range(4):
         lines.append(f"%e{v} = load i32, ptr %v{v}\n%o{v} = getelementptr i32, ptr %out, i32 {v}")

@@ -42,7 +42,8 @@ LANES = {
     ),
     "lanes meet again after a loop": (
         "br label %a\na:\n%i = phi i32 [0, %entry], [%j, %a]\n%j = add i32 %i, 1\n"
-        "%c = icmp ult i32 %i, %id\nbr i1 %c, label %a, label %b\nb:\n" + call("wave.reduce.add.i32", "%j", 0),
+        "%c = icmp ult i32 %i, %id\nbr i1 %c, label %a, label %b\nb:\n"
+        + call("wave.reduce.add.i32", "%j", 0),
         (L + 1).sum(),
     ),
     "ubfe": (call("ubfe.i32", "%x", 2, 3), X >> 2 & 7),
@@ -55,20 +56,27 @@ LANES = {
         64 | 1 << 16,
     ),
     "past a descriptor's size is zero": (
-        "%d = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %in, i16 0, i64 40, i32 0)\n"
+        "%d = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1("
+        "ptr addrspace(1) %in, i16 0, i64 40, i32 0)\n"
         "%o = mul i32 %id, 4\n"
-        "%v = call <2 x i32> @llvm.amdgcn.raw.ptr.buffer.load.v2i32(ptr addrspace(8) %d, i32 %o, i32 0, i32 0)\n"
+        "%v = call <2 x i32> @llvm.amdgcn.raw.ptr.buffer.load.v2i32("
+        "ptr addrspace(8) %d, i32 %o, i32 0, i32 0)\n"
         "%y = extractelement <2 x i32> %v, i32 0",
         np.where(L < 10, X, 0),
     ),
     "a load straight into LDS": (
-        "%o = xor i32 %id, 1\ncall void @llvm.amdgcn.global.load.lds(in[%o], ptr addrspace(3) @lds, i32 4, i32 0, i32 0)\n"
+        "%o = xor i32 %id, 1\n"
+        "call void @llvm.amdgcn.global.load.lds(in[%o], ptr addrspace(3) @lds, i32 4, i32 0, i32 0)\n"
         "%y = load i32, lds[%id]",
         X[L ^ 1],
     ),
-    "OpenCL's unsigned maximum": ("%m = sub i32 0, %id\n%y = call i32 @_Z3maxjj(i32 %m, i32 7)", np.where(L, -L, 7)),
+    "OpenCL's unsigned maximum": (
+        "%m = sub i32 0, %id\n%y = call i32 @_Z3maxjj(i32 %m, i32 7)",
+        np.where(L, -L, 7),
+    ),
     "ocml": (
-        "%f = sitofp i32 %x to float\n%r = call float @__ocml_log2_f32(float %f)\n%y = fptosi float %r to i32",
+        "%f = sitofp i32 %x to float\n%r = call float @__ocml_log2_f32(float %f)\n"
+        "%y = fptosi float %r to i32",
         np.log2(X).astype("i4"),
     ),
 }
@@ -82,7 +90,11 @@ def test_what_each_lane_gets(kernel, code, expected):
 
 @pytest.mark.parametrize(("arch", "dtype"), [("gfx942", "float8_e4m3fnuz"), ("gfx950", "float8_e4m3fn")])
 def test_the_arch_decides_what_fp8_is(kernel, arch, dtype):
-    code = "%x = load i32, in[%id]\n" + call("cvt.f32.fp8", "%x", 0, result="float") + "\nstore float %y, out[%id]"
+    code = (
+        "%x = load i32, in[%id]\n"
+        + call("cvt.f32.fp8", "%x", 0, result="float")
+        + "\nstore float %y, out[%id]"
+    )
     expected = X.astype("u1").view(getattr(ml_dtypes, dtype)).astype("f4")
     launch = Launch(arguments=[X, np.zeros(64, "f4")], expect={1: expected}, tolerance=0)
     assert violations(kernel(code, block=64), arch, launch) == []
@@ -103,11 +115,12 @@ def test_matrix_products(kernel, arch, name, size, depth, count, row):
     group, line = np.divmod(np.arange(wave)[:, None], size)
     along, results = (group * count + np.arange(count)) % depth, size * size // wave
     halves, floats = f"<{count} x half>", f"<{results} x float>"
+    rest = ", i32 0, i32 0, i32 0" if "mfma" in name else ""
     body = f"""%p = getelementptr [2 x {halves}], ptr addrspace(1) %in, i32 %id
         %q = getelementptr {halves}, ptr addrspace(1) %p, i32 1
         %a = load {halves}, ptr addrspace(1) %p
         %b = load {halves}, ptr addrspace(1) %q
-        %d = call {floats} @llvm.amdgcn.{name}({halves} %a, {halves} %b, {floats} splat (float 1.0){", i32 0" * 3 * (wave == 64)})
+        %d = call {floats} @llvm.amdgcn.{name}({halves} %a, {halves} %b, {floats} splat (float 1.0){rest})
         %r = getelementptr {floats}, ptr addrspace(1) %out, i32 %id
         store {floats} %d, ptr addrspace(1) %r"""
     operands = np.concatenate([a[line, along], b[line, along]], axis=1)

@@ -56,7 +56,13 @@ PAIRS = {
     ),
     "an odd size": (INTEGER, "%y = add i32 %n, 0", "%y = and i32 %n, -4", "differs", ""),
     "poison for zero": (INTEGER, "%y = add i32 0, 0", "%y = add i32 poison, 0", "differs", "is undefined"),
-    "an optimization barrier removed": (FLOAT, FUSED.format(OPAQUE, "q"), FUSED.format("", "p"), "rounding", "1 ULP"),
+    "an optimization barrier removed": (
+        FLOAT,
+        FUSED.format(OPAQUE, "q"),
+        FUSED.format("", "p"),
+        "rounding",
+        "1 ULP",
+    ),
     "less precision": (FLOAT, "%y = fmul float %x, 3.0", NARROW, "differs", ""),
     "more precision": (FLOAT, NARROW, "%y = fmul float %x, 3.0", "rounding", ""),
     "a low bit flipped in a copy": (
@@ -115,7 +121,13 @@ PAIRS = {
         "unknown",
         "v_not_b32",
     ),
-    "the old side races": ("{}", "store i32 %id, out[0]", "store i32 0, out[0]", "unknown", "old side has a race"),
+    "the old side races": (
+        "{}",
+        "store i32 %id, out[0]",
+        "store i32 0, out[0]",
+        "unknown",
+        "old side has a race",
+    ),
     "invalid IR": (INTEGER, "%y = add i32 %x, 0", "%y = add i32 %x", "unknown", ""),
 }
 
@@ -183,7 +195,9 @@ def test_functions_are_called_where_there_is_no_kernel():
 
 
 def test_the_shape_of_a_block_is_found_from_its_size(kernel):
-    body = "%y = call i32 @llvm.amdgcn.workitem.id.y()\n%row = {}\n%i = add i32 %row, %id\nstore i32 %y, out[%i]"
+    body = (
+        "%y = call i32 @llvm.amdgcn.workitem.id.y()\n%row = {}\n%i = add i32 %row, %id\nstore i32 %y, out[%i]"
+    )
     old, new = (kernel(body.format(row), block=64) for row in ("mul i32 %y, 2", "shl i32 %y, 1"))
     assert judge(old, new, "gfx942").verdict == "same"
 

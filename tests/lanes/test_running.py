@@ -16,7 +16,10 @@ REVERSE = """
     %v = load i32, lds[%other]
     store i32 %v, out[%id]
 """
-SIGNAL, WAIT = "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "call void @llvm.amdgcn.s.barrier.wait(i16 -1)"
+SIGNAL, WAIT = (
+    "call void @llvm.amdgcn.s.barrier.signal(i32 -1)",
+    "call void @llvm.amdgcn.s.barrier.wait(i16 -1)",
+)
 FIRST_WAVE = "%first = icmp ult i32 %id, 64\nbr i1 %first, label %a, label %b"
 OVERFLOW = "%v = add nsw i32 %id, 2147483600\n"
 
@@ -50,7 +53,10 @@ HAZARDS = {
     "a wave skips a barrier": ("barrier", f"{FIRST_WAVE}\na:\nbarrier\nbr label %b\nb:"),
     "a wait with no signal": ("barrier", WAIT),
     "nsw reaches a store": ("promise", OVERFLOW + "store i32 %v, out[%id]"),
-    "nsw reaches a store through LDS": ("promise", OVERFLOW + REVERSE.replace("%v", "%w").replace("i32 %id,", "i32 %v,")),
+    "nsw reaches a store through LDS": (
+        "promise",
+        OVERFLOW + REVERSE.replace("%v", "%w").replace("i32 %id,", "i32 %v,"),
+    ),
     "disjoint reaches an address": ("promise", "%i = or disjoint i32 %id, 1\n%v = load i32, in[%i]"),
     "exact reaches a branch": (
         "promise",
@@ -132,8 +138,10 @@ def test_a_loop_with_no_end_is_stopped(kernel, monkeypatch):
     [
         ("", [10**6] * 3, "the launch has"),
         ("call void @llvm.memset.p1.i64(ptr addrspace(1) %out, i8 0, i64 99999999999, i1 0)", 1, "too long"),
-        ("%p = alloca [100000 x i32], addrspace(5)\n%q = getelementptr i32, ptr addrspace(5) %p, i32 %id\n"
-         "%r = getelementptr i32, ptr addrspace(5) %q, i32 99000\nstore i32 0, ptr addrspace(5) %r", 1, "MiB"),
+        ("%p = alloca [100000 x i32], addrspace(5)\n"
+         "%q = getelementptr i32, ptr addrspace(5) %p, i32 %id\n"
+         "%r = getelementptr i32, ptr addrspace(5) %q, i32 99000\n"
+         "store i32 0, ptr addrspace(5) %r", 1, "MiB"),
     ],
 )  # fmt: skip
 def test_what_is_too_large_is_refused(kernel, body, grid, message):

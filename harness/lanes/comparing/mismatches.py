@@ -119,7 +119,9 @@ class Mismatch:
             # The last rounding is allowed for already, and must not be multiplied by the margin.
             last = self.format.ulp(np.abs(self._numbers[0]))
             moves = np.maximum(np.nan_to_num(moves) - last, 0)
-            self.allow_rounding(np.maximum(moves, np.median(np.nan_to_num(moves / self._scale)) * self._scale))
+            self.allow_rounding(
+                np.maximum(moves, np.median(np.nan_to_num(moves / self._scale)) * self._scale)
+            )
 
     def waive(self, signed_zeros: bool, infinities: bool) -> None:
         """For special values. Otherwise -0 differs from 0, and one result that is not finite from another."""
