@@ -271,7 +271,7 @@ class Memory:
             region.reserve(high + size)
         low_bits = int(np.bitwise_or.reduce(offsets))
         if low_bits & (align - 1):
-            what = f"a {verb} of {region.name} that is misaligned against its `align {align}`"
+            what = f"a {verb} in {region.name} that is misaligned against its `align {align}`"
             m.report("alignment", what, lanes[offsets & (align - 1) != 0])
         low_bits |= size | 16
         yield region, Access(lanes, offsets, size, low_bits & -low_bits, range(low, high + size))

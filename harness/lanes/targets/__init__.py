@@ -9,10 +9,8 @@ TARGETS = (amdgpu,)
 
 
 def processor_for(routine: Routine, arch: str | None) -> Processor:
-    triple = routine.module.triple
     for target in TARGETS:
-        if target.claims(triple, arch):
+        if target.claims(routine, arch):
             return target.processor(routine, arch)
-    raise CannotRun(
-        f"only AMD's GPUs are emulated, and this is for {triple or arch}. Test it on that target."
-    )
+    other = routine.module.triple or arch or "another target"
+    raise CannotRun(f"only AMD's GPUs are emulated, and this is for {other}. Test it on that target.")

@@ -14,8 +14,10 @@ _POINTER_BITS = ((2, 32), (3, 32), (5, 32), (6, 32), (7, 160), (8, 128), (9, 192
 _RULES = RuleTable(arithmetic.RULES | buffers.RULES | control.RULES | crosslane.RULES | matrix.RULES)
 
 
-def claims(triple: str, arch: str | None) -> bool:
-    return triple.startswith(("amdgcn", "amdgpu")) if triple else not arch or arch == "-" or arch[:3] == "gfx"
+def claims(routine: Routine, arch: str | None) -> bool:
+    if routine.module.triple:
+        return routine.module.triple.startswith(("amdgcn", "amdgpu"))
+    return "ptx_kernel" not in routine.keywords and (arch in (None, "-") or str(arch).startswith("gfx"))
 
 
 def _in_triple(triple: str) -> str | None:
