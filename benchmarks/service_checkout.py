@@ -9,14 +9,14 @@ import workload
 from service_outside import commit
 from service_timing import serving
 
-from harness.gate.review.api_models import CHECKOUT
+from harness.pins.db.models import LOCAL
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--families", type=int, default=10)
     parser.add_argument("--points", type=int, default=100, help="a family has 15 cases for each; all drift")
-    options, root = parser.parse_args(), f"/p/{CHECKOUT}"
+    options, root = parser.parse_args(), f"/p/{LOCAL}"
     with workload.folder() as folder:
         folder.generate(options.families, options.points, workload.TINY_COMPILER)
         commit(folder)

@@ -67,6 +67,11 @@ def rules_text(rules: Rules) -> str:
     return "".join(f"rule {name} {value}\n" for name, value in sorted(rules.items()))
 
 
+def rules_state(rules: Rules) -> str:
+    """The digest that decides whether a family's rules changed."""
+    return sha256(ascii(rules_text(rules)).encode())
+
+
 def proposals(
     family: str,
     base: FamilyPins | None,
@@ -124,7 +129,7 @@ def _rule_proposals(
     old = source.rules if source else {}
     if pinned and (old == new or is_upgrade(old, new, former if new == rules else None)):
         return
-    before, after = (sha256(ascii(rules_text(each)).encode()) for each in (old, new))
+    before, after = rules_state(old), rules_state(new)
     change = Change(family, before if source else ABSENT, source.rules_blessing if source else "", after)
     yield Proposal(change, pinned, rules=(old, new))
 

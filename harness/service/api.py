@@ -21,9 +21,10 @@ from harness.gate.review.api_models import (
 )
 from harness.gate.review.bundle import TooLarge
 from harness.pins.db import texts
-from harness.service import accounts, approvals, audit, decisions, runs, trunk, uploads
+from harness.service import accounts, approvals, audit, runs, trunk, uploads
 from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
+from harness.service.laptop import accepting
 from harness.service.models import RunRow
 
 PositiveQuery = Annotated[int, Query(gt=0, lt=2**31)]
@@ -116,8 +117,9 @@ def list_runs(
 
 
 @router.get("/projects/{project}/runs/{run_id}")
-def run(project: str, run_id: int, _: Viewer, service: Served) -> RunDetail:
+def run(project: str, run_id: int, caller: Viewer, service: Served) -> RunDetail:
     """A run's verdict and causes."""
+    accepting.follow(service, caller, run_id)
     with service.database.read() as connection:
         return runs.detail(connection, service.settings, project, run_id)
 
@@ -125,7 +127,7 @@ def run(project: str, run_id: int, _: Viewer, service: Served) -> RunDetail:
 @router.post("/projects/{project}/runs/{run_id}/decisions")
 def decide(project: str, run_id: int, decision: Decision, caller: Reviewer, service: Served) -> RunDetail:
     """Approves or rejects causes or cases of a run, or revokes a decision on them."""
-    decisions.decide(service.database, service.settings, caller, project, run_id, decision)
+    accepting.decide(service, caller, project, run_id, decision)
     return run(project, run_id, caller, service)
 
 

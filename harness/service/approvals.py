@@ -103,6 +103,13 @@ def refresh(
     by_state: dict[str, list[int]] = defaultdict(list)
     for change, state in _states_without_chains(connection, sorted({*affected, *links})).items():
         by_state[APPROVED if state == PENDING and links.get(change) else state].append(change)
+    outbox.announce(connection, project, set_states(connection, by_state, runs))
+
+
+def set_states(
+    connection: Connection, by_state: Mapping[str, Iterable[int]], runs: Iterable[int]
+) -> set[int]:
+    """Also recounts `runs`, and each run that holds a change whose state moved. Gives all those runs."""
     stale = set(runs)
     for state, changes in by_state.items():
         outdated = select(ChangeRow.id).where(ChangeRow.state != state)
@@ -113,7 +120,7 @@ def refresh(
             stale.update(connection.scalars(holders.distinct()))
     for run in sorted(stale):
         _recount(connection, run)
-    outbox.announce(connection, project, stale)
+    return stale
 
 
 def _recount(connection: Connection, run: int) -> None:

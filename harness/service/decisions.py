@@ -15,7 +15,6 @@ from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden, NotFound
 from harness.service.models import AuditRow, CauseRow, ChangeRow, RunChangeRow, StanceRow
 from harness.service.run_changes import Member, RunChanges
-from harness.service.settings import Settings
 from harness.wording import counted, listed
 
 _NOUNS = {"approve": "approval", "reject": "rejection"}
@@ -35,10 +34,11 @@ class Targets:
     def change_ids(self) -> list[int]:
         return sorted(member.id for member in self.members)
 
+    def covers(self, member: Member, cause: str) -> bool:
+        return cause in self.causes or member.id in self.cases
 
-def decide(
-    database: Database, settings: Settings, caller: Caller, project: str, run_id: int, decision: Decision
-) -> None:
+
+def decide(database: Database, caller: Caller, project: str, run_id: int, decision: Decision) -> None:
     """All of it or none. It covers the changes that the run showed, whatever was uploaded since."""
     caller.require(project, Role.REVIEWER)
     action, comment = decision.action, decision.comment.strip()
@@ -48,20 +48,20 @@ def decide(
         raise GoldenError("`decision` names the decision to revoke. Leave it out to approve or reject.")
     with database.write(project) as connection:
         shown = run_changes.of(connection, runs.find(connection, project, run_id))
-        targets = _targets(connection, shown, run_id, decision)
+        targets = targets_of(connection, shown, run_id, decision)
         changes = targets.change_ids
         if action == "revoke":
             changes = _revoke(connection, caller, project, targets, decision.decision, comment)
         else:
-            if action == "approve" and not settings.checkout:
+            if action == "approve":
                 authors.refuse_own_change(connection, caller.name, changes)
             what = f"{counted(len(changes), 'change')}: {targets.described}"
             entry = audit.record(connection, project, caller.name, action, what, comment, run_id, changes)
-            _take_stance(connection, caller.name, targets, action == "approve", entry)
+            take_stance(connection, caller.name, targets, action == "approve", entry)
         approvals.refresh(connection, project, changes)
 
 
-def _targets(connection: Connection, shown: RunChanges, run_id: int, decision: Decision) -> Targets:
+def targets_of(connection: Connection, shown: RunChanges, run_id: int, decision: Decision) -> Targets:
     named = decision.causes
     if not (named or decision.cases or decision.proven):
         if not decision.decision:
@@ -88,7 +88,7 @@ def _targets(connection: Connection, shown: RunChanges, run_id: int, decision: D
     return Targets(run_id, causes, {member.id for member in whole}, members, described)
 
 
-def _take_stance(connection: Connection, account: str, targets: Targets, approves: bool, entry: int) -> None:
+def take_stance(connection: Connection, account: str, targets: Targets, approves: bool, entry: int) -> None:
     """A rejection replaces the reviewer's earlier stances. An approval replaces only their approvals."""
     causes_here = select(RunChangeRow.causes).where(
         RunChangeRow.run_id == targets.run_id, RunChangeRow.change_id == StanceRow.change_id
@@ -112,7 +112,7 @@ def _take_stance(connection: Connection, account: str, targets: Targets, approve
             (member.id, member.causes, cause)
             for member in targets.members
             for cause in member.causes.split()
-            if cause in targets.causes or member.id in targets.cases
+            if targets.covers(member, cause)
         ),
     )
     stances = select(

@@ -28,7 +28,6 @@ class Checkout(BaseModel):
     """The project that a service for one person shows."""
 
     root: Path
-    token: str
 
 
 class Settings(BaseModel):

@@ -37,7 +37,7 @@ def for_checkout(project: Project, port: int) -> None:
         _say(f"Review this checkout's drift at {url}/sign-in/link/{token}", "Ctrl-C stops it.")
         database = local_url(project.state()).render_as_string()
         _run(
-            Settings(database=database, url=url, checkout=Checkout(root=project.root, token=token)),
+            Settings(database=database, url=url, checkout=Checkout(root=project.root)),
             listener,
             1,
         )

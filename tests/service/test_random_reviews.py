@@ -28,7 +28,6 @@ from harness.service import accounts, decisions, maintenance, uploads
 from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden
 from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow
-from harness.service.settings import Settings
 
 from .rule_four import Blessed, Model
 
@@ -227,8 +226,8 @@ class Game:
         return self.chance.choice(steps[-8:]) if steps else (None, None)
 
     def send(self, who, run, **decision):
-        settings, caller = Settings(database="", url=""), Caller(who, who, {"p": Role.ADMIN})
-        decisions.decide(self.database, settings, caller, "p", run, Decision(comment="Why", **decision))
+        caller = Caller(who, who, {"p": Role.ADMIN})
+        decisions.decide(self.database, caller, "p", run, Decision(comment="Why", **decision))
         with self.database.read() as connection:
             return connection.scalar(select(func.max(AuditRow.id)))
 

@@ -20,6 +20,7 @@ class BlessRequest:
     reason: str = ""
     yes: bool = False
     causes: tuple[str, ...] = ()
+    changes: frozenset[str] = frozenset()  # The keys of those that `golden serve` showed. It is no option.
     proven: Proof | None = None
     expected: Selection = field(default_factory=Selection)
     link: str | None = None

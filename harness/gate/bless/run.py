@@ -141,6 +141,8 @@ def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
 
 
 def _select(request: BlessRequest, run: Run, explanation: Explanation, prompts: Prompts) -> Selected:
+    if request.changes:
+        return _select_changes(request, run, explanation)
     if request.causes:
         return _select_named(request, run, explanation)
     if request.proven:
@@ -193,12 +195,24 @@ def _nothing(request: BlessRequest, explanation: Explanation) -> Selected:
     return Selected(choice, request.reason, leaves_drift=bool(explanation.causes))
 
 
+def _choose_cases(explanation: Explanation, cases: set[str]) -> Choice:
+    choice = choosing.choose(explanation, {cause.id for cause in explanation.causes}, ())
+    choice.taken = {name: case for name, case in choice.taken.items() if name in cases}
+    return choice
+
+
+def _select_changes(request: BlessRequest, run: Run, explanation: Explanation) -> Selected:
+    from harness.gate.review.proposing import covered, propose
+
+    cases, _ = covered(run, propose(run, run.pinned), request.changes)
+    return Selected(_choose_cases(explanation, cases), request.reason)
+
+
 def _select_approved(request: BlessRequest, run: Run, explanation: Explanation, client: "Client") -> Selected:
     from harness.gate.review.approved import approved
 
     found = approved(run, client, request.base)
-    choice = choosing.choose(explanation, {cause.id for cause in explanation.causes}, ())
-    choice.taken = {name: case for name, case in choice.taken.items() if name in found.cases}
+    choice = _choose_cases(explanation, found.cases)
     return Selected(
         choice,
         reason="\n\n".join(filter(None, [request.reason, found.reason[:MAX_REASON]])),

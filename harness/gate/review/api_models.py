@@ -12,9 +12,6 @@ from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.gate.faults import Fault, FaultGroup
 
-CHECKOUT = "local"
-"""The project of a service for one person."""
-
 MAX_REQUEST = 64 << 20
 MAX_TEXTS_UNPACKED = 512 << 20
 MAX_CHANGES = 200_000

@@ -27,6 +27,26 @@ class Proposed:
     def returning(self, counts: Mapping[str, int]) -> "Proposed":
         return replace(self, proposals=[each.returning(counts) for each in self.proposals])
 
+    def sound(self, run: Run) -> list[Proposal]:
+        """Those that a blessing could take."""
+        unsound = {case.id for case in run.verdict.cases if case.is_unsound}
+        return [each for each in self.proposals if each.change.subject not in unsound]
+
+
+def covered(run: Run, proposed: Proposed, keys: Container[str]) -> tuple[set[str], list[str]]:
+    """The cases to bless for the changes that have these keys, and the subjects of the other changes."""
+    changes = [each.change for each in proposed.sound(run)]
+    waiting = {change.subject for change in changes if change.key not in keys}
+    taken = {change.subject for change in changes} - waiting
+    # A pin file's rules come with its cases: none without them, and with them those that did not change.
+    cases = {
+        case.id
+        for case in run.verdict.cases
+        if (case.id in taken or ids.family_of(case.id) in taken) and not case.is_unsound
+        if waiting.isdisjoint((case.id, ids.family_of(case.id)))
+    }
+    return cases, sorted(waiting)
+
 
 def edited_unseen(run: Run, base: BasePins) -> set[str]:
     """The families whose functions the branch edited in a way that the base's old header does not pin.

@@ -15,6 +15,7 @@ from harness.wording import counted
 CONTEXT = 3
 _CHARACTERS_PER_ENTRY = 250  # On average. Fewer entries are shown where lines are longer.
 _EXAMPLE_WIDTH = 400
+_MOST_FOREIGN = 12  # With more lines of other causes, those away from the page's own are folded.
 
 
 class PageLine(NamedTuple):
@@ -29,6 +30,7 @@ class PageLine(NamedTuple):
 class Hunk:
     hidden: range  # The entries between it and the hunk before.
     hidden_changes: int
+    hidden_foreign: int  # The hidden lines that only other causes changed, where those are folded.
     section: str
     entries: list[list[PageLine]] = field(default_factory=list)
 
@@ -73,7 +75,9 @@ def shown(
 ) -> DiffWindow:
     """Up to `most` entries from `start`: the changed, their context and the `opened`."""
     causes = _causes_by_entry(diff, cause_of)
-    changed = sorted(causes)
+    foreign = {entry for entry, named in causes.items() if own and named and own not in named}
+    folded = sorted(foreign) if _MOST_FOREIGN < len(foreign) < len(causes) else []
+    changed = sorted(causes.keys() - folded)
     wanted = {n for entry in changed for n in range(entry - CONTEXT, entry + CONTEXT + 1)}
     for each in opened:
         wanted.update(each[:most])
@@ -83,10 +87,7 @@ def shown(
         start = first - CONTEXT if bisect_left(entries, first) > most // 2 else 0
 
     def hunk(hidden: range, section: str) -> Hunk:
-        return Hunk(hidden, bisect_left(changed, hidden.stop) - bisect_left(changed, hidden.start), section)
-
-    def is_foreign(entry: int) -> bool:
-        return bool(own and causes.get(entry) and own not in causes[entry])
+        return Hunk(hidden, _count_within(changed, hidden), _count_within(folded, hidden), section)
 
     hunks: list[Hunk] = []
     following, room = 0, most * _CHARACTERS_PER_ENTRY
@@ -94,15 +95,19 @@ def shown(
         rows = diff.rows(entry)
         if not hunks or entry != following or _is_new_function(rows[0].section, hunks[-1].section):
             hunks.append(hunk(range(following, entry), rows[0].section))
-        named, foreign = tuple(causes.get(entry, ())), is_foreign(entry)
-        lines = [PageLine(row.sign, highlighted(row), entry + 1, named, foreign) for row in rows[:most]]
+        named, is_foreign = tuple(causes.get(entry, ())), entry in foreign
+        lines = [PageLine(row.sign, highlighted(row), entry + 1, named, is_foreign) for row in rows[:most]]
         hunks[-1].entries.append([*lines, *_more(len(rows) - most)])
         following = entry + 1
         if (room := room - sum(min(len(row.text), WIDTH) for row in rows)) < 0:
             break
     if following < diff.size:
         hunks.append(hunk(range(following, diff.size), ""))
-    return DiffWindow(hunks, start, len(changed), sum(map(is_foreign, changed)))
+    return DiffWindow(hunks, start, len(changed), len(foreign))
+
+
+def _count_within(entries: Sequence[int], within: range) -> int:
+    return bisect_left(entries, within.stop) - bisect_left(entries, within.start)
 
 
 def _is_new_function(section: str, before: str) -> bool:

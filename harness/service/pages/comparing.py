@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from fastapi import Depends, Query
 from sqlalchemy import Connection
 
+from harness import ids
 from harness.causes.diff.findings import diff_lines, diff_own_forms, diff_texts
 from harness.causes.diff.model import Diff
 from harness.causes.evidence.machine_code import assembly_diff
@@ -60,7 +62,7 @@ def compared(
 ) -> diffs.DiffWindow:
     """`owners` has the cause of each signature's id."""
     old, new = old or "", new or ""
-    diff = (_cached if len(old) + len(new) < _MOST_CACHED else _diff)(old, new, kind)
+    diff = (_cached if len(old) + len(new) < _MOST_CACHED else diff_of)(old, new, kind)
     return diffs.shown(
         diff,
         lambda each: owners.get(signature_id(each)) if owners else None,
@@ -70,7 +72,22 @@ def compared(
     )
 
 
-def _diff(old: str, new: str, kind: str) -> Diff:
+def file_name(case: str, side: str, kind: str) -> str:
+    """What a download is saved as, such as `gemm-gfx942-llvm22-n=1.old.ll`."""
+    known = BUILT_IN.get(kind.removeprefix(OWN_FORM))
+    suffix = ".s" if kind == MACHINE_CODE else next(iter(known.suffixes if known else ()), ".txt")
+    parts = [part for part in re.split("[/#]", unquote(case)) if part != ids.NO_AXIS]
+    return download_name(f"{'-'.join(parts)[:180]}.{side}{suffix}")
+
+
+def download_name(wanted: str) -> str:
+    """Anyone can write a link, so the name is made safe for a header, and never ends like a program's."""
+    name = re.sub(r"[^-\w.=,+@]", "_", wanted[:220], flags=re.ASCII).lstrip(".")
+    suffixes = tuple(suffix for kind in BUILT_IN.values() for suffix in kind.suffixes)
+    return name if not name or name.endswith((*suffixes, ".txt")) else f"{name}.txt"
+
+
+def diff_of(old: str, new: str, kind: str) -> Diff:
     if not (old and new) or old.startswith(REFUSED) or new.startswith(REFUSED):
         return diff_lines(old, new)
     if kind.startswith(OWN_FORM):
@@ -78,4 +95,4 @@ def _diff(old: str, new: str, kind: str) -> Diff:
     return assembly_diff(old, new) if kind == MACHINE_CODE else diff_texts(old, new, BUILT_IN[kind])
 
 
-_cached = lru_cache(maxsize=4)(_diff)  # Expanding context asks for the same diff again.
+_cached = lru_cache(maxsize=4)(diff_of)  # Expanding context asks for the same diff again.

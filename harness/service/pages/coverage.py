@@ -3,8 +3,10 @@
 from fastapi import APIRouter, Response
 
 from harness import ids
-from harness.service import local
+from harness.pins.goldens import Goldens
+from harness.project import config
 from harness.service.context import Served, Viewer
+from harness.service.laptop import checkout
 from harness.service.pages import grid
 from harness.service.pages.page import Number, ThisPage, paged
 
@@ -15,10 +17,10 @@ _FAMILIES, _REASONS = 40, 50
 
 @router.get("/p/{project}/coverage")
 def coverage(
-    project: str, caller: Viewer, service: Served, this: ThisPage, page: Number = 1, reasons: Number = 1
+    project: str, _: Viewer, service: Served, this: ThisPage, page: Number = 1, reasons: Number = 1
 ) -> Response:
-    if service.settings.checkout:
-        local.latest(service.database, service.settings.checkout, caller)
+    if own := service.settings.checkout:
+        checkout.index_pins(service.database, Goldens(config.load(own.root).goldens))
     with service.database.read() as connection:
         digests = grid.trunk_digests(connection, project)
         files = grid.files(connection, project, digests, sorted(digests))

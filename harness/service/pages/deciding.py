@@ -9,9 +9,8 @@ from pydantic import ValidationError
 from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.gate.review.api_models import Action, Decision
-from harness.service import decisions, local
 from harness.service.context import FROM_OUR_PAGE, Reviewer, Served
-from harness.service.pages.page import ThisPage
+from harness.service.laptop import accepting
 from harness.service.signin import own_path
 
 router = APIRouter()
@@ -23,7 +22,6 @@ def decide(
     run_id: int,
     caller: Reviewer,
     service: Served,
-    this: ThisPage,
     action: Annotated[Action, Form()],
     cause: Annotated[list[str], Form(default_factory=list)],
     case: Annotated[list[str], Form(default_factory=list)],
@@ -33,9 +31,6 @@ def decide(
     revoked: Annotated[int | None, Form(alias="decision")] = None,
 ) -> Response:
     """The form names each cause and case. No filter is read here, so none can widen a decision."""
-    own = service.settings.checkout if action == "approve" else None
-    if own and not comment.strip():
-        raise GoldenError("accepting needs a reason, which is kept with the pins. Go back and give one.")
     comment = comment.replace("\r\n", "\n")
     try:
         decision = Decision(
@@ -44,9 +39,5 @@ def decide(
     except ValidationError as error:
         first = error.errors()[0]
         raise GoldenError(f"{first['loc'][0]}: {first['msg']}. Go back and fix it.") from None
-    decisions.decide(service.database, service.settings, caller, project, run_id, decision)
-    back = own_path(back or f"/p/{project}/runs/{run_id}")
-    if not own:
-        return RedirectResponse(back, 303)
-    worked, said = local.write_pins(service.settings, own)
-    return this.render("written.html", worked=worked, said=said, back=back)
+    accepting.decide(service, caller, project, run_id, decision)
+    return RedirectResponse(own_path(back or f"/p/{project}/runs/{run_id}"), 303)

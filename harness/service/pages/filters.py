@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from harness import ids
 from harness.pins.db.columns import AnyRow
 from harness.service import runs
+from harness.service.pages.search import SearchText, words_of
 from harness.service.run_changes import RunChanges
 
 
@@ -19,7 +20,7 @@ class Filter:
     flavor: str = ""
     state: Literal["", "pending", "approved", "rejected"] = ""
     risk: str = ""
-    q: str = ""  # Part of a case id.
+    q: SearchText = ""
 
     @property
     def active(self) -> dict[str, str]:
@@ -28,8 +29,10 @@ class Filter:
     def of(self, connection: Connection, run: AnyRow, shown: RunChanges) -> RunChanges:
         if not self.active:
             return shown
-        places, part = set(filter(self._admits, shown.places)), self.q.strip()
-        members = [each for each in shown.members if each.place in places and part in each.subject]
+        places = set(filter(self._admits, shown.places))
+        members = [each for each in shown.members if each.place in places]
+        for word in words_of(self.q):
+            members = [each for each in members if word.finds(each.subject, each.causes)]
         if self.risk:
             members = [each for each in members if each.risk == self.risk]
         if self.state:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
 from sqlalchemy import Connection, select
 
 from harness import ids
@@ -39,19 +38,6 @@ class HistoryEntry:
     blessing: AnyRow
     content: Content | None
     digest: str  # The deciding one.
-
-
-@router.get("/cases")
-def cases(
-    project: str, _: Viewer, service: Served, this: ThisPage, prefix: str = "", after: str = ""
-) -> Response:
-    query = select(PinRow.case_id).where(
-        PinRow.project == project, PinRow.case_id.startswith(prefix.strip(), autoescape=True)
-    )
-    query = query.where(PinRow.case_id > after).distinct().order_by(PinRow.case_id).limit(_CASES + 1)
-    with service.database.read() as connection:
-        found = connection.scalars(query).all()
-    return this.render("cases.html", prefix=prefix, cases=found[:_CASES], more=len(found) > _CASES)
 
 
 @router.get("/history")
@@ -101,19 +87,11 @@ def history(
         lacking=lacking,
         window=window,
         digests=[digest for digest, _ in sides],
+        file_names=[comparing.file_name(case, side, kind) for side in ("old", "new")],
         diff=None
         if lacking or not after
         else comparing.compared(sides[0][1], sides[1][1], kind if kind in BUILT_IN else "text", window),
     )
-
-
-@router.get("/texts/{digest}")
-def whole_text(project: str, digest: str, _: Viewer, service: Served) -> Response:
-    with service.database.read() as connection:
-        if (data := texts.get(connection, project, digest)) is None:
-            raise NotFound(f"{project} has no such text. It may have been pruned.")
-    saved_as = {"Content-Disposition": f'attachment; filename="{digest[:12]}.txt"'}
-    return PlainTextResponse(data, headers=saved_as)
 
 
 def _entries(connection: Connection, project: str, case: str, exact: bool) -> list[HistoryEntry]:

@@ -16,8 +16,7 @@ from harness.service.access import Caller
 from harness.service.context import Served, csrf_token
 from harness.wording import counted
 
-FILTERS = ("family", "arch", "flavor", "state", "q")
-_KEPT = ("risk", *FILTERS, "view")
+_KEPT = ("risk", "family", "arch", "flavor", "state", "q", "view")
 _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 _T = TypeVar("_T")
 

@@ -4,8 +4,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import func, select
 
-from harness.service import authors, local, review_queue, runs
+from harness.project import config
+from harness.service import authors, review_queue, runs
 from harness.service.context import FROM_OUR_PAGE, Reviewer, Served, SignedIn, Viewer
+from harness.service.laptop import checkout
 from harness.service.models import RunRow
 from harness.service.pages.page import Number, ThisPage, paged
 
@@ -36,7 +38,7 @@ def queue(
     before: Number = 2**31 - 1,
 ) -> Response:
     if own := service.settings.checkout:
-        if run := local.latest(service.database, own, caller):
+        if run := checkout.last_check(service.database, config.load(own.root), caller).run:
             return RedirectResponse(f"/p/{project}/runs/{run}", 303)
         return this.render("no-drift.html")
     first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()

@@ -108,14 +108,12 @@ def test_accepting_on_a_laptop_writes_the_pins(blessed, serving, new_tab):
         tab.reload()
         blessed.write("families/broken.py", "import missing_module\n")
         accept()
-        expect(tab.get_by_role("heading", name="The pins were not written")).to_be_visible()
-        expect(tab.locator("pre")).to_contain_text("missing_module")
+        expect(tab.get_by_role("article")).to_contain_text(re.compile("refused.*missing_module", re.S))
         assert blessed.goldens() == before
 
         (blessed.root / "families/broken.py").unlink()
-        tab.get_by_role("link", name="Back to the review").click()
         accept()
-        expect(tab.get_by_role("heading", name="Accepted")).to_be_visible()
+        expect(tab.get_by_role("article")).to_contain_text("8 changes pinned")
         blessed.check(code=0)
         assert any(b"Wrapping is intended" in record for record in blessed.goldens("blessings/*").values())
 
