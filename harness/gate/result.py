@@ -119,7 +119,7 @@ class Result:
         if passing := [case.id for case in cases if case.status is Status.COSMETIC and not case.fails]:
             yield f"cosmetic, which passes: {listed(passing, 2)}"
         if outdated := self.drift.verdict.outdated:
-            yield f"an older harness wrote the pins of {listed(outdated)}; `rebless` brings them up to date"
+            yield f"the pin files of {listed(outdated)} have older headers; `rebless` brings them up to date"
         if scope.patterns:
             yield f"only the cases of {listed(scope.patterns)} were checked"
         if scope.shard:

@@ -59,7 +59,7 @@ class Verdict:
     all_refused: tuple[str, ...] = ()  # Families that would pass without comparing anything.
     # The cases of each blessing that has no record.
     unrecorded: Mapping[str, list[str]] = field(default_factory=dict)
-    outdated: tuple[str, ...] = ()  # Families whose header an older harness wrote. That fails nothing.
+    outdated: tuple[str, ...] = ()  # Families with an older header (`is_upgrade`). That fails nothing.
 
     @property
     def failing_families(self) -> set[str]:

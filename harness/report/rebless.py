@@ -96,7 +96,7 @@ def _print_written(terminal: Terminal, blessed: Blessed, folder: str) -> None:
     if blessed.resolved_files:
         terminal.say(f"Fixed {counted(blessed.resolved_files, 'pin file')}.")
     if blessed.upgraded:
-        terminal.say(f"Brought {counted(len(blessed.upgraded), 'pin file')} up to date with this harness.")
+        terminal.say(f"Brought {counted(len(blessed.upgraded), 'pin file')} up to date.")
     if blessed.records:
         names = listed([record.id for record in blessed.records], 10)
         terminal.say(("Blessed", "green bold"), f" {_tally(blessed.selected.choice)}, as {names}.")

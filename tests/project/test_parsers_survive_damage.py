@@ -108,7 +108,7 @@ def test_artifacts(name):
         ),
         (lambda text: blessing.parse(text, "f"), blessing.render(RECORD)),
         (
-            lambda text: golden_file.parse(text, "f", None),
+            lambda text: golden_file.checked(golden_file.load(text, "f"), "f", None),
             json.dumps({"schema": 2, "ll": {"a": {"f": {"0": "a" * 64}}}}),
         ),
     ],

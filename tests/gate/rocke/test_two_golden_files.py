@@ -124,6 +124,7 @@ def test_import_drift_with_evidence_bless_and_export(rocke, toolchain_of):
     cases = {case["id"]: case for case in json.loads((rocke.root / "report.json").read_text())["cases"]}
     for index in (0, 2, 3):  # Index 2 fits only the LDS of its own arch.
         assert cases[f"copy/-/llvm22/index={index}"]["machine_code"]["identical"] is False
+        assert cases[f"copy/-/llvm22/index={index}"]["behaviour"]["verdict"] == "differs"
 
     rocke.bless()
     newest = max(
