@@ -30,6 +30,7 @@ class Pair:
     judged: bool = True  # Whether the canonical digests are known to differ.
     target: tuple[str, str] | None = None  # The arch and flavor of a file, whose name is no case id.
     is_file: bool = False  # Whether `id` is a path.
+    launches: Artifact | None = None  # Those that its family declares, packed.
 
     @property
     def axes(self) -> tuple[str, str]:

@@ -45,6 +45,10 @@ class Description:
     def exact(self) -> bool:
         return self.rules["compare"] == "exact"
 
+    @property
+    def has_launch(self) -> bool:
+        return "launch" in self.rules
+
     def labels_on(self, arch: str, flavor: str) -> tuple[str, ...]:
         return self.labels if self.listed is None else self.listed.get(f"{arch}/{flavor}", (ids.NO_AXIS,))
 
@@ -90,6 +94,7 @@ class Mode:
     checking: bool = True  # Whether parity and invariants are judged.
     # Families that `afresh` leaves out, since an older canonicalizer computed their pinned digests.
     never_afresh: frozenset[str] = frozenset()
+    launching: bool = False  # Whether the family's launch function is called instead of its emitters.
 
     @property
     def smallest_batch(self) -> int:

@@ -103,7 +103,8 @@ def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
         old, new = replace(old, canonical=None), replace(new, canonical=None)
     pinned, rules = run.pinned[family].rules if family in run.pinned else {}, run.plan.families[family].rules
     judged = has_one_canonical_form(run.verdict, family) and not has_older_digests(pinned, rules)
-    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged, run.plan.axes(case))
+    axes, launches = run.plan.axes(case), run.launches.get(case)
+    return Pair(case, output.kind, old, new, output.own_canonicalizer, judged, axes, launches=launches)
 
 
 def explain_with_evidence(run: Run, extent: Extent, old_texts: OldTexts | None = None) -> Explanation:

@@ -1,7 +1,7 @@
 """One run of the gate: plan, emit, judge."""
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from harness import ids
@@ -30,6 +30,7 @@ class Run:
     verdict: Verdict
     without_engines: frozenset[str]
     shard: Shard | None = None
+    launches: Mapping[str, Artifact] = field(default_factory=dict)  # Packed, for the cases that ran theirs.
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,32 @@ def run_gate(
         outcomes = emission.outcomes(tasks, how, "Emitting")
     if shard:  # Only `golden merge` can see that a case was removed, or a whole family refused.
         selected = [case for case in selected if case in outcomes]
-    run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard)
+    launches: Mapping[str, Artifact] = {}
+    if changed := _to_launch(plan, outcomes, unchanged if keep is Keep.ALL else {}):
+        from harness.gate.launches import launched
+
+        judged, launches = launched(project, session, plan, changed)
+        outcomes |= judged
+    run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard, launches)
     recorded = goldens.blessing_ids() if mode.recorded is None else mode.recorded
     return with_verdict(run, selected, outcomes, recorded)
+
+
+def _to_launch(
+    plan: Plan, outcomes: Mapping[str, Outcome], trusted: Mapping[str, FamilyPins]
+) -> dict[str, Outcome]:
+    """A case that passes ran its launches when it was blessed, and a worker keeps no text for it.
+
+    When every text is kept, `trusted` has the pins that tell those cases from the rest.
+    """
+    pins = {case: pin.content for file in trusted.values() for case, pin in file.pins.items()}
+    return {
+        case: outcome
+        for case, outcome in outcomes.items()
+        if outcome.artifact
+        and plan.families[ids.family_of(case)].has_launch
+        and outcome.content != pins.get(case)
+    }
 
 
 def with_verdict(

@@ -1,4 +1,4 @@
 """An emulator of GPU kernels in LLVM IR, which says whether two versions compute the same.
 
-`verdicts` and `launch` need only the standard library. Every other module imports NumPy.
+`verdicts`, `launch`, `packing` and `questions` load with the standard library alone. The rest import NumPy.
 """

@@ -14,10 +14,12 @@ class Launch:
     block: int | Sequence[int] | None = None
     """Work-items in a workgroup along x, y and z. By default, what the kernel's attributes say."""
     arguments: Sequence[Any] = ()
-    """A NumPy array for each pointer and a number for each scalar. Parameters past the last are zero."""
+    """An array for each pointer and a number for each scalar. Parameters past the last are zero."""
     expect: Mapping[int, Any] = field(default_factory=dict)
     """What each array must hold afterwards, by its position in `arguments`."""
     kernel: str | None = None
     """The kernel's name, if the output has several."""
     tolerance: float | None = None
     """The relative error allowed in floating-point results. By default, what suits their type."""
+    output: str | None = None
+    """The output that it is for, if the family has several of IR. By default, each of them."""

@@ -110,7 +110,11 @@ def run(text: str, arch: str | None, launch: Launch) -> Ran:
 def violations(text: str, arch: str | None, launch: Launch) -> list[str]:
     """The hazards of a launch, and each result that is not what it expects."""
     ran = run(text, arch, launch)
-    found = [str(hazard) for hazard in ran.hazards]
+    return [*map(str, ran.hazards), *wrong_results(ran, launch)]
+
+
+def wrong_results(ran: Ran, launch: Launch) -> list[str]:
+    found = []
     for position, wanted in launch.expect.items():
         if position not in range(len(ran.arguments)) or not np.ndim(ran.arguments[position]):
             raise CannotRun(

@@ -82,7 +82,7 @@ class Project:
         return folder
 
 
-_SOURCE_OPTIONS = ("invariants", "triple", "isolate", "timeout", "inputs")
+_SOURCE_OPTIONS = ("invariants", "launch", "triple", "isolate", "timeout", "inputs")
 _INDEXED_KEYS = (
     *("emitters", "flavor_env", "refusals", "native", "canonicalizer", "arch", "arch_pattern", "kinds"),
     *_SOURCE_OPTIONS,

@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     scrub: Sequence[Function]
     engines: Mapping[str, Emitter | Command]
     invariants: Sequence[Function]
+    launch: Function
     machine_code: bool | str
     isolate: bool
     timeout: float
@@ -61,6 +62,7 @@ class Family:
     scrub: Sequence[Function] = ()
     engines: Mapping[str, Emitter | Command] = field(default_factory=dict)
     invariants: Sequence[Function] = ()
+    launch: Function | None = None
     machine_code: bool | str = False
     isolate: bool = False
     timeout: float | None = None
@@ -161,6 +163,7 @@ _TAKES: dict[str, tuple[Callable[[Any], bool], str]] = {
         'functions or commands by name, as in {"c": Command(["build/emit", "{arch}"])}',
     ),
     "invariants": (lambda v: _is_list(v, _is_function), 'a list of functions or "module:function"'),
+    "launch": (lambda v: v is None or _is_function(v), 'a function of the case, or "module:function"'),
     "machine_code": (lambda v: isinstance(v, bool | str), "true, false or the kind of the assembly"),
     "isolate": (lambda v: isinstance(v, bool), "true or false"),
     "timeout": (lambda v: v is None or is_duration(v), "seconds, above 0 and up to a day"),

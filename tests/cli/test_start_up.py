@@ -10,7 +10,7 @@ def test_a_cached_check_loads_nothing_heavy(blessed):
     done = blessed.check(env={"PYTHONPROFILEIMPORTTIME": "1"}, code=0)
     loaded = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert "harness.gate.run" in loaded
-    heavy = {"typer", "pydantic", "sqlalchemy", "fastapi", "harness.emit.pool", "harness.kinds"}
+    heavy = {"numpy", "typer", "pydantic", "sqlalchemy", "fastapi", "harness.emit.pool", "harness.kinds"}
     assert all(map(find_spec, heavy)), "a module was renamed, so its absence would prove nothing"
     assert not loaded & heavy
 

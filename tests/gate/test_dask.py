@@ -7,6 +7,8 @@ import time
 import pytest
 from distributed import Client
 
+from .test_launches import broken, declare
+
 
 @pytest.fixture
 def cluster(empty, tmp_path):
@@ -62,24 +64,36 @@ def test_a_cluster_reports_what_one_machine_does_though_a_worker_is_killed(proje
     project.edit("families/alpha.py", "    return", waits)
     project.edit("families/alpha.py", "import compiler", "import compiler, os, time")
     project.env["LEVEL"] = "3"
-    project.bless()
+    declare(project).bless()
     project.commit()
     project.edit("compiler.py", "%sum, 3", "%sum, 5")
     copy = shutil.copytree(project.root, tmp_path / "copy", ignore=shutil.ignore_patterns(".golden"))
     (first,) = workers(1, GOLDEN_PROJECT=str(copy), PRIVATE="1")
     shutil.rmtree(project.root / ".golden/machine")
     hold.touch()
-    with project.start("check-golden", "--dask", address, "--json", "-") as check:
+    imports = tmp_path / "imports"
+    options = {"env": {"PYTHONPROFILEIMPORTTIME": "1"}, "stderr": imports.open("w")}
+    with (
+        options["stderr"],
+        project.start("check-golden", "--dask", address, "--json", "-", **options) as check,
+    ):
         while not held.exists():
             assert check.poll() is None, check.communicate()
             time.sleep(0.05)
         first.kill()
         workers(1, GOLDEN_PROJECT=str(copy), PRIVATE="1")
-        out, err = check.communicate(timeout=120)
-    assert check.returncode == 1, out + err
-    assert (copy / ".golden/machine").exists() and not (project.root / ".golden/machine").exists()
-    there, here = json.loads(out), project.report(code=1)
+        out, _ = check.communicate(timeout=120)
+    assert check.returncode == 1, out + imports.read_text()
+    loaded = {line.rpartition("|")[2].strip() for line in imports.read_text().splitlines()}
+    # Kernels were run and compiled on the workers alone.
+    assert "harness.lanes.questions" in loaded
+    assert not loaded & {"harness.lanes.running", "harness.llvm.toolchains.compiler"}
+    assert (copy / ".golden/machine").exists()
+    there, here = json.loads(out), project.report("--no-cache", code=1)
     assert there["causes"][0]["evidence"]["examined"] == len(there["causes"][0]["cases"])
+    assert len(broken(there)) == 4 and {case["behaviour"]["verdict"] for case in there["cases"]} == {
+        "differs"
+    }
     assert there | {"cache": None} == here | {"cache": None}
 
     (copy / "compiler.py").write_text("")

@@ -39,9 +39,7 @@ def with_behaviour(
     only: Collection[str] | None = None,
 ) -> Explanation:
     """Every case is run, even when only a sample is compiled."""
-    return _with_probe(
-        explanation, "behaviour", behaviours(_pairs(explanation, only), settings.cache, session)
-    )
+    return _with_probe(explanation, "behaviour", behaviours(_pairs(explanation, only), settings, session))
 
 
 def _pairs(explanation: Explanation, only: Collection[str] | None) -> list[Pair]:

@@ -9,12 +9,12 @@ from harness import ids, kinds
 from harness.cli import frame
 from harness.errors import GoldenError
 from harness.lanes.launch import Launch
-from harness.outcomes import Artifact, read_text
+from harness.outcomes import Artifact, Failure, read_text
 from harness.report.terminal import Terminal
 from harness.wording import counted
 
 if TYPE_CHECKING:
-    from harness.lanes.verdicts import Hazard
+    from harness.gate.run import Run
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -26,7 +26,7 @@ def run(
     arch: Annotated[
         str | None, _text("ARCH", "Default: from the module, the case or the file's name.")
     ] = None,
-    grid: Annotated[str, _text("X,Y,Z", "Workgroups along each axis.")] = "1",
+    grid: Annotated[str | None, _text("X,Y,Z", "Workgroups along each axis. Default: 1.")] = None,
     block: Annotated[
         str | None, _text("X,Y,Z", "Work-items in a workgroup. Default: by the attributes.")
     ] = None,
@@ -38,9 +38,13 @@ def run(
         str | None, _text("LIST", "For --trial: each buffer's type, each scalar's value.")
     ] = None,
     element: Annotated[str | None, _text("BUFFER:TYPE:INDEX", "For --trial: print this element.")] = None,
+    launch: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Run the case's Nth declared launch, and check `expect`."),
+    ] = None,
     blessed: Annotated[bool, typer.Option("--blessed", help="Run the case's blessed text.")] = False,
 ) -> None:
-    """Run one kernel on emulated lanes. Exits 1 on a hazard, and 2 if it cannot run.
+    """Run one kernel on emulated lanes. Exits 1 on a hazard or a wrong result, and 2 if it cannot run.
 
     Example: golden run kernel.ll --arch gfx942 --grid 2,2,1 --arguments in.npz --out out.npz
     """
@@ -52,31 +56,39 @@ def run(
         raise GoldenError(
             "--inputs and --element describe a trial. Add --trial, as the verdict's command does."
         )
+    if launch and (trial or arguments or grid or block or kernel):
+        raise GoldenError(
+            "--launch gives the kernel, its grid and its arguments. Leave out the options for those."
+        )
     given = archives.load(arguments) if arguments else []
-    launch = Launch(
-        _extents(grid, "--grid"), (block and _extents(block, "--block")) or None, given, kernel=kernel
+    described = Launch(
+        _extents(grid or "1", "--grid"), (block and _extents(block, "--block")) or None, given, kernel=kernel
     )
-    text, own_arch = _source(target, blessed)
-    terminal = Terminal()
+    text, own_arch, declared = _source(target, blessed, launch)
+    chosen, terminal = declared or described, Terminal()
+    wrong: list[str] = []
     if trial:
-        repeated = repeating.repeat(text, arch or own_arch, launch, trial, inputs, element)
+        repeated = repeating.repeat(text, arch or own_arch, chosen, trial, inputs, element)
         name, arrays, hazards = repeated.kernel, repeated.arrays, repeated.hazards
         if repeated.element:
             terminal.say(repeated.element)
     else:
-        ran = running.run(text, arch or own_arch, launch)
-        name, hazards = ran.kernel, ran.hazards
+        ran = running.run(text, arch or own_arch, chosen)
+        name, hazards, wrong = ran.kernel, ran.hazards, running.wrong_results(ran, chosen)
         arrays = {f"arr_{position}": value for position, value in enumerate(ran.arguments)}
     if out:
         archives.save(out, arrays)
-    _print(terminal, name, hazards, f"; {counted(len(arrays), 'array')} saved in {out}" if out else "")
-    raise typer.Exit(frame.FAIL if hazards else 0)
-
-
-def _print(terminal: Terminal, name: str, hazards: "tuple[Hazard, ...]", saved: str) -> None:
     for hazard in hazards:
         terminal.say(("hazard: ", "red bold"), str(hazard))
-    terminal.say(f"@{name} ran with {counted(len(hazards), 'hazard') if hazards else 'no hazard'}{saved}")
+    for message in wrong:
+        terminal.say((message, "red"))
+    parts = [f"@{name} ran with {counted(len(hazards), 'hazard') if hazards else 'no hazard'}"]
+    if chosen.expect and not wrong:
+        parts.append("its results are as expected")
+    if out:
+        parts.append(f"{counted(len(arrays), 'array')} saved in {out}")
+    terminal.say("; ".join(parts))
+    raise typer.Exit(frame.FAIL if hazards or wrong else 0)
 
 
 def _extents(text: str, option: str) -> list[int]:
@@ -86,15 +98,17 @@ def _extents(text: str, option: str) -> list[int]:
         raise GoldenError(f"{option} is {text!r}. Give up to three whole numbers, such as 2,2,1.") from None
 
 
-def _source(target: str, blessed: bool) -> tuple[str, str | None]:
-    """The IR, and the arch that its case or its file's name gives."""
+def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | None, Launch | None]:
+    """The IR, the arch that its case or its file's name gives, and the launch that has this number."""
     from harness.project import config
 
     path = Path(target)
     if path.exists() or path.suffix == ".ll" or not config.locate(Path.cwd()):
         if blessed:
             raise GoldenError("--blessed is for a case id. For a file, name the old file instead.")
-        return read_text(path), ids.arch_in(path.name) or ids.arch_in(target)
+        if launch:
+            raise GoldenError("--launch is for a case id. For a file, give --arguments instead.")
+        return read_text(path), ids.arch_in(path.name) or ids.arch_in(target), None
 
     from harness.gate import baselines
     from harness.gate.run import SHOWING, run_gate
@@ -112,8 +126,26 @@ def _source(target: str, blessed: bool) -> tuple[str, str | None]:
             raise GoldenError(f"{case.id} has no text to run. Run `golden show {case.id}` to see why.")
         if not kinds.compiles(kind := gate.plan.output(case.id).kind):
             raise GoldenError(f"{case.id} is of kind {kind}. Only LLVM IR can be run.")
-        task = gate.plan.tasks.get(case.id.partition("#")[0])
-        return artifact.text(), task.arch if task else None
+        declared = _declared(gate, case.id, launch) if launch else None
+        return artifact.emitted(), gate.plan.axes(case.id)[0], declared
+
+
+def _declared(gate: "Run", case: str, number: int) -> Launch:
+    from harness.gate.launches import declared_launches
+    from harness.lanes.packing import unpacked
+
+    if case not in gate.plan.tasks or not gate.plan.families[ids.family_of(case)].has_launch:
+        raise GoldenError(f"{case} declares no launch. Give its family a `launch`, or use --arguments.")
+    if not (packed := gate.launches.get(case)):
+        outcome = declared_launches(gate.project, gate.session, gate.plan, {case})[case]
+        if isinstance(failure := outcome.content, Failure):
+            raise GoldenError(f"the launch function failed: {failure.message}\n{failure.detail}".strip())
+        assert outcome.artifact
+        packed = outcome.artifact
+    launches = unpacked(packed.text())
+    if number > len(launches):
+        raise GoldenError(f"{case} has no launch {number}: it declares {len(launches)}. They count from 1.")
+    return launches[number - 1]
 
 
 COMMANDS = (run,)

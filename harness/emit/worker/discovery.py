@@ -126,6 +126,8 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
             found[output] = kinds.find(name, project.kinds)
             if family.canonicalizer and output not in family.compiled_from:
                 found[output] = kinds.with_canonicalizer(found[output], family.canonicalizer)
+        if family.launch and not (family.unbuilt or any(map(kinds.compiles, family.kinds.values()))):
+            raise GoldenError(f"`launch` needs an output of kind {kinds.DEFAULT} to run.")
         invariants = tuple(map(resolved, family.invariants))
         rules, former_rules = writer.rules(family), writer.former_rules(family)
     except GoldenError as error:

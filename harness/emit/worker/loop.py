@@ -52,7 +52,10 @@ class Worker:
                 spent = 0.0
                 for done, task in enumerate(tasks, 1):
                     started = monotonic()
-                    outcomes = self._outcomes(self._families[task.family], task, mode)
+                    loaded = self._families[task.family]
+                    outcomes = (
+                        self._launches(loaded, task) if mode.launching else self._outcomes(loaded, task, mode)
+                    )
                     spent += (seconds := monotonic() - started)
                     hands_back = spent > SLOW and done >= mode.smallest_batch
                     coordinator.send((outcomes, WATCH.news(), seconds, hands_back))
@@ -83,10 +86,24 @@ class Worker:
             outcomes[name] = outcome
         return list(outcomes.values())
 
-    def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
+    def _launches(self, loaded: Loaded, task: Task) -> list[Outcome]:
+        from harness.emit.worker import launches
+
+        self._clear_log()
+        try:
+            with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
+                return list(launches.outcomes(loaded, case, self._project.max_output, self._paths))
+        except BaseException as error:
+            failure = self._failure(error)
+            return [Outcome(ids.output_id(task.id, name), failure) for name in loaded.kinds]
+
+    def _clear_log(self) -> None:
         with suppress(OSError):  # An emitter may have closed it.
             if os.lseek(2, 0, os.SEEK_END):
                 os.truncate(self._log, 0)
+
+    def _emit(self, loaded: Loaded, engine: Emitter | Command, task: Task, mode: Mode) -> Given:
+        self._clear_log()
         try:
             with (
                 engines.fresh_case(self._project, loaded, task, self._scratch) as case,

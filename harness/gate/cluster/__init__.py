@@ -1,1 +1,1 @@
-"""Emitting and compiling on a Dask cluster. docs/scaling.md describes it."""
+"""Emitting, compiling and emulating on a Dask cluster. docs/scaling.md describes it."""

@@ -3,11 +3,11 @@
 import itertools
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 from harness.emit import environment
@@ -34,7 +34,7 @@ _LARGEST_BATCH = 256
 
 @contextmanager
 def connected(address: str, project: Project) -> Iterator[tuple[Project, OpenExecutor]]:
-    """Gives the project, set to compile on the cluster, and the executor that emits there."""
+    """Gives the project, set to compile and emulate on the cluster, and the executor that emits there."""
     if not address.strip():  # Dask would start a cluster of its own.
         raise GoldenError("--dask is empty. Give the scheduler's address, as in tcp://HOST:8786.")
     try:
@@ -46,7 +46,8 @@ def connected(address: str, project: Project) -> Iterator[tuple[Project, OpenExe
     with client:
         cluster = _Cluster(client, project)
         try:
-            settings = Delegated(**vars(project.llvm), ask=cluster.ask_compilers, width=cluster.threads)
+            ask, emulate = partial(cluster.call, remote.ask_compilers), partial(cluster.call, remote.emulate)
+            settings = Delegated(**vars(project.llvm), ask=ask, emulate=emulate, width=cluster.threads)
             yield replace(project, llvm=settings), cluster.opened
         finally:
             with suppress(Exception):  # A worker that is not told ends its processes once they are idle.
@@ -100,9 +101,9 @@ class _Cluster:
                         future.release()
                         yield from parcel.unpack(self._paths)
 
-    def ask_compilers(self, method: str, *arguments: str) -> Any:
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
         with _explained():
-            future = self._client.submit(remote.ask_compilers, self._order, method, *arguments, pure=False)
+            future = self._client.submit(function, self._order, *arguments, pure=False)
             while True:
                 with suppress(TimeoutError):
                     return future.result(_CONNECT_SECONDS)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,6 +66,7 @@ class _Site:
 
 
 _lock = threading.Lock()
+_emulating = threading.Lock()  # The emulator is written for one thread, and would gain nothing from more.
 _idle: dict[_Site, tuple[str, threading.Timer]] = {}
 
 
@@ -134,3 +135,10 @@ def emit(order: Order, batch: Batch) -> tuple[Parcel, Sources, str]:
 def ask_compilers(order: Order, method: str, *arguments: str) -> Any:
     with _site(order) as site:
         return getattr(site.compilers, method)(*arguments)
+
+
+def emulate(order: Order, question: Callable[..., Any], *arguments: str) -> Any:
+    with _site(order) as site:
+        site.pool()  # It checks that this worker has the coordinator's version of the emulator.
+    with _emulating:
+        return question(*arguments)

@@ -56,6 +56,12 @@ def import_file(
                 raise GoldenError(
                     f"{family} is pinned under other rules. Delete its pin file, and import again."
                 )
+        for family in sorted(families & plan.families.keys()):
+            if plan.families[family].has_launch:
+                raise GoldenError(
+                    f"{family} has a `launch`, which an imported hash has never passed. "
+                    "Import without it, then put it back and run `rebless`."
+                )
         tasks = plan.select({case for case in plan.tasks if ids.family_of(case) in families})
         outcomes = emission.outcomes(tasks, Mode(Keep.ALL, checking=False), "Emitting")
 

@@ -27,6 +27,7 @@ class Delegated(ToolchainSettings):
     """Settings under which other machines answer. `ask` takes a method of `Compilers` and its arguments."""
 
     ask: Callable[..., Any] = field(kw_only=True)
+    emulate: Callable[..., Any] = field(kw_only=True)  # It takes one of `lanes.questions` and its arguments.
     width: int = field(kw_only=True)  # How many questions they take at once.
 
     def __reduce__(self) -> tuple[Any, ...]:

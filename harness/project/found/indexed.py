@@ -85,7 +85,7 @@ class Indexed:
 
         if self.canonicalizer and not search.in_child(partial(_is_absent, ask, "ir", search.timeout, 0)):
             options = {"name": name + OWN_IR, "axes": [], "compare": "canonical", "kind": "text"}
-            own = {"canonicalizer": self.canonicalizer, "invariants": (), "triple": None}
+            own = {"canonicalizer": self.canonicalizer, "invariants": (), "launch": None, "triple": None}
             yield replace(
                 declare(partial(_emit, ask, "ir", self.refusals), where, shared | options | own),
                 protocol=PROTOCOL,

@@ -28,10 +28,14 @@ class RuleWriter:
     def rules(self, family: Family) -> dict[str, str]:
         rules = self._common(family, self._fingerprints.of, self._scrub)
         invariants = sorted(map(self._invariant, map(resolved, family.invariants)))
+        if family.launch:
+            rules["launch"] = f"function {self._fingerprints.of(resolved(family.launch))}"
         return rules | _numbered("invariant", invariants)
 
     def former_rules(self, family: Family) -> dict[str, str]:
         """As the first release spelled them. Empty if it could not have pinned them."""
+        if family.launch:
+            return {}
         try:
             rules = self._common(family, self._former, self._former_scrub)
         except RecursionError:
