@@ -68,7 +68,7 @@ INVALID = {
         "mixed",
     ),
     "an unused declaration": ("i64, i1 immarg", "i64 i1 immarg", "@llvm.memcpy"),
-    "an undefined type": ("i64, i1 immarg", "%size, i1 immarg", "%size is not defined"),
+    "an undefined type": ("i64, i1 immarg", "%size, i1 immarg", "%size"),
     "an argument named twice": ("ptr %b)", "ptr %a)", "ptr %a"),
     "an unused group": ("cold", "chilly", "chilly"),
     "an overridden attribute": ('nounwind "key"="one"', 'nounwind(1) nounwind "key"="one"', "nounwind(1)"),
@@ -84,6 +84,28 @@ def test_the_canonical_text_shows_what_is_invalid(llvm, old, new, shown):
     text = MODULE.replace(old, new)
     assert not llvm(text)
     assert shown in canonical(text) and shown not in canonical(MODULE)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "is_dropped"),
+    [
+        ("i32 @llvm.amdgcn.workitem.id.z()", True),
+        ("void @llvm.amdgcn.workitem.id.z()", False),
+        ("<2 x half> @llvm.fma.v2f16(<2 x half>, <2 x half>, <2 x half>)", True),
+        ("float @llvm.fma.f32(float, float, double)", False),
+        ("i32 @llvm.fabs.f32(i32)", False),
+        ("{ i64, i1 } @llvm.umul.with.overflow.i64(i64, i64)", True),
+        ("{ i64, i8 } @llvm.umul.with.overflow.i64(i64, i64)", False),
+        ("i32 @llvm.vector.reduce.add.v4i32(<4 x i32>)", True),
+        ("i32 @llvm.vector.reduce.add.v4i32(i32)", False),
+        ("i8 addrspace(4)* @llvm.amdgcn.implicitarg.ptr()", True),
+        ("ptr @llvm.amdgcn.implicitarg.ptr()", False),
+        ("void @llvm.lifetime.start.p5(i64, ptr addrspace(5))", True),
+        ("void @llvm.of.a.later.release()", False),
+    ],
+)
+def test_an_unused_intrinsic_is_dropped_only_with_its_own_signature(declaration, is_dropped):
+    assert keeps_the_digest(f"{MODULE}declare {declaration}\n") == is_dropped
 
 
 def test_a_field_of_a_newer_llvm_does_not_make_lines_or_paths_count():

@@ -8,7 +8,7 @@ from itertools import count, pairwise
 
 from harness.kinds.llvm import attributes, debug, doubts, functions, metadata
 from harness.kinds.llvm.doubts import Definitions, Dropped
-from harness.kinds.llvm.grammar import Malformed, Need, nodes, values
+from harness.kinds.llvm.grammar import Malformed, Need, intrinsics, nodes, values
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
 from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.modules import LONGEST_LINE, Entity, WrittenModule, split
@@ -194,13 +194,17 @@ def _optional(declarations: list[Entity], source: _Normal) -> dict[str, tuple[Ne
 
 @memo(2048)
 def _intrinsic_needs(declaration: Entity) -> tuple[Need, ...] | None:
-    """None unless it is a well-formed declaration of an intrinsic."""
+    """None unless it is a well-formed declaration of a known intrinsic, with that intrinsic's signature."""
     if not declaration.name.startswith("@llvm."):
         return None
+    needs: list[Need] = []
     try:
-        return tuple(values.declaration(items(attributes.SITE.sub("", declaration.text)), declaration.name))
+        declared = values.declaration(
+            items(attributes.SITE.sub("", declaration.text)), declaration.name, needs
+        )
     except (Malformed, RecursionError):
         return None
+    return tuple(needs) if intrinsics.is_known(declaration.name, declared) else None
 
 
 def _verbatim(source: _Normal) -> Module:

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from harness.kinds.llvm.grammar import A_TYPE, Malformed, Need
 from harness.kinds.llvm.lexer import items, operands, spaced
@@ -77,10 +78,10 @@ def _plain_type(head: str, needs: list[Need]) -> str:
     if head[0] == "{":
         return "{" + ", ".join(_member_type(field, needs) for field in operands(head)) + "}"
     if sequence := _SEQUENCE.fullmatch(head):
-        element = _member_type(items(sequence[2]), needs)
-        is_vector = element[0] not in "%[{<" and 0 < int(sequence[1].split()[-1]) < 2**32
+        member = _member_type(items(sequence[2]), needs)
+        is_vector = member[0] not in "%[{<" and 0 < int(sequence[1].split()[-1]) < 2**32
         if is_vector if head[0] == "<" else sequence[1].isdigit():
-            return f"{head[0]}{sequence[1]} x {element}{head[-1]}"
+            return f"{head[0]}{sequence[1]} x {member}{head[-1]}"
     raise Malformed
 
 
@@ -180,17 +181,17 @@ def result_type(instruction: str, named: Mapping[str, str]) -> str:
     if opcode == "cmpxchg":
         return f"{{{second}, i1}}"
     if opcode in ("icmp", "fcmp"):
-        return _with_lanes_of(own, "i1")
+        return with_lanes_of(own, "i1")
     if opcode == "getelementptr" and second[:1] != "<":
         indices = [_first_type(each) for each in others[1:] if each and each[0][0] == "<"]
-        return _with_lanes_of("".join(indices[:1]), second)
+        return with_lanes_of("".join(indices[:1]), second)
     if opcode == "extractelement":
-        return _element(own, 0)
+        return element(own, 0)
     if opcode == "shufflevector" and len(others) > 1:
-        return _with_lanes_of(_first_type(others[1]), _element(own, 0))
+        return with_lanes_of(_first_type(others[1]), element(own, 0))
     if opcode == "extractvalue":
         for index in (each[0] for each in others if each and re.fullmatch("[0-9]{1,9}", each[0])):
-            own = _element(_first_type(items(named[own])) if own in named else own, int(index))
+            own = element(_first_type(items(named[own])) if own in named else own, int(index))
     return second or own
 
 
@@ -207,12 +208,12 @@ def _first_type(parts: list[str]) -> str:
     raise Malformed
 
 
-def _with_lanes_of(vector: str, element: str) -> str:
+def with_lanes_of(vector: str, scalar: str) -> str:
     lanes = _SEQUENCE.fullmatch(vector)
-    return f"<{lanes[1]} x {element}>" if lanes else element
+    return f"<{lanes[1]} x {scalar}>" if lanes else scalar
 
 
-def _element(aggregate: str, index: int) -> str:
+def element(aggregate: str, index: int) -> str:
     if sequence := _SEQUENCE.fullmatch(aggregate):
         return sequence[2]
     fields = operands(aggregate.removeprefix("<").removesuffix(">")) if aggregate[0] in "<{" else []
@@ -221,9 +222,13 @@ def _element(aggregate: str, index: int) -> str:
     return _first_type(fields[index])
 
 
-def declaration(parts: list[str], name: str) -> list[Need]:
+class Prototype(NamedTuple):
+    results: list[str]  # None for `void`, and several for a structure.
+    parameters: list[str]
+
+
+def declaration(parts: list[str], name: str, needs: list[Need]) -> Prototype:
     """Checks `declare ... name(...)`, without function attributes or the names of parameters."""
-    needs: list[Need] = []
     at = parts.index(name)
     result, parameters = parts[1 + (parts[1] == "dso_local") : at], operands(parts[at + 1])
     rest = spaced(parts[at + 2 :])
@@ -241,12 +246,15 @@ def declaration(parts: list[str], name: str) -> list[Need]:
         break
     else:
         raise Malformed
-    for parameter in parameters[:-1] if parameters[-1:] == [["..."]] else parameters:
+    types, variadic = [], ["..."] if parameters[-1:] == [["..."]] else []
+    for parameter in parameters[:-1] if variadic else parameters:
         of_type, attributes = split_type(parameter, needs)
         if of_type in ("void", "label"):
             raise Malformed
         _check_parameter_attributes(of_type, attributes)
-    return needs
+        types.append(of_type)
+    fields = list(map(_first_type, operands(returned))) if returned[0] == "{" else []
+    return Prototype(fields if fields[1:] else [] if returned == "void" else [returned], types + variadic)
 
 
 def _check_parameter_attributes(of_type: str, parts: list[str]) -> None:
