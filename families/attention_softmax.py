@@ -6,12 +6,13 @@ soon becomes rare, so the wave votes on whether to skip that.
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 from harness.invariants import ballot_fits_wave
 
+from ._data import typed, unwritten, wave_size, whole_numbers
 from ._lib.builder import Kernel
 from ._lib.floats import exp2, maximum, plus, widen
-from ._lib.magic import Divisor
+from ._lib.magic import Divisor, magic_numbers
 from ._lib.reductions import wave_reduce
 from ._lib.targets import ARCHS, TRIPLE, UNSUPPORTED
 from ._lib.types import F32, SCALARS
@@ -21,11 +22,28 @@ MASKED = F32(float("-inf"))
 LOWEST = F32(-(2.0**127))  # Finite, so that a lane whose keys are all masked never computes ∞ − ∞.
 
 
+def launch(case: Case) -> Launch:
+    import numpy as np
+
+    rows, queries, wave, type_ = 5, 3, wave_size(case.arch), case.params["type"]
+    # The second stretch never beats the first, so the vote skips; the third does, so it does not.
+    scores = whole_numbers((rows, 3 * wave), "f64") + np.repeat([0, -20, 2], wave)
+    weights, divisor = np.exp(scores / 4), []
+    if case.params["mask"] == "causal":
+        weights *= np.arange(3 * wave) <= np.arange(rows)[:, None] % queries
+        divisor = [*magic_numbers(queries)]
+    expected = weights / weights.sum(axis=1, keepdims=True)
+    out = unwritten(typed(expected, type_))
+    arguments = [typed(scores, type_), out, 3 * wave, np.log2(np.e) / 4, *divisor]
+    return Launch(grid=rows, arguments=arguments, expect={1: expected})
+
+
 @family(
     params={"type": ["f16", "bf16", "f32"], "mask": ["none", "causal"]},
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
     invariants=[ballot_fits_wave],
+    launch=launch,
 )
 def attention_softmax(case: Case) -> ir.Module:
     type_, is_causal = SCALARS[case.params["type"]], case.params["mask"] == "causal"

@@ -6,9 +6,10 @@ ECC: the IR, which tells LLVM whether it may rely on the kept half, and an emula
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 from harness.invariants import Subject, d16_safe_under_ecc
 
+from ._data import typed, unwritten, whole_numbers
 from ._lib.builder import Kernel, add_attributes
 from ._lib.targets import ARCHS, TRIPLE, UNSUPPORTED
 from ._lib.types import I8, I16, I32, vector
@@ -21,7 +22,17 @@ def d16_safe_on_llvm22(subject: Subject) -> list[str]:
     return d16_safe_under_ecc(subject) if subject.case.flavor == "llvm22" else []
 
 
-@family(params=LOADS, triple=TRIPLE, unsupported=UNSUPPORTED, invariants=[d16_safe_on_llvm22])
+def launch(case: Case) -> Launch:
+    """The other half must be kept, with ECC or without."""
+    load = case.params["load"]
+    pairs = whole_numbers((256, 2), "i16") * 1001
+    halves = whole_numbers(256, "i16", 1) * 257 if load == "b16" else whole_numbers(256, "i8", 1)
+    expected = pairs.copy()
+    expected[:, int(case.params["half"] == "high")] = typed(halves, "i16") & 0xFF if load == "u8" else halves
+    return Launch(arguments=[pairs, halves, unwritten(expected)], expect={2: expected})
+
+
+@family(params=LOADS, triple=TRIPLE, unsupported=UNSUPPORTED, invariants=[d16_safe_on_llvm22], launch=launch)
 def d16_load(case: Case) -> ir.Module:
     """Replaces one half of each word."""
     load, half = case.params["load"], I32(1 if case.params["half"] == "high" else 0)

@@ -4,20 +4,32 @@ from itertools import product
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 
+from ._data import typed, unwritten, whole_numbers
 from ._lib.buffers import Buffer
 from ._lib.builder import Kernel
-from ._lib.magic import Divisor
+from ._lib.magic import Divisor, magic_numbers
 from ._lib.matrix import largest_instruction
 from ._lib.targets import ARCHS, TRIPLE, UNSUPPORTED
 from ._lib.types import F16, F32, I32, vector
+
+
+def launch(case: Case) -> Launch:
+    """Two tiles down, three across and two deep."""
+    tile_m, tile_n, tile_k = case.params["tile"]
+    m, n, depth = 2 * tile_m, 3 * tile_n, 2 * tile_k
+    a, b = whole_numbers((m, depth), "f16"), whole_numbers((n, depth), "f16", 1)
+    c = typed(typed(a, "i32") @ typed(b, "i32").T, "f32")
+    arguments = [a, b, unwritten(c), m, n, depth, *magic_numbers(3)]
+    return Launch(grid=6, arguments=arguments, expect={2: c}, tolerance=0)
 
 
 @family(
     params={"tile": [(16, 16, 16), (16, 16, 32), (16, 32, 32), (32, 32, 16)], "loads": ["global", "buffer"]},
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
+    launch=launch,
 )
 def gemm(case: Case) -> ir.Module:
     tile_m, tile_n, tile_k = case.params["tile"]

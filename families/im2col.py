@@ -5,11 +5,12 @@ One thread moves one element. Padding is "same", and reads as 0.
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 
+from ._data import typed, unwritten
 from ._lib.buffers import Buffer
 from ._lib.builder import Kernel
-from ._lib.magic import Divisor
+from ._lib.magic import Divisor, magic_numbers
 from ._lib.targets import TRIPLE, UNSUPPORTED
 from ._lib.types import I32, SCALARS
 
@@ -18,6 +19,22 @@ WINDOWS = [
     {"filter": 3, "stride": 1, "dilation": 2},
     {"filter": 7, "stride": 2, "dilation": 1},
 ]
+
+
+def launch(case: Case) -> Launch:
+    import numpy as np
+
+    size, stride, dilation = (case.params[name] for name in ("filter", "stride", "dilation"))
+    height, width, channels, reach = 3, 5, 3, dilation * (size // 2)
+    images = typed(1 + np.arange(2 * height * width * channels), case.params["type"])
+    padded = np.pad(
+        images.reshape(2, height, width, channels), [(0, 0), (reach, reach), (reach, reach), (0, 0)]
+    )
+    ys, xs = (np.arange(0, end, stride)[:, None] + dilation * np.arange(size) for end in (height, width))
+    windows = padded[:, ys[:, None, :, None], xs[None, :, None, :]].ravel()
+    divisors = [number for each in (channels, len(ys), len(xs)) for number in magic_numbers(each)]
+    arguments = [images, unwritten(windows), images.size, windows.size, height, width, *divisors]
+    return Launch(grid=windows.size // 256 + 1, arguments=arguments, expect={1: windows}, tolerance=0)
 
 
 @family(
@@ -29,6 +46,7 @@ WINDOWS = [
     ],
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
+    launch=launch,
 )
 def im2col(case: Case) -> ir.Module:
     size, stride, dilation = (case.params[name] for name in ("filter", "stride", "dilation"))

@@ -6,9 +6,10 @@ they are global, and it is inlined only if its modes are the kernel's.
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 from harness.invariants import mode_attributes_agree
 
+from ._data import unwritten, whole_numbers
 from ._lib.builder import Array, Kernel, add_attributes
 from ._lib.targets import TRIPLE, UNSUPPORTED
 from ._lib.types import F32, FLAT, I32, VOID
@@ -31,6 +32,11 @@ def set_modes(module: ir.Module, ieee: str, dx10_clamp: str) -> None:
             add_attributes(function, f'"amdgpu-ieee"="{ieee}"', f'"amdgpu-dx10-clamp"="{dx10_clamp}"')
 
 
+def launch(case: Case) -> Launch:
+    source = whole_numbers(512, "f32")
+    return Launch(grid=2, arguments=[source, unwritten(source)], expect={1: source.clip(min=0)})
+
+
 @family(
     params={
         "ieee": ["true", "false"],
@@ -40,6 +46,7 @@ def set_modes(module: ir.Module, ieee: str, dx10_clamp: str) -> None:
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
     invariants=[mode_attributes_agree],
+    launch=launch,
 )
 def mode_attributes(case: Case) -> ir.Module:
     k = Kernel(case, "mode_attributes", threads=256)

@@ -2,8 +2,9 @@
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 
+from ._data import typed, unwritten, whole_numbers
 from ._lib.barrier import opaque
 from ._lib.builder import Kernel
 from ._lib.targets import TRIPLE, UNSUPPORTED
@@ -31,6 +32,21 @@ def multiply_narrow(k: Kernel, type_: ir.Type) -> None:
 USES = {"add": multiply_add, "narrow": multiply_narrow}
 
 
+def launch(case: Case) -> Launch:
+    """The default tolerance lets a fused product pass, so losing the barrier is rounding, for a reviewer."""
+    type_ = case.params["type"]
+    a, b, c = (whole_numbers(256, "i64", seed) for seed in range(3))
+    if type_ == "i1":
+        inputs, expected = [typed(x % 2, type_) for x in (a, b, c)], typed((a * b + c) % 2, type_)
+    elif case.params["then"] == "narrow":
+        inputs = [typed(2 + x / 7, "f32") for x in (a, b)]
+        expected = typed(inputs[0] * inputs[1], type_)
+    else:
+        inputs = [typed(x if type_.startswith("i") else 2 + x / 7, type_) for x in (a, b, c)]
+        expected = inputs[0] * inputs[1] + inputs[2]
+    return Launch(arguments=[*inputs, unwritten(expected)], expect={len(inputs): expected})
+
+
 @family(
     params=[
         *({"then": "add", "type": name} for name in SCALARS),
@@ -38,6 +54,7 @@ USES = {"add": multiply_add, "narrow": multiply_narrow}
     ],
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
+    launch=launch,
 )
 def optimization_barrier(case: Case) -> ir.Module:
     k = Kernel(case, "optimization_barrier", threads=256)

@@ -6,16 +6,30 @@ reuses the tile's bytes of the pool.
 
 from llvmlite import ir
 
-from harness import Case, family
+from harness import Case, Launch, family
 from harness.invariants import lds_fits
 
+from ._data import typed, unwritten, whole_numbers
 from ._lib.builder import Kernel
 from ._lib.floats import maximum, widen
 from ._lib.lds import Pool
-from ._lib.magic import Divisor
+from ._lib.magic import Divisor, magic_numbers
 from ._lib.reductions import block_reduce
 from ._lib.targets import TRIPLE, UNSUPPORTED
 from ._lib.types import F32, SCALARS, size_of
+
+
+def launch(case: Case) -> Launch:
+    size = case.params["tile"]
+    down, across = (2, 3) if size == 32 else (1, 2)
+    source = whole_numbers((down * size, across * size), case.params["type"])
+    source[5, 3], source[-1, -1] = -50, 70
+    arguments, expect = [source, unwritten(source), *source.shape, *magic_numbers(across)], {1: source.T}
+    if case.params["amax"]:
+        amax = typed(abs(source).reshape(down, size, across, size).max(axis=(1, 3)), "f32")
+        expect[len(arguments)] = amax
+        arguments.append(unwritten(amax))
+    return Launch(grid=down * across, arguments=arguments, expect=expect, tolerance=0)
 
 
 @family(
@@ -23,6 +37,7 @@ from ._lib.types import F32, SCALARS, size_of
     triple=TRIPLE,
     unsupported=UNSUPPORTED,
     invariants=[lds_fits],
+    launch=launch,
 )
 def transpose(case: Case) -> ir.Module:
     size, type_, wants_amax = case.params["tile"], SCALARS[case.params["type"]], case.params["amax"]

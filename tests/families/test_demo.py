@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness.cli.demo import incidents, scratch
 
-NAMES = ["ballot", "barrier", "ecc", "launch-cost", "modes", "new-arch", "nsw"]
+NAMES = ["ballot", "barrier", "ecc", "launch-cost", "modes", "new-arch", "nsw", "race"]
 
 
 def folder_of(done):

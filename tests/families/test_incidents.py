@@ -10,10 +10,10 @@ WAVE32 = ("gfx1151", "gfx1201", "gfx1250")
 
 @pytest.fixture
 def replay(empty, compile_cache):
-    def replay(name, evidence="none"):
+    def replay(name, evidence="none", *patterns):
         scratch.prepare(incidents.named(name), empty.root)
         config.load(empty.root).state().joinpath("machine").symlink_to(compile_cache)
-        return empty.report("--evidence", evidence, code=1)
+        return empty.report(*patterns, "--evidence", evidence, code=1)
 
     return replay
 
@@ -40,6 +40,15 @@ def broken(report):
     return {case["id"] for case in report["cases"] if case.get("violations")}
 
 
+def verdicts(report):
+    return {case["id"]: case["behaviour"]["verdict"] for case in report["cases"] if case.get("behaviour")}
+
+
+def launch_faults(report):
+    found = ((case["id"], each) for case in report["cases"] for each in case.get("violations", ()))
+    return {case: each["message"] for case, each in reversed(list(found)) if each["name"] == "launch"}
+
+
 def changes(report):
     """What became of the machine code, by case."""
     found = (cause["evidence"] for cause in report["causes"] if cause["evidence"])
@@ -60,6 +69,12 @@ def test_the_ballot_is_caught_on_wave32_alone_and_cannot_be_blessed(replay, wher
     assert touched(report) == broken(report) == expected
     (cause,) = report["causes"]
     assert "4294967295 → -1" in cause["summary"]
+    # Softmax only loses its shortcut, but the vote itself is wrong.
+    wrong = launch_faults(report)
+    assert set(wrong) == {case for case in expected if case.startswith("wave_vote/")}
+    assert all(
+        "a wrong result" in message and "is 0, but should be 1" in message for message in wrong.values()
+    )
 
     before = empty.goldens()
     assert "ballot_fits_wave" in empty.bless("--evidence", "none", code=1).text
@@ -71,7 +86,11 @@ def test_the_barriers_removal_shows_as_v_fma(replay, where, empty):
     assert touched(report) == where(lambda family, _: family == "optimization_barrier")
     assert len(report["causes"]) == 1
 
-    found = evidence_for(empty, "optimization_barrier/*/llvm22/*type=f*")
+    assert not broken(report)
+
+    report = empty.report("optimization_barrier/*/llvm22/*type=f*", "--evidence", "all", code=1)
+    assert {verdict for case, verdict in verdicts(report).items() if "then=add" in case} == {"rounding"}
+    found = changes(report)
     assert len(found) == 6 * 4
     for case, change in found.items():
         gained = [name for name, (old, new) in change["mnemonics"].items() if old == 0 < new]
@@ -151,3 +170,18 @@ def test_the_dropped_nsw_is_one_cause_across_families(replay, where):
     assert "nsw" in cause["summary"]
     assert cause["evidence"]["examined"] > 0
     assert not cause["evidence"]["rejected"]
+    assert verdicts(report) == dict.fromkeys(expected, "same") and not broken(report)
+
+
+def test_the_pools_barrier_is_needed_where_its_bytes_are_reused(replay, where, empty):
+    report = replay("race", "none", "*/llvm22")
+    assert touched(report) == where(lambda family, case: family == "transpose" and case.flavor == "llvm22")
+
+    def races(case):
+        # In this one layout, each wave overwrites only the element that it read itself.
+        is_lucky = case.arch in WAVE32 and (case.params["tile"], case.params["type"]) == (32, "f32")
+        return case.params["amax"] and not is_lucky
+
+    expected = where(lambda family, case: family == "transpose" and case.flavor == "llvm22" and races(case))
+    assert broken(report) == set(launch_faults(report)) == expected
+    assert all("race" in message for message in launch_faults(report).values())

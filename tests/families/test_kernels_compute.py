@@ -1,32 +1,36 @@
-"""The kernels' own IR, run on the CPU against references in Python."""
+"""The kernels' own IR, run on emulated lanes against references in Python."""
 
-import math
 import random
-from itertools import product
 
+import numpy as np
 import pytest
 
+from harness import Launch
 from harness.cli.demo import incidents, scratch
-
-from .cpu import Memory, launch
+from harness.lanes import running
 
 WAVES = {"gfx90a": 64, "gfx942": 64, "gfx950": 64, "gfx1151": 32, "gfx1201": 32, "gfx1250": 32}
 BOTH_WAVES = ["gfx942", "gfx1151"]
-CODES = {"i8": "b", "f16": "e", "f32": "f"}
 
 
-def numbers(count, seed=1):
-    """Small and whole, so that every type holds them and their sums exactly."""
-    return random.Random(seed).choices(range(-9, 10), k=count)
+def after(module, arch, launch):
+    """The arguments after a run without a hazard."""
+    ran = running.run(str(module), arch, launch)
+    assert not ran.hazards
+    return ran.arguments
 
 
-@pytest.fixture
-def divisor(suite):
-    def divisor(name, value):
-        names = name, f"{name}.multiplier", f"{name}.shift"
-        return dict(zip(names, suite.module("_lib.magic").magic_numbers(value), strict=True))
-
-    return divisor
+def test_kernels_give_what_their_launches_expect(emitted):
+    """The gate runs a launch only when its case changes. This also notices a change in the emulator."""
+    ran = set()
+    for family, case, text in emitted:
+        # Only GEMM differs on every arch and flavor. The largest transpose fits gfx950 alone among wave64.
+        archs = ["gfx950", "gfx1151"] if family.name == "transpose" else BOTH_WAVES
+        if family.name == "gemm" or (case.flavor == "llvm22" and case.arch in archs):
+            launch = family.launch(case)
+            assert launch.expect and running.violations(text, case.arch, launch) == [], case.id
+            ran.add(family.name)
+    assert ran == {family.name for family, _, _ in emitted if family.kinds == {"": "llvm"}}
 
 
 def test_magic_division_agrees_with_divmod(suite):
@@ -42,24 +46,22 @@ def test_magic_division_agrees_with_divmod(suite):
 
     k = suite.module("_lib.builder").Kernel(suite.case("divide", "gfx1151"), "divide", threads=32)
     rows, out = k.input("rows", types.I32), k.output("out", types.I32)
-    with k.loop(k.thread_id(), len(pairs), 32) as loop:
-        n, *numbers = (rows[k.offset(loop.index, 4, column)] for column in range(4))
+    at = k.global_id()
+    with k.if_then(k.below(at, len(pairs))):
+        n, *numbers = (rows[k.offset(at, 4, column)] for column in range(4))
         for column, result in enumerate(magic.Divisor(k, *numbers).divmod(n)):
-            out[k.offset(loop.index, 2, column)] = result
-    table = [x for n, d in pairs for x in (n, *magic.magic_numbers(d))]
-    results = Memory("I", [0] * 2 * len(pairs))
-    launch(k.finish(), 32, 1, {"rows": Memory("I", table), "out": results})
+            out[k.offset(at, 2, column)] = result
+    table = np.array([(n, *magic.magic_numbers(d)) for n, d in pairs], "u4")
+    launch = Launch(len(pairs) // 32 + 1, arguments=[table, np.zeros((len(pairs), 2), "u4")])
 
-    assert results.values == [x for n, d in pairs for x in divmod(n, d)]
+    assert after(k.finish(), "gfx1151", launch)[1].tolist() == [list(divmod(n, d)) for n, d in pairs]
     assert all((n * magic.magic_numbers(d)[1] >> 32) + n < 1 << 31 for n, d in pairs), "the nsw is false"
 
 
 def vote(suite, arch, op, values):
     """Lanes past the end of `values` are inactive."""
-    results = Memory("i", [-1] * len(values))
-    arguments = {"values": Memory("i", values), "results": results, "count": len(values)}
-    launch(suite.emit("wave_vote", arch, op=op, block=WAVES[arch]), WAVES[arch], 1, arguments)
-    (agreed,) = set(results.values)
+    launch = Launch(arguments=[np.array(values, "i4"), np.full(len(values), -1, "i4"), len(values)])
+    (agreed,) = set(after(suite.emit("wave_vote", arch, op=op, block=WAVES[arch]), arch, launch)[1])
     return agreed
 
 
@@ -85,96 +87,20 @@ def test_the_ballot_incident_makes_all_false_on_wave32_alone(suite_at, tmp_path)
     assert vote(broken, "gfx1151", "all", [1] * 32) == 0
 
 
-@pytest.mark.parametrize(
-    ("arch", "flavor", "tile", "loads"),
-    [
-        ("gfx90a", "llvm20", (16, 32, 32), "buffer"),
-        ("gfx942", "llvm22", (32, 32, 16), "global"),
-        ("gfx950", "llvm22", (16, 16, 32), "global"),
-        ("gfx950", "llvm22", (32, 32, 16), "buffer"),
-        ("gfx1151", "llvm22", (32, 32, 16), "buffer"),
-        ("gfx1201", "llvm22", (16, 32, 32), "global"),
-        ("gfx1250", "llvm22", (16, 16, 32), "global"),
-        ("gfx1250", "llvm23", (16, 32, 32), "global"),
-    ],
-)
-def test_gemm(suite, divisor, arch, flavor, tile, loads):
-    m, n, depth = 2 * tile[0], 2 * tile[1], 2 * tile[2]
-    a, b, c = numbers(m * depth), numbers(n * depth, seed=2), Memory("f", [0] * m * n)
-    arguments = {"a": Memory("e", a), "b": Memory("e", b), "c": c, "m": m, "n": n, "k": depth}
-    module = suite.emit("gemm", arch, flavor, tile=tile, loads=loads)
-    launch(module, WAVES[arch], 4, arguments | divisor("tiles_across", 2))
-    assert c.values == [
-        sum(a[i * depth + x] * b[j * depth + x] for x in range(depth)) for i in range(m) for j in range(n)
-    ]
-
-
 @pytest.mark.parametrize(("arch", "type_", "mask"), [("gfx942", "f32", "none"), ("gfx1151", "f16", "causal")])
-def test_attention_softmax(suite, divisor, arch, type_, mask):
-    wave, queries = WAVES[arch], 3
-    # The second stretch never beats the first, so the vote skips; the third does, so it does not.
-    rows = [
-        [x + lift for lift in (0, -20, 2) for x in numbers(wave, seed=100 * row + lift)] for row in range(5)
-    ]
-    out = Memory(CODES[type_], [0] * 15 * wave)
-    arguments = {"scores": Memory(CODES[type_], [x for row in rows for x in row]), "out": out}
-    arguments |= {"keys": 3 * wave, "scale": math.log2(math.e) / 4, **divisor("queries", queries)}
-    launch(suite.emit("attention_softmax", arch, type=type_, mask=mask), wave, len(rows), arguments)
-
-    expected = []
-    for number, row in enumerate(rows):
-        weights = [math.exp(x / 4) * (mask == "none" or key <= number % queries) for key, x in enumerate(row)]
-        expected += [weight / sum(weights) for weight in weights]
-    assert out.values == pytest.approx(expected, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("size", "stride", "dilation", "type_", "padding"),
-    [(3, 1, 1, "f32", "select"), (3, 1, 2, "i8", "buffer"), (7, 2, 1, "f16", "buffer")],
-)
-def test_im2col(suite, divisor, size, stride, dilation, type_, padding):
-    batch, height, width, channels = 2, 3, 5, 3
-    places = list(product(range(batch), range(height), range(width), range(channels)))
-    images = {place: number + 1 for number, place in enumerate(places)}
-    ys, xs, taps = range(0, height, stride), range(0, width, stride), range(-(size // 2), size // 2 + 1)
-    expected = [
-        images.get((image, y + dilation * dy, x + dilation * dx, channel), 0)
-        for image, y, x, dy, dx, channel in product(range(batch), ys, xs, taps, taps, range(channels))
-    ]
-
-    out = Memory(CODES[type_], [-1] * (len(expected) + 1))
-    arguments = {"images": Memory(CODES[type_], images.values()), "images.count": len(images)}
-    arguments |= {"out": out, "out.count": len(expected), "height": height, "width": width}
-    arguments |= divisor("channels", channels) | divisor("out.h", len(ys)) | divisor("out.w", len(xs))
-    params = {"filter": size, "stride": stride, "dilation": dilation, "type": type_, "padding": padding}
-    launch(suite.emit("im2col", "gfx942", **params), 64, math.ceil(len(expected) / 256), arguments)
-    assert out.values == [*expected, -1]
+def test_each_weight_of_a_softmax_is_accurate_however_small(suite, arch, type_, mask):
+    family, case = (
+        suite.families["attention_softmax"],
+        suite.case("attention_softmax", arch, type=type_, mask=mask),
+    )
+    launch = family.launch(case)
+    assert after(family.emit(case), arch, launch)[1].astype("f8") == pytest.approx(launch.expect[1], rel=1e-3)
 
 
 @pytest.mark.parametrize(("arch", "size", "type_"), [("gfx950", 128, "f32"), ("gfx1151", 32, "f16")])
-def test_transpose_and_its_amax_share_the_pool(suite, divisor, arch, size, type_):
-    height, width = size, 2 * size
-    source = numbers(height * width)
-    source[5 * width + 3], source[-1] = -50, 70
-    out, amax = Memory(CODES[type_], [0] * len(source)), Memory("f", [0, 0])
-    arguments = {"source": Memory(CODES[type_], source), "out": out, "amax": amax}
-    arguments |= {"height": height, "width": width, **divisor("tiles_across", 2)}
+def test_transpose_and_its_amax_share_the_pool(suite, arch, size, type_):
     both, alone = (suite.emit("transpose", arch, tile=size, type=type_, amax=x) for x in (True, False))
     assert both.globals["pool"].value_type == alone.globals["pool"].value_type
-
-    launch(both, WAVES[arch], 2, arguments)
-    assert out.values == [source[y * width + x] for x in range(width) for y in range(height)]
-    assert amax.values == [50, 70]
-
-
-@pytest.mark.parametrize(
-    ("arch", "block", "op"), [("gfx942", 64, max), ("gfx942", 256, sum), ("gfx1151", 64, sum)]
-)
-def test_reduction(suite, arch, block, op):
-    rows, out = [numbers(300), [x - 20 for x in numbers(300, seed=2)]], Memory("f", [0, 0])
-    arguments = {"rows": Memory("e", rows[0] + rows[1]), "out": out, "width": 300}
-    launch(suite.emit("reduction", arch, op=op.__name__, type="f16", block=block), WAVES[arch], 2, arguments)
-    assert out.values == list(map(op, rows))
 
 
 D16 = {
@@ -192,10 +118,10 @@ D16 = {
 def test_the_register_model_follows_ecc_and_the_kernel_does_not(suite, load, half):
     kept, zeroed = D16[load, half]
     for arch in WAVES:
-        after = int(suite.emit("d16_register", arch, "-", load=load, half=half)["after"], 16)
-        assert after == (kept if arch in ("gfx1151", "gfx1201") else zeroed)
+        register = int(suite.emit("d16_register", arch, "-", load=load, half=half)["after"], 16)
+        assert register == (kept if arch in ("gfx1151", "gfx1201") else zeroed)
 
-    out = Memory("I", [0] * 256)
-    arguments = {"words": Memory("I", [0xAAAA5555] * 256), "halves": Memory("H", [0x8180] * 256), "out": out}
-    launch(suite.emit("d16_load", "gfx1250", load=load, half=half), 32, 1, arguments)
-    assert out.values[0] == kept
+    launch = Launch(
+        arguments=[np.full(256, 0xAAAA5555, "u4"), np.full(256, 0x8180, "u2"), np.zeros(256, "u4")]
+    )
+    assert after(suite.emit("d16_load", "gfx1250", load=load, half=half), "gfx1250", launch)[2][0] == kept

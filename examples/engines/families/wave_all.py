@@ -1,13 +1,27 @@
 """One emitter written twice. This is the reference, and emit.c must give the same bytes."""
 
-from harness import Case, Command, Refused, family
+from array import array
+
+from harness import Case, Command, Launch, Refused, family
 from harness.invariants import ballot_fits_wave
+
+
+def launch(case: Case) -> list[Launch]:
+    """Every lane agrees, and then all but the first. Only the first wave can tell these apart."""
+    block, wave = case.params["block"], 64 if case.arch.startswith("gfx9") else 32
+    return [
+        Launch(arguments=[array("i", [7] * block)], expect={0: [1] * block}),
+        Launch(
+            arguments=[array("i", [0] + [7] * (block - 1))], expect={0: [0] * wave + [1] * (block - wave)}
+        ),
+    ]
 
 
 @family(
     params={"block": [32, 64]},
     engines={"c": Command(["build/emit", "{arch}", "{block}"], refusal_exit=3)},
     invariants=[ballot_fits_wave],
+    launch=launch,
 )
 def wave_all(case: Case) -> str:
     block, wave = case.params["block"], 64 if case.arch.startswith("gfx9") else 32

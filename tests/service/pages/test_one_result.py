@@ -33,6 +33,7 @@ REACHES = {
     "modes": "mode_attributes",
     "new-arch": "wave_vote/gfx1101",
     "nsw": "transpose/gfx942/llvm22",
+    "race": "transpose/gfx942/llvm22/*tile=32*",
 }
 
 
