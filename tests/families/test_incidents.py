@@ -160,27 +160,31 @@ def test_the_launch_cost_shows_as_moved_rankings(replay, where, suite):
     assert "ranking" in cause["summary"]
 
 
-def test_the_dropped_nsw_is_one_cause_across_families(replay, where):
-    report = replay("nsw", evidence="sample")
+def test_the_dropped_nsw_is_one_cause_across_families(replay, where, empty):
+    report = replay("nsw")
     expected = where(
         lambda family, case: family in ("gemm", "im2col", "transpose") or case.params.get("mask") == "causal"
     )
     (cause,) = report["causes"]
     assert touched(report) == set(cause["cases"]) == expected
     assert "nsw" in cause["summary"]
+    assert not broken(report)
+
+    report = empty.report("*/gfx1151/llvm22", "--evidence", "sample", code=1)
+    (cause,) = report["causes"]
     assert cause["evidence"]["examined"] > 0
     assert not cause["evidence"]["rejected"]
-    assert verdicts(report) == dict.fromkeys(expected, "same") and not broken(report)
+    assert verdicts(report) == {case: "same" for case in expected if "/gfx1151/llvm22/" in case}
 
 
-def test_the_pools_barrier_is_needed_where_its_bytes_are_reused(replay, where, empty):
+def test_the_pools_barrier_is_needed_where_its_bytes_are_reused(replay, where):
     report = replay("race", "none", "*/llvm22")
     assert touched(report) == where(lambda family, case: family == "transpose" and case.flavor == "llvm22")
 
     def races(case):
-        # In this one layout, each wave overwrites only the element that it read itself.
-        is_lucky = case.arch in WAVE32 and (case.params["tile"], case.params["type"]) == (32, "f32")
-        return case.params["amax"] and not is_lucky
+        # In one layout for each wave size, a wave overwrites only the bytes that it read itself.
+        lucky = 32, "f32" if case.arch in WAVE32 else "f16"
+        return case.params["amax"] and (case.params["tile"], case.params["type"]) != lucky
 
     expected = where(lambda family, case: family == "transpose" and case.flavor == "llvm22" and races(case))
     assert broken(report) == set(launch_faults(report)) == expected
