@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 import zstandard
 
 from harness.causes.evidence.model import Evidence, MachineCode
-from harness.gate.review.api_models import Origin, RunUpload
+from harness.gate.review.api_models import Origin, RunUpload, TrunkCommit, TrunkLine
 from harness.kinds import BUILT_IN
 from harness.llvm.machine import CodeChange
 from harness.outcomes import Digests, render_content, sha256
@@ -87,8 +88,23 @@ class Suite:
             drifting = [] if number % 10 else self.changing[: self.shape.cases // 10 + 1]
             edit = ("sub", "xor", "or")[number % 3]
             run = self._numbered(number, base, {case: self._emit(case, edit) for case in drifting})
-            base = base if drifting else run.origin.head
+            if not drifting:
+                run.trunk_line, base = self._line(number, base), run.origin.head
             yield run
+
+    def _line(self, number: int, since: str | None) -> TrunkLine:
+        """The first commit writes every pin. Each later one gives a tenth of a family another blessing."""
+        if since:
+            cases = self.changing[: self.shape.cases // 10 + 1]
+            texts = ["\n".join(f"{case} {render_content(self.pinned[case])} {number:012x}" for case in cases)]
+        else:
+            files = self.pin_files.items()
+            texts = ["\n".join(re.findall(f"^{name}/.*", text, re.MULTILINE)) for name, text in files]
+        moves = [self._keep(text) for text in texts]
+        commit = TrunkCommit(
+            sha=f"{number:040x}", time=datetime.now(UTC), title=f"Commit {number}", moves=moves
+        )
+        return TrunkLine(since=since, commits=[commit])
 
     def last_run(self) -> tuple[RunUpload, list[str]]:
         """With the keys of its changes."""

@@ -81,8 +81,9 @@ def browse(watch: Stopwatch, suite: Suite, drift: Drift) -> None:
         (cause, {"arch": "gfx942", "open": "0-500"}),
         (f"{PAGES}/cases", {"prefix": drift.case}),
         (f"{PAGES}/cases", {"prefix": "no such case"}),
+        (f"{PAGES}/cases", {"q": "GFX942 *n=?x"}),
         (f"{PAGES}/history", {"case": drift.case}),
-        (f"{PAGES}/drift", {"trunk": "true"}),
+        (f"{PAGES}/drift", {"family": "family0"}),
     ):
         watch.often("GET", path, " ".join(f"{name}={value}" for name, value in query.items()), params=query)
     for number in watch.rounds():  # As with the `n` key, no diff is asked for twice running.
@@ -94,7 +95,7 @@ def browse(watch: Stopwatch, suite: Suite, drift: Drift) -> None:
         watch.often("GET", PAGES + page)
     for path in ("/", "/account", "/sign-in", "/health", "/openapi.json", "/static/style.css"):
         watch.often("GET", path)
-    for path in ("/api/v1/projects", f"{API}/runs", f"{API}/audit", f"{API}/tokens"):
+    for path in ("/api/v1/projects", f"{API}/runs", f"{API}/trunk-commits", f"{API}/audit", f"{API}/tokens"):
         watch.often("GET", path)
     watch.often("GET", f"{API}/runs", "passed on the trunk", params={"passed_on_trunk": True})
 

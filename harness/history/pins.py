@@ -6,7 +6,7 @@ golden.toml names, wherever the project was then, and through the commit's own l
 
 import posixpath
 import tomllib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -53,22 +53,34 @@ def blessings_at(repository: Repository, commit: str) -> set[str]:
         return set(files.named(commit, "blessings", ".json"))
 
 
+def added_records(repository: Repository, parents: Mapping[str, str | None]) -> dict[str, dict[str, str]]:
+    """For each commit, the text of each blessing's record that it has and its given parent lacks, by id."""
+    with object_reader(repository.top) as read:
+        trees = Trees(repository.top, read)
+        files, found = _PinFiles(trees, moves.folders(repository, [repository.head])), {}
+        for commit, parent in parents.items():
+            old, new = (files.named(each, "blessings", ".json") if each else {} for each in (parent, commit))
+            found[commit] = {name: trees.text(entry) for name, entry in new.items() if name not in old}
+        return found
+
+
 def pin_edits(
-    repository: Repository, families: Collection[str], tips: Sequence[str], since: str | None = None
+    repository: Repository, families: Collection[str] | None, tips: Sequence[str], since: str | None = None
 ) -> Iterator[PinEdit]:
-    """The edits to these families in the history of `tips`, without that of `since`. Parents come first."""
+    """The edits to these families, or to all, in the history of `tips` but not of `since`. Parents first."""
     with object_reader(repository.top) as read:
         trees = Trees(repository.top, read)
         files = _PinFiles(trees, moves.folders(repository, tips))
 
-        @lru_cache(maxsize=2 * len(families))  # One edit's new side is usually the next one's old side.
+        # One edit's new side is usually the next one's old side.
+        @lru_cache(maxsize=2 * len(files.at(tips[0]) if families is None else families))
         def lines(entry: Entry | None) -> frozenset[str]:
             return frozenset(trees.text(entry).split("\n") if entry else ())
 
         for commit, parents in _commits(repository, trees, files, tips, since):
             after = files.at(commit)
             for number, before in enumerate([files.at(parent) for parent in parents] or [{}]):
-                for family in families:
+                for family in sorted({*before, *after}) if families is None else families:
                     old, new = before.get(family), after.get(family)
                     if old != new:
                         sides = _side(family, lines(old), lines(new)), _side(family, lines(new), lines(old))

@@ -21,7 +21,7 @@ from harness.gate.review.api_models import (
 )
 from harness.gate.review.bundle import TooLarge
 from harness.pins.db import texts
-from harness.service import accounts, approvals, audit, runs, trunk, uploads
+from harness.service import accounts, approvals, audit, runs, trunk, trunk_line, uploads
 from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
 from harness.service.laptop import accepting
@@ -114,6 +114,13 @@ def list_runs(
         query = query.where(trunk.PASSED)
     with service.database.read() as connection:
         return [runs.status(service.settings, row) for row in connection.execute(query)]
+
+
+@router.get("/projects/{project}/trunk-commits")
+def trunk_commits(project: str, _: Viewer, service: Served) -> list[str]:
+    """The trunk's newest 100 commits whose pins are known here. Its next run reports the later ones."""
+    with service.database.read() as connection:
+        return list(trunk_line.recent_commits(connection, project))
 
 
 @router.get("/projects/{project}/runs/{run_id}")

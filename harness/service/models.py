@@ -23,7 +23,7 @@ class PinFileRow(Base):
     family: Mapped[str]
     rules: Mapped[dict[str, Any]]
     cells: Mapped[list[Any]]  # [arch, flavor, pins, of which refused]
-    refusals: Mapped[list[Any]]  # [reason, pins, archs, flavors]
+    refusals: Mapped[list[Any]]  # [reason, pins, [[arch, flavor], ...]]
 
 
 # Who may do what.
@@ -168,13 +168,41 @@ class ChangeAuthorRow(Base):
 
 
 class CheckedRow(Base):
-    """When a family was last emitted."""
+    """When all of a family's cases were last emitted, with no crash."""
 
     __tablename__ = "checked"
 
     project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
     family: Mapped[str] = mapped_column(primary_key=True)
     time: Mapped[datetime]
+
+
+class TrunkCommitRow(Base):
+    """A first parent of the trunk, or on a laptop of HEAD. There, uncommitted pins have an empty `sha`."""
+
+    __tablename__ = "trunk_commits"
+    __table_args__ = (UniqueConstraint("project", "sha"),)
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    sha: Mapped[str]
+    time: Mapped[datetime]
+    title: Mapped[str]
+    repinned: Mapped[dict[str, Any] | None]  # By family, the number of pins that it moved.
+    run_id: Mapped[int | None]  # Its latest complete run. No foreign key: what that found outlives a prune.
+    found: Mapped[dict[str, Any] | None]  # By family that the run checked, [drifted, faulty].
+
+
+class TrunkPinRow(Base):
+    """A pin that a commit of the trunk wrote or removed."""
+
+    __tablename__ = "trunk_pins"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    case_id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)  # Of the commit.
+    step: Mapped[int] = mapped_column(primary_key=True)  # A merge may bring several blessings of one case.
+    pin: Mapped[str]  # A spelt history.line.PinMove.
 
 
 class ChangeRow(Base):

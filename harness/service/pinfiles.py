@@ -10,6 +10,7 @@ from harness import ids
 from harness.errors import GoldenError
 from harness.outcomes import Refusal, decoded
 from harness.pins import blessing, file
+from harness.pins.blessing import Blessing
 from harness.pins.db import pins, texts
 from harness.pins.db.connection import batches, insert
 from harness.pins.file import FamilyPins
@@ -24,10 +25,14 @@ def required_text(connection: Connection, project: str, digest: str, what: str) 
     return data
 
 
+def is_storable(case: str) -> bool:
+    return len(case) <= _LONGEST_ID and case.isascii() and case.isprintable()
+
+
 def read(connection: Connection, project: str, family: str, digest: str) -> FamilyPins:
     name = f"{family}.pins"
     found = file.parse(family, decoded(required_text(connection, project, digest, name)), name)
-    if any(len(case) > _LONGEST_ID or not (case.isascii() and case.isprintable()) for case in found.pins):
+    if not all(map(is_storable, found.pins)):
         raise GoldenError(
             f"{name} has a case id that is over {_LONGEST_ID:,} characters or not ASCII. Fix it."
         )
@@ -58,11 +63,18 @@ def summary(family: str, digest: str, pinned: FamilyPins) -> dict[str, Any]:
         "family": family,
         "rules": dict(pinned.rules),
         "cells": [[*axes, count, refused[axes]] for axes, count in sorted(total.items())],
-        "refusals": [
-            [reason, len(where), sorted({arch for arch, _ in where}), sorted({flavor for _, flavor in where})]
-            for reason, where in sorted(reasons.items())
-        ],
+        "refusals": [[reason, len(where), sorted(set(where))] for reason, where in sorted(reasons.items())],
     }
+
+
+def records_of(connection: Connection, project: str, digests: Iterable[str]) -> list[Blessing]:
+    found = [
+        blessing.parse(decoded(required_text(connection, project, d, "a blessing")), "a record")
+        for d in digests
+    ]
+    if odd := [record.id for record in found if not (isinstance(record.id, str) and len(record.id) == 12)]:
+        raise GoldenError(f"{odd[0]!r:.40} is no blessing's id. Restore the record from git.")
+    return found
 
 
 def index(
@@ -71,15 +83,9 @@ def index(
     """`files` is by family and digest, and `records` has digests."""
     if not files:
         return
-    found = [
-        blessing.parse(decoded(required_text(connection, project, d, "a blessing")), "a record")
-        for d in records
-    ]
-    if odd := [record.id for record in found if not (isinstance(record.id, str) and len(record.id) == 12)]:
-        raise GoldenError(f"{odd[0]!r:.40} is no blessing's id. Restore the record from git.")
     entries = (
         (case, pin.blessing, pin.content) for each in files.values() for case, pin in each.pins.items()
     )
-    pins.add(connection, project, found, entries)
+    pins.add(connection, project, records_of(connection, project, records), entries)
     rows = [summary(*name, each) | {"project": project} for name, each in files.items()]
     connection.execute(insert(connection, PinFileRow).on_conflict_do_nothing(), rows)

@@ -6,17 +6,19 @@ from typing import Any
 import zstandard
 from sqlalchemy import Connection, select, update
 
+from harness import ids
 from harness.causes.diff.signatures import digest
 from harness.causes.grouping.cause import Cause
 from harness.causes.risk import Risk
 from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
 from harness.gate.review.bundle import unpacked
+from harness.ids import Selection
 from harness.outcomes import MAX_FILE, sha256
 from harness.pins.db import texts
 from harness.pins.db.columns import now
 from harness.pins.db.connection import Database, among, insert, inserted_id
 from harness.pins.db.models import ProjectRow
-from harness.service import approvals, authors, pinfiles, review_queue, stored_evidence, trunk
+from harness.service import approvals, authors, pinfiles, review_queue, stored_evidence, trunk, trunk_line
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
 from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, CheckedRow, RunChangeRow, RunRow
@@ -41,7 +43,7 @@ def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> lis
 def take_run(
     database: Database, caller: Caller, project: str, upload: RunUpload, from_fork: bool = False
 ) -> int:
-    fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump())).encode())
+    fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump(exclude={"trunk_line"}))).encode())
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
     with Session.open(jobs=1) as session, database.read() as connection:
         analysis = (
@@ -193,10 +195,20 @@ def _change_ids(
     return numbers
 
 
+def _checked_whole(upload: RunUpload) -> list[str]:
+    """The families of which every case was selected, and none crashed."""
+    selection = Selection(upload.patterns)
+    crashed = {ids.family_of(fault.case) for fault in upload.faults if fault.check == "error"}
+    # A pattern that selects an id which no case can have selects all the ids of the family.
+    return sorted(name for name in upload.rules.keys() - crashed if f"{name}/  /  /  " in selection)
+
+
 def _make_latest(connection: Connection, project: str, run: int, upload: RunUpload) -> None:
     is_latest = review_queue.enter(connection, project, run)
     complete = connection.scalar(select(RunRow.complete).where(RunRow.id == run))
-    if checked := [{"project": project, "family": family, "time": now()} for family in sorted(upload.rules)]:
+    if complete and upload.origin.trunk:
+        trunk_line.take(connection, project, run, upload)
+    if checked := [{"project": project, "family": name, "time": now()} for name in _checked_whole(upload)]:
         row = insert(connection, CheckedRow)
         latest = {"time": row.excluded.time}
         connection.execute(

@@ -28,6 +28,7 @@ LEAST = {
     "GET /api/v1/projects": "outsider",
     f"GET {API}/runs": "viewer",
     f"GET {API}/runs/{{run_id}}": "viewer",
+    f"GET {API}/trunk-commits": "viewer",
     f"GET {API}/audit": "viewer",
     f"POST {API}/approvals": "viewer",
     f"POST {API}/texts/fetch": "viewer",

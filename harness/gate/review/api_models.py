@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from harness.causes.evidence.kernels import KernelTable
 from harness.causes.evidence.model import Evidence
@@ -20,6 +20,7 @@ TEXTS_PER_FETCH = 100
 MAX_AUTHORS = 10_000
 MAX_COMMITS = 2000
 MAX_REASONS = 10
+LONGEST_REASON = 2000
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
@@ -84,6 +85,29 @@ class Origin(Message):
     )
 
 
+class TrunkCommit(Message):
+    sha: Sha
+    time: AwareDatetime
+    title: Short
+    moves: list[Digest] = Field(
+        default=[],
+        max_length=100,
+        description="Texts of the pin lines that it wrote. A removal is `CASE removed BLESSING`.",
+    )
+    blessings: list[Short] = Field(default=[], description="Those whose records it added.")
+
+
+class TrunkLine(Message):
+    """What the trunk's commits did to the pins. It is only shown, and decides nothing."""
+
+    since: Sha | None = Field(description="The known commit that it goes on from, or none for the beginning.")
+    commits: list[TrunkCommit] = Field(max_length=20_000, description="First parents, oldest first.")
+    merged: list[Digest] = Field(
+        default=[], max_length=100, description="Texts of merged branches' pin lines."
+    )
+    records: list[Digest] = Field(default=[], max_length=MAX_CHANGES)
+
+
 class RunUpload(Message):
     """Every digest in it names a text that was uploaded first."""
 
@@ -113,6 +137,7 @@ class RunUpload(Message):
     )
     inherited: list[ChangeSubject] = Field(default=[], description="Drift that the base has too.")
     allows_inherited: bool = False
+    trunk_line: TrunkLine | None = None
     old_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="The old side of each change, where it was had."
     )

@@ -68,6 +68,9 @@ class Client:
         runs = self._call(list[RunStatus], f"/projects/{self.project}/runs?passed_on_trunk=true")
         return [run.head for run in runs if run.head]
 
+    def trunk_commits(self) -> list[str]:
+        return self._call(list[str], f"/projects/{self.project}/trunk-commits")
+
     def approvals(self, keys: Iterable[str]) -> Approvals:
         return self._call(Approvals, f"/projects/{self.project}/approvals", api_models.Keys(keys=list(keys)))
 

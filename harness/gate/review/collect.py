@@ -31,7 +31,7 @@ from harness.pins.verdict import Status
 _MOST_PICTURES = 500
 
 
-class _Texts(dict[str, Callable[[], bytes]]):
+class BundledTexts(dict[str, Callable[[], bytes]]):
     def add(self, text: str) -> str:
         data = encoded(text)
         self[sha256(data)] = partial(zstandard.compress, data)
@@ -74,7 +74,7 @@ def _collect(
     lacking: Container[str],
 ) -> Bundle:
     explanation = result.explanation
-    texts, goldens = _Texts(), Goldens(run.project.goldens)
+    texts, goldens = BundledTexts(), Goldens(run.project.goldens)
     pins = {family: texts.add(file.render(family, each)) for family, each in sorted(run.pinned.items())}
     base_pins = {
         family: pins[family] if each is run.pinned.get(family) else texts.add(file.render(family, each))
@@ -137,7 +137,7 @@ def _faults(result: Result) -> Iterator[Fault]:
         yield from (replace(fault, message=fault.message[:300], detail="") for fault in others)
 
 
-def _evidence(run: Run, explanation: Explanation, texts: _Texts) -> dict[str, Evidence]:
+def _evidence(run: Run, explanation: Explanation, texts: BundledTexts) -> dict[str, Evidence]:
     found: dict[str, Evidence] = {}
     riskiest_first = sorted(explanation.risks, key=lambda case: explanation.risks[case].rank)
     for case in filter(explanation.evidence.__contains__, riskiest_first):

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from harness.errors import GoldenError
-from harness.gate.review.api_models import MAX_AUTHORS, MAX_COMMITS, MAX_REASONS, Origin, RunCommit
+from harness.gate.review.api_models import (
+    LONGEST_REASON,
+    MAX_AUTHORS,
+    MAX_COMMITS,
+    MAX_REASONS,
+    Origin,
+    RunCommit,
+)
 from harness.gate.review.base import BasePins
 from harness.history import ci
 from harness.history.git import GitError, Repository, git
@@ -105,7 +112,7 @@ def _reasons(project: Project, base: BasePins) -> list[str]:
         with suppress(GoldenError):  # A reason is only shown, so a damaged record must not stop the run.
             records.append(goldens.read_blessing(blessing))
     records.sort(key=lambda record: record.time.timestamp(), reverse=True)
-    return list(dict.fromkeys(words(record.reason, 2000) for record in records))[:MAX_REASONS]
+    return list(dict.fromkeys(words(record.reason, LONGEST_REASON) for record in records))[:MAX_REASONS]
 
 
 def words(text: str, most: int) -> str:

@@ -26,7 +26,11 @@ def coverage(
         files = grid.files(connection, project, digests, sorted(digests))
     listed = paged(list(files), page, _FAMILIES)
     cells = [cell for file in files.values() for cell in file.cells]
-    refusals = [(family, *refusal) for family in listed.rows for refusal in files[family].refusals]
+    refusals = [
+        (family, reason, count, grid.blocks(places))
+        for family in listed.rows
+        for reason, count, places in files[family].refusals
+    ]
     return this.render(
         "coverage.html",
         listed=listed,

@@ -59,6 +59,17 @@ def grid(counts: Mapping[str, Mapping[Axes, tuple[int, int]]]) -> Grid:
     return Grid(archs, rows)
 
 
+def blocks(places: Iterable[Axes]) -> list[tuple[list[str], list[str]]]:
+    """The same pairs in short: each block is every one of its archs with every one of its flavors."""
+    flavors: dict[str, list[str]] = defaultdict(list)
+    for arch, flavor in sorted(places, key=_naturally):
+        flavors[arch].append(flavor)
+    archs: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for arch, its_flavors in flavors.items():
+        archs[tuple(its_flavors)].append(arch)
+    return [(alike, list(its_flavors)) for its_flavors, alike in archs.items()]
+
+
 def _naturally(axes: Axes) -> list[tuple[str, str]]:
     """gfx90a, gfx942, gfx1151."""
     padded = (re.sub(r"\d[\da-f]*", lambda number: number[0].zfill(8), name) for name in axes)

@@ -1,18 +1,24 @@
 """Drift over time, and the audit log."""
 
-from fastapi import APIRouter, Response
-from sqlalchemy import select
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from harness.pins.db.columns import now
-from harness.service import audit, runs
+from fastapi import APIRouter, Response
+from sqlalchemy import Connection, Text, cast, func, or_, select
+
+from harness import ids
+from harness.pins.changes import is_exact
+from harness.pins.db.columns import AnyRow, now
+from harness.service import audit
 from harness.service.context import Served, Viewer
-from harness.service.models import CheckedRow, RunRow
-from harness.service.pages import grid
+from harness.service.laptop import line as checkout_line
+from harness.service.models import CheckedRow, RunRow, TrunkCommitRow, TrunkPinRow
+from harness.service.pages import case_line, grid, trends
 from harness.service.pages.page import Number, ThisPage, paged
 
 router = APIRouter(prefix="/p/{project}")
 
-_RUNS, _FAMILIES, _STALE_DAYS = 60, 100, 7
+_COMMITS, _FAMILIES, _CASES, _KERNELS, _STALE_DAYS = 30, 50, 300, 15, 7
 
 
 @router.get("/drift")
@@ -21,29 +27,68 @@ def drift(
     _: Viewer,
     service: Served,
     this: ThisPage,
-    trunk: bool = False,
+    family: str = "",
     before: Number = 2**31 - 1,
     page: Number = 1,
+    cases: Number = 1,
+    kernels: Number = 1,
 ) -> Response:
-    query = runs.of_project(project).where(RunRow.id < before)
-    if trunk:
-        query = query.where(RunRow.trunk)
+    checkout_line.update(service)
     times = select(CheckedRow.family, CheckedRow.time).where(CheckedRow.project == project)
     with service.database.read() as connection:
-        found = connection.execute(query.order_by(RunRow.id.desc()).limit(_RUNS + 1)).all()
+        found = _commits(connection, project, before)
         checked = dict(connection.execute(times).all())
-        families = grid.trunk_digests(connection, project) or checked
-    stalest_first = sorted(families, key=lambda family: (family in checked, checked.get(family), family))
+        digests = grid.trunk_digests(connection, project)
+        busiest = _most_repinned(connection, project, family, (cases - 1) * _CASES)
+        files = grid.files(connection, project, digests, set(map(ids.family_of, busiest)))
+        exact = {name for name, file in files.items() if is_exact(file.rules)}
+        lines = case_line.lines(
+            connection, project, {case: ids.family_of(case) in exact for case in busiest[:_CASES]}
+        )
+        charted = trends.trends(connection, project, lines)
+    commits = found[:_COMMITS][::-1]
+    stale = {name for name, time in checked.items() if (now() - time).days >= _STALE_DAYS}
     return this.render(
         "drift.html",
-        runs=found[:_RUNS][::-1],
-        older=len(found) > _RUNS,
-        trunk=trunk,
-        listed=paged(stalest_first, page, _FAMILIES),
+        commits=commits,
+        older=len(found) > _COMMITS,
+        listed=paged(_ranked(digests, commits, stale | digests.keys() - checked.keys()), page, _FAMILIES),
         checked=checked,
-        stale={family for family, time in checked.items() if (now() - time).days >= _STALE_DAYS},
-        stale_days=_STALE_DAYS,
+        stale=stale,
+        family=family,
+        trends=paged(charted, kernels, _KERNELS),
+        examined=len(lines),
+        next_cases=cases + 1 if len(busiest) > _CASES else None,
     )
+
+
+def _commits(connection: Connection, project: str, before: int) -> Sequence[AnyRow]:
+    """The trunk's commits that moved a pin or were checked, newest first. `run` is None once it is pruned."""
+    is_eventful = or_(TrunkCommitRow.run_id.is_not(None), cast(TrunkCommitRow.repinned, Text) != "null")
+    query = select(TrunkCommitRow, RunRow.id.label("run")).outerjoin(
+        RunRow, RunRow.id == TrunkCommitRow.run_id
+    )
+    query = query.where(TrunkCommitRow.project == project, TrunkCommitRow.position < before, is_eventful)
+    return connection.execute(query.order_by(TrunkCommitRow.position.desc()).limit(_COMMITS + 1)).all()
+
+
+def _ranked(pinned: Iterable[str], commits: Sequence[AnyRow], neglected: set[str]) -> list[str]:
+    """Families that failed most often come first, then those that nobody checks, then the most re-pinned."""
+    failed = Counter(name for each in commits for name, counts in (each.found or {}).items() if any(counts))
+    repinned = Counter(name for each in commits for name in each.repinned or ())
+    families = {*pinned, *failed, *repinned}
+    return sorted(families, key=lambda name: (-failed[name], name not in neglected, -repinned[name], name))
+
+
+def _most_repinned(connection: Connection, project: str, family: str, skipped: int) -> Sequence[str]:
+    """Slow creep takes many small steps, so these are the cases to look at."""
+    case = TrunkPinRow.case_id
+    query = select(case).where(TrunkPinRow.project == project).group_by(case).having(func.count() > 1)
+    if family:
+        query = query.where(case.startswith(f"{family}/", autoescape=True))
+    return connection.scalars(
+        query.order_by(func.count().desc(), case).offset(skipped).limit(_CASES + 1)
+    ).all()
 
 
 @router.get("/audit")

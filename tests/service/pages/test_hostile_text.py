@@ -44,7 +44,8 @@ def test_every_page_and_the_report(team, project, visit, document, tmp_path):
     claims = {"link": "javascript:alert(1)", "author": MARKUP, "host": MARKUP, "commit": MARKUP}
     claims["tools"] = {MARKUP: {MARKUP: [HIDDEN]}}
     record.write_text(json.dumps(json.loads(record.read_text()) | claims))
-    project.commit("Start")
+    project.commit(MARKUP + HIDDEN)
+    team.check(project, "--trunk", base="HEAD", code=0)
     project.git("checkout", "-q", "-b", "<b>topic</b>")
     write_family(project, "two", broken=True)
     project.edit("families/alpha.py", "params=", 'compare="exact", params=')

@@ -55,9 +55,10 @@ def test_a_reviewer_follows_the_link_and_the_gate_turns_green(team, two_causes, 
     assert "Why five?" in reviewer.open(f"{ROOT}/audit").words
 
     history = reviewer.open(f"{ROOT}/history", case=CASE)
-    newest, oldest = history.words.split("First pins")[:2]
+    oldest, newest = history.words.split("On branches")
     assert "Wrapping is fine" in newest and "Approved by reviewer" in newest
     assert "Nobody approved this" in oldest and "Approved by" not in oldest
+    history = reviewer.open([link for link in history.links if "new=" in link][-1])
     assert "<mark>nsw</mark>" in history.source
     assert "add nsw i32" in reviewer.client.get(history.link("/texts/")).text
 
@@ -132,12 +133,13 @@ def test_history_does_not_lend_an_approval_to_a_change_made_again(one_team, bran
     one_team.check(branch, code=3)
     viewer = visit(one_team, "viewer")
     history = viewer.open(f"{ROOT}/history", case=CASE)
-    again, once, first = history.words.split("What changed")[:3]
+    first, again, once = history.words.split("What changed")[:3]
     assert "Again" in again and "Nobody approved" in again
     assert "Once" in once and "Approved by reviewer" in once and "First pins" in first
-    assert "The two sides are the same" in history.words
     ids = [found["value"] for tag, found in history.elements if tag == "option"]
-    assert "<mark>nsw</mark>" in viewer.open(f"{ROOT}/history", case=CASE, old=ids[2], new=ids[0]).source
+    first, again, once = ids[-3:]
+    assert "two sides are the same" in viewer.open(f"{ROOT}/history", case=CASE, old=once, new=again).words
+    assert "<mark>nsw</mark>" in viewer.open(f"{ROOT}/history", case=CASE, old=first, new=again).source
 
 
 def test_the_provider_button_keeps_the_wanted_page(empty, new_database, new_team, document):
