@@ -103,6 +103,7 @@ def test_a_line_goes_on_only_from_a_first_parent(blessed):
 
 def test_a_laptop_charts_creep_and_marks_what_is_not_committed(project, serving):
     project.edit("golden.toml", "plain", "llvm22")
+    project.edit("compiler.py", "store i32", "store volatile i32")  # So that no later store replaces it.
     case = "alpha/gfx942/llvm22/n=1"
     project.bless(case, *QUICK, reason="First pins")
     project.commit("Start")
