@@ -30,8 +30,9 @@ def _app(*functions: Callable[..., None], help: str | None = None) -> "typer.Typ
 
 
 def _collect_seldom() -> None:
-    gc.set_threshold(100_000)  # Modules, pins and outcomes live to the end, so collecting finds little.
-    atexit.register(gc.freeze)  # Nor need the last collection look at them.
+    # Modules, pins and outcomes live until the end, so the garbage collector would find little.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # This spares the collection at exit too.
 
 
 def check_golden() -> None:

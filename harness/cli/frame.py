@@ -1,4 +1,4 @@
-"""What every command does alike: its common options, its errors, and its progress display."""
+"""What all commands share: common options, error handling and the progress display."""
 
 import importlib
 import io
@@ -38,7 +38,7 @@ _T = TypeVar("_T")
 
 
 def __getattr__(name: str) -> object:
-    """The shared options load Typer, which a plain `check-golden` does without."""
+    """Imports the shared options on first use. They load Typer, which a plain `check-golden` avoids."""
     if name.startswith("_"):
         raise AttributeError(name)
     return getattr(importlib.import_module("harness.cli.options"), name)
@@ -49,8 +49,9 @@ def run(app: Callable[[], object]) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
-            signal.signal(number, lambda number, _: sys.exit(128 + number))  # So that clean-ups run.
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup ignores SIGHUP, and that must not change.
+            # Exit through an exception, so that clean-ups run.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         app()
         sys.stdout.flush()
@@ -89,7 +90,7 @@ def _progress(steps: Iterable[_T], title: str, total: int) -> Iterator[_T]:
 
 
 def terminal_beside(json_file: str | None) -> Terminal:
-    """`--json -` prints the JSON alone."""
+    """Returns the terminal to print on. With `--json -` it prints nothing, so the JSON stands alone."""
     return Terminal(io.StringIO() if json_file == files.STANDARD_OUTPUT else None)
 
 
@@ -106,7 +107,7 @@ def reporting(file: str | None) -> Iterator[tuple[Terminal, Callable[[Callable[[
 
 
 def write_text(text: str) -> None:
-    """An artifact: byte for byte into a file or pipe, but with no control character onto a terminal."""
+    """Writes an artifact: exactly to a file or pipe, and without control characters to a terminal."""
     if sys.stdout.isatty():
         text = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
     sys.stdout.buffer.write(encoded(text))

@@ -14,7 +14,7 @@ from harness.report.terminal import printable
 
 
 def print_digests(files: Sequence[str], kind: str | None = None) -> None:
-    gc.freeze()  # What start-up imported lives to the end, and canonicalizing makes few cycles.
+    gc.freeze()  # Imported modules live until the end and canonicalizing makes few cycles, so collect rarely.
     for file in files:
         print(f"{sha256(encoded(canonical(file, kind)))}  {printable(file)}")
 
@@ -24,7 +24,7 @@ def canonical(file: str, name: str | None) -> str:
     kind = kind_of(Path(file), name)
     try:
         if not kind:
-            plain(text)  # Bitcode is better told so than asked for its kind.
+            plain(text)  # For bitcode, say that it is bitcode instead of asking for its kind.
             raise BadArtifact(
                 f"its suffix names no kind. Pass --kind with one of {', '.join(kinds.BUILT_IN)}."
             )
@@ -46,7 +46,7 @@ def kind_of(file: Path, name: str | None) -> Kind | None:
 
 @cache
 def _own_kinds() -> Mapping[str, kinds.OwnKind]:
-    """Those of the project that the working directory is in, if any."""
+    """Returns the kinds that the surrounding project defines, if there is a project."""
     from harness.project import config
 
     root = config.locate(Path.cwd())

@@ -1,4 +1,4 @@
-"""The everyday spellings of two commands. Loading Typer takes as long as a whole cached check."""
+"""Parses the commonest command lines without Typer, which takes as long to load as a cached check."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def options(arguments: Sequence[str]) -> dict[str, Any] | None:
-    """None for anything else, mistakes included, which is then Typer's to parse."""
+    """Returns the options of a simple command line. Otherwise returns None, and Typer parses it."""
     if "_CHECK_GOLDEN_COMPLETE" in os.environ:
         return None
     found: dict[str, Any] = {"patterns": []}
@@ -27,6 +27,6 @@ def options(arguments: Sequence[str]) -> dict[str, Any] | None:
 
 
 def files_to_hash(arguments: Sequence[str]) -> Sequence[str]:
-    """Those of `golden hash FILE...`, if it has no option."""
+    """Returns the files of `golden hash FILE...`, if the command has no option."""
     is_plain = arguments[:1] == ["hash"] and not any(word.startswith("-") for word in arguments)
     return arguments[1:] if is_plain else ()

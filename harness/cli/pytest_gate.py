@@ -25,7 +25,7 @@ from harness.session import Session
 
 
 class Gate:
-    @pytest.hookimpl(tryfirst=True)  # Before -k and -m deselect.
+    @pytest.hookimpl(tryfirst=True)  # The tests must exist before -k and -m deselect any.
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         here = session.config.invocation_params.dir
         starts = here, *(here / argument.partition("::")[0] for argument in session.config.args)
@@ -52,7 +52,7 @@ class Families(pytest.File):
             yield FamilyTest.from_parent(self, name=family)
 
     def setup(self) -> None:
-        """Any other test may rebuild the compiler, so only golden tests in a row share its import."""
+        """Any other test may rebuild the compiler, so only consecutive golden tests share one import."""
         self._stack = ExitStack()
         self._result: Result | None = None
         self._check: Callable[[CheckRequest], Result] | None = None
@@ -61,7 +61,7 @@ class Families(pytest.File):
         self._stack.close()
 
     def failure(self, test: "FamilyTest") -> str | None:
-        """The gate's report on that test's family, unless it passes."""
+        """Returns the gate's report on the test's family, or nothing if the family passes."""
         started = time.monotonic()
         if not self._result or self._in_xdist:
             self._check = self._check or self._open()
@@ -76,11 +76,11 @@ class Families(pytest.File):
 
     @property
     def _in_xdist(self) -> bool:
-        """There each worker has one core, and learns its tests as it goes."""
+        """Whether this is an xdist worker, which has one core and does not know its tests in advance."""
         return hasattr(self.config, "workerinput")
 
     def _run_with(self, test: "FamilyTest") -> list[str]:
-        """One run, on all cores, serves this test and the golden ones right after it."""
+        """Returns the families to emit in one run: this test's, and those of the golden tests right after."""
         items = [test] if self._in_xdist else self.session.items
         return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]
 

@@ -28,9 +28,9 @@ from harness.session import Session
 
 def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm: bool) -> None:
     found = None
-    with suppress(GoldenError):  # The cases of the last failure may be gone.
+    with suppress(GoldenError):  # The cases of the last failed check may no longer exist.
         if drifted := shown.cases(project, cause_id):
-            # With the other outputs of those cases, which may be their evidence.
+            # Emit the other outputs of those cases too, since evidence may come from them.
             whole = sorted({case.partition("#")[0] for case in drifted})
             explanation = explain(run_gate(project, session, Selection(whole)))
             found = explanation.cause(cause_id)
@@ -100,7 +100,7 @@ def _blessed(run: Run, case: Judged) -> Artifact | str | None:
 
 
 def _print_change(terminal: Terminal, run: Run, explanation: Explanation, case: Judged) -> None:
-    """The diff where there is one, and otherwise whichever text there is."""
+    """Prints the diff, or the one text that is available."""
     now = case.outcome and case.outcome.artifact
     is_fetched = case.id in explanation.pairs or (case.status is Status.DRIFT and case.outcome and now)
     old = None if is_fetched else _blessed(run, case)

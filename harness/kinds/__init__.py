@@ -29,7 +29,7 @@ def is_assembly(name: str) -> bool:
 
 
 def of_files(paths: Sequence[Path]) -> str:
-    """The kind of a family of files, where the user names none."""
+    """Guesses the kind of a family of files, for when the user names none."""
     suffixes = {path.suffix.lower() for path in paths}
     name = next((name for name, kind in BUILT_IN.items() if suffixes <= set(kind.suffixes)), DEFAULT)
     if name in RESERVED:

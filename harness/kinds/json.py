@@ -12,7 +12,7 @@ MAX_NESTING = 200
 
 
 class _Spelt(str):
-    """A number, as opposed to a string that holds one."""
+    """A number as it was written. The type tells it from a string that holds digits."""
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Kind:
 
 
 def plain(text: str) -> str:
-    """`text` without its byte order mark, if it is text at all."""
+    """Returns `text` without its byte order mark. Raises BadArtifact if it is not text."""
     if text.startswith(_BITCODE):
         raise BadArtifact("this is LLVM bitcode, not text. Emit it with -S, or convert it with llvm-dis.")
     if "\0" in text:

@@ -16,7 +16,7 @@ LABEL = "label"
 
 class LineRole(Enum):
     CODE = auto()
-    DECLARATION = auto()  # It comes and goes with its uses.
+    DECLARATION = auto()  # It is added and removed with the lines that use it.
     OTHER = auto()
 
 
@@ -30,7 +30,8 @@ class Section(NamedTuple):
 class Outline:
     """Lines without their local names, which is what makes renumbering invisible."""
 
-    operation: Callable[[str], str]  # Of a shape: its opcode, or the like. Empty if the kind has none.
+    # Gives a shape's opcode, or the like. It is empty if the kind has no opcodes.
+    operation: Callable[[str], str]
     shapes: list[str] = field(default_factory=list)
     uses: list[tuple[int, ...]] = field(default_factory=list)  # For each slot that is read, its line.
     names: dict[int, str] = field(default_factory=dict)  # What the emitter called each line's result.
@@ -38,7 +39,7 @@ class Outline:
 
 
 def of_lines(text: str) -> Outline:
-    """Text with no structure. A NUL cannot be in it, so no line has a slot."""
+    """Outlines text that has no structure. Text holds no NUL, so no line has a slot."""
     *lines, last = text.replace(SLOT, "\\0").split("\n")
     lines += [last, "\\ no line end"] if last else []
     whole = Section("", LineRole.CODE, range(len(lines)))

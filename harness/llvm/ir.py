@@ -25,7 +25,7 @@ _INDIRECT_CALL = re.compile(r" %v\d+\(")
 class Call(NamedTuple):
     result: str  # Empty if there is none.
     callee: str  # `@name`, or `%value` for an indirect call.
-    arguments: list[str]  # The last item of each, which for a local or an integer is its value.
+    arguments: list[str]  # The last item of each argument, which for a local or an integer is its value.
     attributes: Mapping[str, str]
 
 
@@ -47,7 +47,7 @@ class IrFunction:
 
     @cached_property
     def calls(self) -> list[Call]:
-        """All but those of inline assembly."""
+        """Returns the function's calls, except those of inline assembly."""
         return [
             Call(result, *call)
             for result, text in _CALL.findall(self.body)
@@ -59,14 +59,14 @@ class IrFunction:
         return bool(_INDIRECT_CALL.search(self.body))
 
     def arch(self, of_case: str) -> str:
-        """The case's arch, unless only the function's own `target-cpu` is a known one."""
+        """Returns the case's arch, or the function's `target-cpu` if only that is a known arch."""
         own = self.attributes.get("target-cpu")
         return own if own and not archs.facts(of_case) and (of_case == "-" or archs.facts(own)) else of_case
 
 
 @dataclass(frozen=True)
 class IrModule:
-    functions: Mapping[str, IrFunction]  # Those that are defined.
+    functions: Mapping[str, IrFunction]  # Definitions only, without declarations.
     named: Mapping[str, str]  # What follows the `=` of each global and type.
 
 
@@ -93,7 +93,7 @@ def _functions(text: str, groups: Mapping[str, str]) -> Iterator[IrFunction]:
 
 
 def _signature(parts: list[str], groups: Mapping[str, str]) -> tuple[str, list[str], dict[str, str]] | None:
-    # The last such pair, since a named return type and a function type look the same.
+    # Take the last name that parentheses follow, since a named type before a function type looks alike.
     for at in range(len(parts) - 1, 0, -1):
         if parts[at][0] == "(" and parts[at - 1][0] in "@%":
             values = [operand[-1] for operand in operands(parts[at])]

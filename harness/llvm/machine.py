@@ -28,7 +28,7 @@ _TOO_NOISY_FOR_A_LINE = ("cache control", "branches", "waits", "code size")
 _NAMED_MNEMONICS = 6
 _SHARP_GROWTH = 1.5
 
-# From what costs most to what costs least.
+# Ordered from the most costly to the least.
 _LARGE_COSTS = (
     ("VGPR spills", "scratch bytes", "scratch_*", "spill bytes", "stack bytes", "local accesses"),
     ("occupancy",),
@@ -47,13 +47,14 @@ class Figures:
 @dataclass(frozen=True)
 class CodeChange:
     identical: bool
-    figures: Moves  # Those known on both sides that differ.
+    figures: Moves  # The figures that are known on both sides and differ.
     mnemonics: Moves
     # By function, the figures that differ and those in `COLUMNS`. The name "" stands for the whole module.
     kernels: Mapping[str, Moves] = field(default_factory=dict)
     lost: tuple[str, ...] = ()  # Synchronization that was lost or weakened, in words.
     duplicated: tuple[str, ...] = ()
-    renamed: Mapping[str, str] = field(default_factory=dict)  # New names by old, if nothing else differs.
+    # Maps old names to new ones, if only names differ.
+    renamed: Mapping[str, str] = field(default_factory=dict)
     unmeasured: str = ""  # Which figures are not known, and why.
 
     @property
@@ -98,16 +99,17 @@ class CodeChange:
             return "identical"
         figures = dict(self.figures)
         old, new = figures.pop(INSTRUCTIONS, (0, 0))
-        parts = [f"{new - old:+,} instruction{'s' * (abs(new - old) != 1)}"] if new != old else []
+        sign = "+" if new > old else "-"
+        parts = [sign + counted(abs(new - old), "instruction")] if new != old else []
         parts += [_moved(name, pair) for name, pair in figures.items() if name not in _TOO_NOISY_FOR_A_LINE]
         named = [name for name, pair in self.mnemonics.items() if 0 in pair]
         if not named and not parts:
             named = list(self.mnemonics)
-        # A class already speaks for its members, and scalar bookkeeping says less than arithmetic.
+        # Mnemonics that a class already counts come last, and scalar instructions after arithmetic.
         named.sort(key=lambda name: (_is_in_a_class(name), name.startswith("s_"), self.mnemonics[name][0]))
         parts += [_moved(name, self.mnemonics[name]) for name in named[:_NAMED_MNEMONICS]]
         if (more := len(named) - _NAMED_MNEMONICS) > 0:
-            parts.append(f"{more} more mnemonic{'s' * (more != 1)}")
+            parts.append(counted(more, "more mnemonic"))
         parts = [*_compare_and_swap_loops(self.figures, self.mnemonics), *parts]
         return ", ".join(parts) or "same counts, but operands, order, data or descriptors differ"
 
@@ -123,7 +125,7 @@ def measured_by(assembly: str) -> str:
 
 
 def check_kind(assembly: str, declared: Kind) -> None:
-    """One vendor's canonical form would take parts of another's assembly for comments."""
+    """Refuses assembly of another vendor, since the canonical form would drop parts of it as comments."""
     if declared.is_assembly and (found := kind_of(assembly).name) != declared.name:
         raise GoldenError(f'the machine code is not of kind {declared.name}. Set machine_code="{found}".')
 
@@ -198,7 +200,7 @@ def comparable(assembly: str) -> str:
 
 
 def _functions(target: Target, old: str, new: str) -> dict[str, tuple[str, str]]:
-    """Both sides of each function. Where inlining or renaming left other functions, the whole module."""
+    """Pairs each function's two sides. If inlining or renaming changed the set, pairs the whole modules."""
     before, after = target.functions(old), target.functions(new)
     if len(after) > 1 and before.keys() == after.keys():
         return {name: (before[name], after[name]) for name in after}
@@ -217,7 +219,7 @@ def _is_costly(figure: str, pair: tuple[int, int]) -> bool:
 
 
 def _compare_and_swap_loops(figures: Moves, mnemonics: Moves) -> Iterator[str]:
-    """LLVM makes such a loop of an atomic that the hardware cannot do at that scope, or on that memory."""
+    """Reports the loops that LLVM emits for an atomic which the hardware lacks at that scope or address."""
     was, now = figures.get("branches", (0, 0))
     for name, (old, new) in mnemonics.items():
         if now > was and new > old and any(target.compare_and_swap.match(name) for target in targets.TARGETS):

@@ -10,7 +10,7 @@ _USE = r"(?:(?<![\w.$])|(?<=\.L)|(?<=\.text\.))({})(?=_param_\d|\$local|[^\w$])"
 
 
 def between(old: str, new: str) -> dict[str, str]:
-    """New names by old, if renaming turns one comparable text into the other. Otherwise nothing."""
+    """Maps old names to new ones, if renaming alone turns one text into the other. Otherwise it is empty."""
     before, after = _symbols(old), _symbols(new)
     if before == after or len(before) != len(after):
         return {}

@@ -30,14 +30,14 @@ Invariant = Callable[[Subject], Iterable[str] | str | None]
 
 
 def violations(invariant: Invariant, subject: Subject) -> list[str]:
-    """One message per violation, a failed `assert` included. Any other exception passes through."""
+    """Returns a message for each violation, a failed `assert` included. Other exceptions propagate."""
     messages: list[str] = []
     try:
         given: object = invariant(subject)
         if given is None:
             return []
         for message in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
-            # `return False` must not pass for "nothing is wrong".
+            # An invariant that returns False must not count as satisfied.
             if not isinstance(message, str) or not message.strip():
                 raise GoldenError(
                     f"the invariant {getattr(invariant, '__name__', invariant)} gave {message!r:.60}. "

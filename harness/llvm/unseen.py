@@ -115,7 +115,7 @@ class _Module:
         )
 
     def spelt_out(self, name: str) -> str:
-        """With what its attribute groups and metadata hold, since their numbers differ between modules."""
+        """Expands attribute groups and metadata in place, since their numbers differ between modules."""
         order, numbers = [name], {name: 0}
 
         def numbered(reference: re.Match[str]) -> str:

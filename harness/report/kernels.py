@@ -71,7 +71,7 @@ def _needing_no_reading(table: KernelTable) -> Iterator[str]:
     for risk, count in table.harmless.items():
         yield f"{counted(count, 'case')} with the {risk.words}"
     if causes := [f"{name} ({clipped(summary, 36)})" for name, summary in table.harmless_causes]:
-        yield f"cause{'s' * (len(causes) > 1)} {listed(causes)}"
+        yield f"{'causes' if len(causes) > 1 else 'cause'} {listed(causes)}"
     if table.following:
         yield f"the assembly of {counted(table.following, 'case')}, which follows from its IR"
 

@@ -26,7 +26,7 @@ def print_row(terminal: Terminal, row: Row, indent: str = "", note: str = "", ca
     start = first - width // 3 if first > 2 * width // 3 and len(text) > width else 0
     end = start + width
 
-    spans: list[Span] = [(f"{indent}{row.sign} {'…' * (start > 0)}", colour)]
+    spans: list[Span] = [(f"{indent}{row.sign} {'…' if start else ''}", colour)]
     under, at = " " * len(spans[0][0]), start
     for begin, stop in marks:
         begin, stop = max(begin, at), min(stop, end)
@@ -34,7 +34,10 @@ def print_row(terminal: Terminal, row: Row, indent: str = "", note: str = "", ca
             spans += [(text[at:begin], colour), (text[begin:stop], f"{colour} marked")]
             under += " " * len(printable(text[at:begin])) + "^" * len(printable(text[begin:stop]))
             at = stop
-    spans += [(text[at:end] + "…" * (len(text) > end), colour), (f"   [{note}]" if note else "", "dim")]
+    spans += [
+        (text[at:end] + ("…" if len(text) > end else ""), colour),
+        (f"   [{note}]" if note else "", "dim"),
+    ]
     terminal.say(*spans)
     if carets and "^" in under and not terminal.colours:
         terminal.say(under)

@@ -13,7 +13,7 @@ from harness.kinds.outline import SLOT, Outline, Section
 
 
 class Part(NamedTuple):
-    """A section of either side or both, and its entries."""
+    """A section that one side or both sides have, with its entries."""
 
     old: Section | None
     new: Section | None
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
 class Alignment:
     def __init__(self, old: Outline, new: Outline, compared: Callable[[list[str]], list[str]] = list) -> None:
-        """`compared` takes out of the shapes what must not count."""
+        """`compared` removes from a shape whatever the comparison should ignore."""
         self.old, self.new = Side(old, compared(old.shapes)), Side(new, compared(new.shapes))
         # A line that moved has two entries, one where it left and one where it arrived.
         self.entries: list[tuple[int, int]] = []
@@ -76,7 +76,7 @@ class Alignment:
         return self.new.outline.names.get(line) or f"%line{line}"
 
     def _old_name(self, line: int) -> str:
-        """A value that lives on has its new name on both sides, so that only the edit differs."""
+        """Shows a matched value under its new name on both sides, so that only the edit differs."""
         if self.old.partner[line] != NONE and self.new.shapes[self.old.partner[line]].startswith(SLOT):
             return self._new_name(self.old.partner[line])
         name = self.old.outline.names.get(line) or f"%line{line}"

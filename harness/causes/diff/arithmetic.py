@@ -61,11 +61,12 @@ def with_constant(operation: str, shape: str) -> WithConstant | None:
 
 
 def _effective(operation: str, constant: str) -> float | None:
-    """The factor, divisor, modulus or summand."""
+    """Returns the factor, divisor, modulus or summand that the constant stands for."""
     if operation in ("fdiv", "fmul"):
         if not (number := float_value(constant)):
             return None
-        return float(f"{1 / number if operation == 'fdiv' else number:.6g}")  # As exact as a `float` is.
+        # Rounded to the precision of a `float`.
+        return float(f"{1 / number if operation == 'fdiv' else number:.6g}")
     if not re.fullmatch(r"-?\d{1,40}", constant):
         return None
     whole = int(constant)
@@ -78,7 +79,7 @@ def _effective(operation: str, constant: str) -> float | None:
 
 @lru_cache(maxsize=4096)
 def float_value(literal: str) -> float | None:
-    """Of any of LLVM's spellings of a `half`, `float` or `double`."""
+    """Reads any of LLVM's spellings of a `half`, `float` or `double` constant."""
     if bits := re.fullmatch(r"(?:f?0x|0xH)([0-9A-F]{4}|[0-9A-F]{8}|[0-9A-F]{16})", literal):
         code = {4: ">e", 8: ">f", 16: ">d"}[len(bits[1])]
         return float(struct.unpack(code, bytes.fromhex(bits[1]))[0])

@@ -1,4 +1,4 @@
-"""Edits so many that naming each would tell a reviewer less than naming their sum."""
+"""Replaces very many small edits by one summary, where listing each would not help a reviewer."""
 
 from harness.causes.diff import signatures
 from harness.causes.diff.alignment import Alignment, Part
@@ -11,12 +11,12 @@ MOST_PAIRS = 64
 # A function is rewritten when this share of it changed, in this many ways, and few of those repeat.
 _REWRITTEN_SHARE, _REWRITTEN_WAYS, _REWRITTEN_REPEATS = 0.7, 6, 6
 _RENAMED_SHARE, _RENAMED_WAYS = 0.25, 3
-_MOST_WAYS = 24  # A large function repeats even its accidents.
+_MOST_WAYS = 24  # In a large function, even edits that are accidents of alignment repeat.
 _NOT_CODE = (ATTRIBUTE, ARGUMENT, "define", "declare", "global", "target ", "!", ".")
 
 
 def with_tables(edits: list[Edit]) -> list[Edit]:
-    """Very many pairs of constants at one site are one edit, as when a table was computed anew."""
+    """Joins very many changed constants at one site into one edit, as when a table was recomputed."""
     if len(edits) <= MOST_PAIRS:
         return edits
     found: list[Edit] = []
@@ -40,10 +40,11 @@ def is_code(alignment: Alignment, entry: int) -> bool:
 
 
 def with_rewrite(edits: list[Edit], alignment: Alignment, part: Part) -> list[Edit]:
-    """In code that has little in common, most edits are accidents of alignment.
+    """Replaces the edits of a function that mostly changed by one edit, "rewritten".
 
-    Changed words keep their own signature, since other cases may show that they are no accident. A function
-    that also has an unrelated name is a new kernel, so less has to change, and its header is part of it.
+    Where two versions have little in common, most edits are accidents of alignment. Changed words keep their
+    own signature, since other cases may show that they are real edits. A function whose name is also
+    unrelated is a new kernel: less of it has to change, and its header joins the edit.
     """
     assert part.old and part.new
     was, now = part.old.name.lstrip("@"), part.new.name.lstrip("@")

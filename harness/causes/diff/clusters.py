@@ -1,4 +1,4 @@
-"""Lines that came or went together, with the uses that were rewired for them."""
+"""Groups lines that were added or removed together, with the operands that changed because of them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from harness.causes.diff.tokens import wording
 from harness.kinds.outline import ATTRIBUTE, LABEL, Section
 
 _FEWEST_COPIES = 3
-_LOOP_CONTROL = ("phi", "br", "icmp", "metadata")  # Unrolling does not repeat these.
+_LOOP_CONTROL = ("phi", "br", "icmp", "metadata")  # Unrolling a loop does not copy these operations.
 
 
 @dataclass
@@ -19,9 +19,10 @@ class Cluster:
     removed: list[int] = field(default_factory=list)
     inserted: list[int] = field(default_factory=list)
     users: list[Changed] = field(default_factory=list)
-    originals: list[str] = field(default_factory=list)  # The shapes that it repeats, if it does.
-    miswired: bool = False  # Whether a copy takes its operands otherwise than any original.
-    redirects: bool = False  # Whether a user gave up a value that has nothing to do with the cluster.
+    # The existing shapes that this cluster copies, if any.
+    originals: list[str] = field(default_factory=list)
+    miswired: bool = False  # Whether a copied line has operands that match no original's.
+    redirects: bool = False  # Whether some line stopped using a value that is unrelated to the cluster.
 
 
 class Clusters:
@@ -29,7 +30,7 @@ class Clusters:
 
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
-        self._unions = Unions()  # Of entries, as are the keys below.
+        self._unions = Unions()  # Holds entry numbers. The keys below are entry numbers too.
         self._users: dict[int, list[Changed]] = defaultdict(list)
         self._originals: dict[int, list[str]] = {}
         self._miswired: list[int] = []
@@ -41,7 +42,7 @@ class Clusters:
         self._assign_uses()
 
     def root(self, entry: int) -> int:
-        """The first entry of the cluster that an entry is in."""
+        """Returns the first entry of the cluster that holds this entry."""
         return self._unions.find(entry)
 
     def by_root(self) -> dict[int, Cluster]:
@@ -61,7 +62,7 @@ class Clusters:
         return found
 
     def _connect(self, side: Side, section: Section, entries: dict[int, int]) -> None:
-        """Lines belong together if one uses another, or they share a block. Without flow, if they touch."""
+        """Joins lines that use each other or share a block. In text with no data flow, joins neighbours."""
         has_flow = bool(side.outline.names) and section.name.startswith("@")
         block = None
         for line, entry in entries.items():
@@ -94,7 +95,7 @@ class Clusters:
                 self._unions.join(copies[0], entry)
 
     def _assign_uses(self) -> None:
-        """A changed use belongs to the insertion or removal that it steps around, if there is one."""
+        """Assigns each changed operand to the insertion or removal that explains it, if there is one."""
         changes, inputs = self._changes, self._inputs()
         replacements, doubtful = [], []
         for line in changes.rewired:
@@ -112,7 +113,7 @@ class Clusters:
                     doubtful.append((anchor, line, slot))
         for pair in replacements:
             self._unions.join(*pair)
-        # Beside uses that a cluster explains, one that it does not is a stray.
+        # If a cluster explains some changed uses of a value, any other changed use is suspect.
         explaining = set(map(self.root, self._users)) - set(map(self.root, self._originals))
         for anchor, line, slot in doubtful:
             if self.root(anchor) in explaining:
@@ -122,7 +123,7 @@ class Clusters:
                 self._redirecting.append(anchor)
 
     def _inputs(self) -> dict[int, set[int]]:
-        """What each cluster reads, as new lines."""
+        """Returns the values that each cluster reads, as lines of the new side."""
         changes, inputs = self._changes, defaultdict[int, set[int]](set)
         for line, entry in changes.inserted.items():
             inputs[self.root(entry)].update(changes.new.uses[line])
@@ -136,7 +137,7 @@ def _is_incoming_block(side: Side, user: int, operand: int) -> bool:
 
 
 def _miswired(side: Side, block: list[int], kept: list[int]) -> list[int]:
-    """A copy reads values from outside its block, or of another round, only as its original does."""
+    """Returns the copied lines that read other values than their originals, from outside or another round."""
     inside, originals = set(block), set(kept)
 
     def outer(line: int) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Declarations that came or went. Each belongs to the first edit that names it."""
+"""Added and removed declarations. Each belongs to the first edit that names it."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ class Declarations:
                 self._waiting[("+" if part.new else "-") + part.section.name].append(part)
 
     def attached(self, edit: Edit, old_shapes: Iterable[str], new_shapes: Iterable[str]) -> Edit:
-        """`edit` with the declarations that its shapes name."""
+        """Returns `edit` with the added or removed declarations that its lines name."""
         if not self._waiting:
             return edit
         sides = ("-", old_shapes), ("+", new_shapes)

@@ -22,7 +22,7 @@ from harness.kinds.outline import ATTRIBUTE, LineRole, Outline
 
 _MOST_SEARCHES = 16
 _MOST_CONNECTED = 512
-_NEARBY = 2  # Entries. What is inserted on both sides of a line stands in one place.
+_NEARBY = 2  # In entries. Insertions just before and just after one line count as one place.
 
 
 def diff_outlines(old: Outline, new: Outline, is_assembly: bool = False) -> Diff:
@@ -44,13 +44,13 @@ def diff_outlines(old: Outline, new: Outline, is_assembly: bool = False) -> Diff
     edits += [_whole(alignment, part, declarations) for part in declarations.unclaimed()]
     edits += reallocation(alignment) if is_assembly else ()
     edits = _completed(edits, alignment, is_assembly)
-    # What is dangerous in assembly is read from the machine code, by the target that knows it.
+    # Dangers in assembly are found elsewhere, by the target that reads the machine code.
     spotted = partial(dangers, alignment, [] if is_assembly else changed, edits)
     return Diff(len(alignment.entries), alignment.rows, edits, Locator(alignment, changed), spotted)
 
 
 def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit:
-    """A section that came or went."""
+    """Returns the edit for a whole section that was added or removed."""
     removed = alignment.old.lines(part.old.lines if part.old else ())
     inserted = alignment.new.lines(part.new.lines if part.new else ())
     if part.section.role is LineRole.CODE:
@@ -73,7 +73,7 @@ def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
 
 
 def _connected(edits: list[Edit], alignment: Alignment) -> list[Edit]:
-    """Gives one place to different edits of which one computes an operand of the other."""
+    """Gives two different edits the same place if one computes an operand of the other."""
     small = [edit for edit in edits if len(edit.entries) <= MOST_PAIRS or not edit.signature.site]
     if len(small) > _MOST_CONNECTED or len({edit.signature.pattern for edit in small}) < 2:
         return edits
@@ -89,7 +89,7 @@ def _connected(edits: list[Edit], alignment: Alignment) -> list[Edit]:
 
 
 def _places(changes: Changes) -> dict[int, int]:
-    """For each entry that came or went, the first of its run."""
+    """Maps each added or removed entry to the first entry of its run."""
     places: dict[int, int] = {}
     last = -_NEARBY - 1
     for entry in sorted([*changes.removed.values(), *changes.inserted.values()]):
@@ -107,7 +107,7 @@ def _rewiring(changes: Changes, line: Changed, slots: list[int]) -> Edit:
     old, new = changes.old, changes.new
     was, now = [old.partner[use] for use in old.uses[line.old]], list(new.uses[line.new])
     subject = LineShape(new.operations[line.new], new.shapes[line.new])
-    # Of two operands, one may have crossed over while a cluster took the other.
+    # A cluster may explain one operand of a line, while the other only swapped its position.
     crossed = len(was) == len(now) == 2 and len(slots) == 1 and was[1 - slots[0]] != now[1 - slots[0]]
     if sorted(was) == sorted(now) or (crossed and (was[0] == now[1] or was[1] == now[0])):
         signature = signatures.of_swap(subject, slots)
@@ -147,7 +147,7 @@ def _with_traits(signature: Signature, changes: Changes, cluster: Cluster) -> Si
     entries = [*map(changes.removed.__getitem__, cluster.removed)]
     entries += map(changes.inserted.__getitem__, cluster.inserted)
     effects = [side.effects.get(line) for side, lines in sides for line in lines]
-    # Accesses and barriers say where the edit is, wherever the arithmetic that feeds them stands.
+    # An edit is located by its accesses and barriers, not by the arithmetic that feeds them.
     entries = [entry for entry, effect in zip(entries, effects, strict=True) if effect] or entries
     place = changes.landmarks.around(min(entries), max(entries))
     signature = signature._replace(traits=(*traits.of_lines(sides), place))
@@ -189,7 +189,7 @@ def _completed(edits: list[Edit], alignment: Alignment, is_assembly: bool) -> li
     extinct = {words for words in lost[:_MOST_SEARCHES] if words not in text}
     changed = {}
     for signature, entry in firsts.items():
-        # The directives of assembly follow from its code, so only IR has headers that stand by themselves.
+        # Only IR has headers that change on their own. The directives of assembly follow from its code.
         is_header = not (is_assembly or is_code(alignment, entry))
         if is_header or signature.lost in extinct:
             changed[signature] = signature._replace(

@@ -51,12 +51,12 @@ def _spelt(name: str) -> Effect | None:
 
 
 def effects_of(operations: list[str], shapes: list[str]) -> dict[int, Effect]:
-    """By line, in order, for the lines that have one."""
+    """Returns the effect of each line that has one, in order."""
     likely = {operation for operation in set(operations) if operation == "call" or _spelt(operation)}
     lines = [line for line, operation in enumerate(operations) if operation in likely] if likely else []
     return {line: effect for line in lines if (effect := effect_of(operations[line], shapes[line]))}
 
 
 def effect_name(effect: Effect, shape: str) -> str:
-    """Such as `barrier`, `load` or `shared store`."""
+    """Names an effect, as in `barrier`, `load` or `shared store`."""
     return f"shared {effect}" if effect in ACCESSES and _SHARED.search(shape) else str(effect)

@@ -1,4 +1,4 @@
-"""One case's diff, boiled down to what grouping needs, so that little crosses between processes."""
+"""Reduces one case's diff to what grouping needs, so that little data passes between processes."""
 
 import re
 from collections import Counter, defaultdict
@@ -38,8 +38,8 @@ class Finding(NamedTuple):
 
 
 def diff_texts(old: str, new: str, kind: Kind) -> Diff:
-    """The finest diff that shows a difference: by structure, else of canonical lines, else of raw lines."""
-    with suppress(BadArtifact):  # Blessed as another kind, perhaps.
+    """Diffs by structure. If that shows nothing, diffs the canonical lines, and then the raw lines."""
+    with suppress(BadArtifact):  # The old text may have been blessed as another kind.
         if kind.outline:
             match kind.outline(plain(old)), kind.outline(plain(new)):
                 case Outline() as ours, Outline() as theirs:
@@ -53,7 +53,7 @@ def diff_texts(old: str, new: str, kind: Kind) -> Diff:
 
 
 def diff_own_forms(old: str, new: str, kind: Kind | None) -> Diff:
-    """Of texts from a user's canonicalizer. By structure, unless that would hide a word that they count."""
+    """Diffs the output of a user's canonicalizer: by structure, unless that would hide a changed word."""
     with suppress(BadArtifact):
         if kind and kind.outline and _cosmetic_words(old, kind) == _cosmetic_words(new, kind):
             return diff_texts(old, new, kind)

@@ -33,7 +33,7 @@ class Landmarks:
                 self._names.append(effect_name(effect, old.shapes[line]))
 
     def around(self, first: int, last: int) -> str:
-        """Such as `between store and barrier`."""
+        """Says where an entry is, as in `between store and barrier`."""
         before, after = bisect_left(self.entries, first), bisect_right(self.entries, last)
         if before and after < len(self.entries):
             return f"between {self._names[before - 1]} and {self._names[after]}"
@@ -49,9 +49,9 @@ class Landmarks:
         return list(dict.fromkeys(self._names[at] for at in indexes))
 
     def positions(self, entry: int, synchronizes: bool) -> tuple[Position, ...]:
-        """A barrier or fence is placed by the accesses before it, and anything else by the barriers.
+        """Places a barrier or fence by the accesses before it, and any other line by the barriers.
 
-        The second position counts a run of like accesses once, so it compares kernels of any tile size.
+        The second position counts a run of similar accesses once, so it is the same for any tile size.
         """
         at = bisect_left(self.entries, entry)
         exact, coarse = self._orders
@@ -62,7 +62,7 @@ class Landmarks:
 
     @property
     def order(self) -> str:
-        """Equal for functions that have the same accesses and barriers in the same order."""
+        """Returns a key that is equal for functions with the same sequence of accesses and barriers."""
         return self._orders[0]
 
     @cached_property
@@ -87,7 +87,7 @@ class Landmarks:
         assert self._part.new
         count = sum(new.effects.get(line) in _LANDMARKS for line in self._part.new.lines)
         if len(kept) < _SURE_SHARE * max(len(lines), count) - _FEW:
-            return {}  # So much came and went that it is a guess which barrier is which.
+            return {}  # With this many barriers added or removed, matching the rest would be a guess.
         were = [line for line in kept if old.effects[line] is Effect.BARRIER]
         are = sorted(old.partner[line] for line in were)
         found = {}
@@ -112,7 +112,7 @@ class Landmarks:
         return shared_a_block or self.left_its_block(access) or self.left_its_block(barrier)
 
     def left_its_block(self, line: int) -> bool:
-        """Of an old line that lives on."""
+        """Whether a matched old line is now in another block."""
         (ours, theirs), partner = self._labels, self._alignment.old.partner
         was, now = bisect_right(ours, line) - 1, bisect_right(theirs, partner[line]) - 1
         return partner[ours[was]] != theirs[now] and bool(was or now)

@@ -11,7 +11,7 @@ from harness.causes.diff.tokens import slot_pairs
 
 
 class Changed(NamedTuple):
-    """A line that lives on, with other tokens or other operands."""
+    """A line that both sides have, with different tokens or operands."""
 
     entry: int
     old: int
@@ -64,7 +64,7 @@ class Changes:
         return [self.left[line.old], line.entry] if line.old in self.left else [line.entry]
 
     def differing_uses(self, line: Changed) -> Iterator[tuple[int, int, int]]:
-        """Each operand that is another value now: its place, its old line and its new line."""
+        """Lists each operand that is now another value: its position, its old line and its new line."""
         was, now = self.old.uses[line.old], self.new.uses[line.new]
         slots = slot_pairs(self.old.shapes[line.old], self.new.shapes[line.new], len(was), len(now))
         return ((y, was[x], now[y]) for x, y in slots if self.old.partner[was[x]] != now[y])

@@ -28,7 +28,7 @@ def align(matching: Matching) -> bool:
         a, b = matching.a, matching.b
         matching.old.partner[a.start : a.stop], matching.new.partner[b.start : b.stop] = b, a
         return True
-    # From sure to loose. Each new match lets the data flow reach further.
+    # The surest steps run first. Each new match lets the data flow match more lines.
     for step in (
         _arguments_by_position,
         _by_unique_context,
@@ -58,7 +58,7 @@ def align(matching: Matching) -> bool:
 
 
 def _is_parallel(matching: Matching) -> bool:
-    """The usual case: the same data flow, in the same order."""
+    """Whether both sides have the same data flow in the same order, which is the usual case."""
     old, new, shift = matching.old, matching.new, matching.b.start - matching.a.start
     a, b = (slice(span.start, span.stop) for span in (matching.a, matching.b))
     if old.operations[a] != new.operations[b] and not _only_opcodes_differ(matching):
@@ -83,10 +83,10 @@ def _only_opcodes_differ(matching: Matching) -> bool:
 
 
 def _changed_in_place(matching: Matching, a: Sequence[int], b: Sequence[int]) -> bool:
-    """False if a changed line without operands turns up elsewhere, which suggests a shift."""
+    """Whether the lines changed in place. A changed line that turns up elsewhere suggests a shift."""
     old, new = matching.old, matching.new
     changed = [(x, y) for x, y in zip(a, b, strict=True) if old.shapes[x] != new.shapes[y]]
-    if changed and not old.operations[changed[0][0]]:  # Plain text has no operations to agree on.
+    if changed and not old.operations[changed[0][0]]:  # Plain text has no operations to compare.
         return False
     return {old.shapes[x] for x, _ in changed if not old.uses[x]}.isdisjoint(
         new.shapes[y] for _, y in changed
@@ -108,14 +108,14 @@ def _by_unique_context(matching: Matching) -> None:
 
 
 def _unique(keys: list[int], lines: list[int]) -> dict[int, int]:
-    """By key, the lines that are alone in having theirs."""
+    """Returns the lines whose key no other line has, by key."""
     found = [keys[line] for line in lines]
     counts = Counter(found)
     return {key: line for key, line in zip(found, lines, strict=True) if counts[key] == 1}
 
 
 def _by_flow(matching: Matching) -> None:
-    """Matches lines that do the same to matched operands, wherever they stand."""
+    """Matches lines that apply the same operation to matched operands, wherever they are."""
     old, new = matching.old, matching.new
     a, b = matching.free()
     theirs = grouped(b, new.uses.__getitem__)
@@ -142,7 +142,7 @@ def _by_meaning(matching: Matching) -> None:
         return
 
     def meanings(side: Side, line: int) -> list[Hashable]:
-        """With its constant, and then without it, so that a wrong constant does not break the chain."""
+        """Yields keys with the constant and then without it, so a wrong constant does not stop matching."""
         found = with_constant(side.operations[line], side.shapes[line])
         return [found.meaning, found.meaning[:2]] if found else [side.shapes[line]]
 
@@ -161,7 +161,7 @@ def _by_meaning(matching: Matching) -> None:
 
 
 def _sources_by_shape(matching: Matching) -> None:
-    """Lines that the flow cannot reach, having no operand or one that comes later, as a phi does."""
+    """Matches by shape the lines that data flow cannot: those with no operand, or a later one (a phi)."""
 
     def key(side: Side, line: int) -> Hashable:
         return side.shapes[line] if max(side.uses[line], default=line) >= line else None
@@ -197,7 +197,7 @@ def _by_operation(matching: Matching) -> None:
     def share_an_operand(one: int, other: int) -> bool:
         if not (old.uses[one] and new.uses[other]) or matching.agreement(one, other):
             return True
-        # Or they would, but for a line that came or went in between.
+        # The operands also agree if only an added or removed line stands between them.
         pairs = zip(old.uses[one], new.uses[other], strict=False)
         return any(
             (new.partner[y] == NONE and old.partner[x] in new.uses[y])
@@ -209,7 +209,7 @@ def _by_operation(matching: Matching) -> None:
 
 
 def _by_operands(matching: Matching) -> None:
-    """One operation in place of another. Calls, casts and arithmetic have too little in common."""
+    """Matches different operations on the same operands, but never across calls, casts and arithmetic."""
 
     def key(side: Side, line: int) -> Hashable:
         operation, shape = side.operations[line], side.shapes[line]
@@ -220,7 +220,7 @@ def _by_operands(matching: Matching) -> None:
 
 
 def _text_by_wording(matching: Matching) -> None:
-    """Lines of text that differ only in their constants."""
+    """Matches lines of text that differ only in their constants."""
 
     def key(side: Side, line: int) -> Hashable:
         return wording(side.shapes[line]) if _is_text(side, line) else None
@@ -229,7 +229,7 @@ def _text_by_wording(matching: Matching) -> None:
 
 
 def _text_by_likeness(matching: Matching) -> None:
-    """Each line of text takes the most similar one near its place, the best pairs first."""
+    """Matches each line of text with the most similar line nearby, the best pairs first."""
     old, new = matching.old, matching.new
     for ours, theirs in matching.gaps():
         a, b = [n for n in ours if _is_text(old, n)], [n for n in theirs if _is_text(new, n)]
@@ -249,7 +249,7 @@ def _text_by_likeness(matching: Matching) -> None:
 
 
 def _synchronization_that_moved(matching: Matching) -> None:
-    """Barriers look alike and have no operands, so one that moved is left over on both sides."""
+    """Matches barriers that moved. They look alike and have no operands, so earlier steps miss them."""
     old, new = matching.old, matching.new
     a, b = matching.free()
     theirs = grouped(
@@ -266,7 +266,7 @@ def _is_text(side: Side, line: int) -> bool:
 
 
 def _operands(matching: Matching, side: Side, line: int) -> tuple[Hashable, ...]:
-    """Each operand as the new line that it is, or failing that, as its operation."""
+    """Describes each operand by the new line that it matches, or else by its operation."""
 
     def operand(use: int) -> Hashable:
         if side.partner[use] == NONE:
@@ -277,7 +277,7 @@ def _operands(matching: Matching, side: Side, line: int) -> tuple[Hashable, ...]
 
 
 def _gaps_without_arguments(matching: Matching) -> Iterator[Gap]:
-    """Arguments look alike, so when their number changed they wait until their users have voted."""
+    """Leaves out arguments if their number changed. They look alike, so their users must match first."""
     for a, b in matching.gaps():
         yield (
             [line for line in a if matching.old.operations[line] != ARGUMENT],
@@ -288,7 +288,7 @@ def _gaps_without_arguments(matching: Matching) -> Iterator[Gap]:
 def _in_gaps(
     matching: Matching, gaps: Iterator[Gap], key: LineKey, accept: Callable[[int, int], bool] | None = None
 ) -> None:
-    """Matches equal keys by position. A line whose key is None sits out."""
+    """Matches lines with equal keys by position. A line whose key is None is skipped."""
     for a, b in gaps:
         ours = {line: found for line in a if (found := key(matching.old, line)) is not None}
         theirs = {line: found for line in b if (found := key(matching.new, line)) is not None}

@@ -1,4 +1,4 @@
-"""Which old line is which new one, as far as that is known."""
+"""Records which old line matches which new line, while the matching is built."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ _CONTEXT_DEPTH = 3
 
 class Side:
     def __init__(self, outline: Outline, shapes: list[str]) -> None:
-        """`shapes` are compared, and those of the outline are only shown."""
+        """`shapes` are what is compared. The outline's own shapes are only for display."""
         self.outline, self.shapes, self.uses = outline, shapes, outline.uses
         self.operations = list(map(outline.operation, outline.shapes))
         self.partner = [NONE] * len(outline.shapes)
 
     @cached_property
     def contexts(self) -> list[int]:
-        """A hash of each line with what it is computed from. A label takes after its first instruction."""
+        """Hashes each line with the lines that it is computed from. A label uses its first instruction."""
         keys = list(map(hash, self.shapes))
         for line, operation in enumerate(self.operations[:-1]):
             if operation == LABEL:
@@ -53,14 +53,15 @@ class Side:
 
 @dataclass
 class Matching:
-    """Within one pair of sections, whose lines are `a` and `b`. The matches are kept in the sides."""
+    """The matches in one pair of sections, whose lines are `a` and `b`. The two sides store them."""
 
     old: Side
     new: Side
     a: range
     b: range
-    _gaps: list[tuple[list[int], list[int]]] | None = None  # Most steps match nothing, and can share them.
-    _free: tuple[list[int], list[int]] | None = None  # When last asked. Matching only shortens them.
+    _gaps: list[tuple[list[int], list[int]]] | None = None  # Cached, since most steps match nothing.
+    # The gaps as last computed. New matches can only shorten them.
+    _free: tuple[list[int], list[int]] | None = None
 
     def match(self, one: int, other: int) -> None:
         self.old.partner[one], self.new.partner[other] = other, one
@@ -85,7 +86,7 @@ class Matching:
         return in_order([(line, partner[line]) for line in self.a if partner[line] != NONE])
 
     def gaps(self) -> Iterator[tuple[list[int], list[int]]]:
-        """The free lines between two of the skeleton, where both sides have some."""
+        """Returns the unmatched lines between neighbours of the skeleton, where both sides have some."""
         if self._gaps is None:
             spans = gaps(self.skeleton(), self.a, self.b)
             free = ((self.old.free(ours), self.new.free(theirs)) for ours, theirs in spans if ours and theirs)

@@ -15,14 +15,14 @@ REGISTERS = "registers"
 
 
 class Row(NamedTuple):
-    sign: str  # `-`, `+`, `~` for what kept its text but not its place, or a space.
+    sign: str  # `-`, `+`, `~` for a line that only moved, or a space.
     text: str
     section: str = ""
     counterpart: str | None = None  # The other side of a changed line, so that tokens can be marked.
 
 
 class Position(NamedTuple):
-    """Where an edit is in an order of accesses and barriers. Only equal orders can be compared."""
+    """Where an edit is in a sequence of accesses and barriers. It compares only within one sequence."""
 
     order: str
     at: int
@@ -54,9 +54,10 @@ class Signature(NamedTuple):
     everywhere: bool = False  # Whether no line has those words any more.
     declared: tuple[str, ...] = ()  # What came or went with it, as `+@name` or `-@name`.
     rewrite: str = ""  # The detail of the rewrite that it is, or is part of.
-    traits: tuple[str, ...] = ()  # Its types, operands and place. Variants, or strays if very rare.
+    # Its types, operands and place. Differences make variants, or strays if they are very rare.
+    traits: tuple[str, ...] = ()
     side: str = ""  # Its place, if it synchronizes or is an access next to a barrier.
-    positions: tuple[Position, ...] = ()  # Cases that disagree on one are never one cause.
+    positions: tuple[Position, ...] = ()  # Cases that differ in one of these are never in one cause.
     respelling: str = ""  # What it respells, if it is an edit that LLVM upgrades bring.
     is_code: bool = True  # False for attributes, arguments and globals.
     is_move: bool = False
@@ -77,7 +78,8 @@ class Edit(NamedTuple):
 class Whereabouts(NamedTuple):
     """Where one case has the edits of one signature."""
 
-    notes: frozenset[str] = frozenset()  # Their types, operands and places, unless the signature has them.
+    # The types, operands and places of the edits, unless the signature has them.
+    notes: frozenset[str] = frozenset()
     code: str = ""  # A digest of the old text's operations. Cases that share it are look-alikes.
     layout: int = 0  # A hash of the exact lines and operands, to compare among look-alikes.
 

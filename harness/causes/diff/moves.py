@@ -42,7 +42,7 @@ def _move(changes: Changes, run: list[int]) -> Edit:
     shown = [landmarks.entries[at] for at in passed]
 
     has_barrier = any(changes.old.effects.get(line) is Effect.BARRIER for line in origins)
-    # The alignment may take either of the two for the one that moved, and the signature is the same.
+    # Of two swapped lines, the alignment may say that either moved. Both give one signature.
     suspects = [*origins, *(changes.old_line(entry) for entry in shown if has_barrier)]
     if accesses := [line for line in suspects if line in landmarks.crossings]:
         signature = _of_crossing(changes, accesses)
@@ -64,7 +64,7 @@ def _move(changes: Changes, run: list[int]) -> Edit:
 
 
 def _of_reordering(changes: Changes, moved: list[int], passed: list[int], is_up: bool) -> Signature:
-    """All scheduling is one edit. A move that may change what memory holds is an edit of its own."""
+    """Makes one edit of all harmless reordering, and one of each move that may change memory."""
     old, lines = changes.old, changes.old.lines(moved)
     how = f"{listed(list(dict.fromkeys(line.name or 'line' for line in lines)))} {'up' if is_up else 'down'}"
     ours = {old.effects[line] for line in moved if line in old.effects}
@@ -82,12 +82,11 @@ def _of_reordering(changes: Changes, moved: list[int], passed: list[int], is_up:
 
 
 def _is_opaque(side: Side, line: int) -> bool:
-    """Whether nothing is known of what it does, so that moving it is more than scheduling."""
+    """Whether a line's effects are unknown, so that moving it may be more than scheduling."""
     if line in side.effects:
         return False
-    if (
-        side.operations[line] == "call"
-    ):  # An intrinsic with a result, unless it is one that talks to other lanes.
+    if side.operations[line] == "call":
+        # An intrinsic with a result is taken as pure, unless it exchanges data with other lanes.
         shape = side.shapes[line]
         return not (shape.startswith(SLOT) and "@llvm." in shape) or bool(_ACROSS_LANES.search(shape))
     return not _PURE.fullmatch(side.operations[line])

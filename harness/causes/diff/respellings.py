@@ -28,7 +28,7 @@ _HEADERS = (ARGUMENT, "define", "declare", "global", "call")
 
 
 def of_change(operation: str, hunk: TokenChange) -> str:
-    """What the change respells, if it is a respelling."""
+    """Returns what a changed line respells, or nothing if the change is no respelling."""
     if operation in _MODULE_LINES:
         return _MODULE_LINES[operation]
     if hunk.sort is Sort.CONSTANT:
@@ -41,6 +41,6 @@ def of_change(operation: str, hunk: TokenChange) -> str:
 
 
 def of_line(operation: str, shape: str) -> str:
-    """The same, of a line that came or went."""
+    """As `of_change`, for a line that was added or removed."""
     is_inferred = operation.startswith(ATTRIBUTE) and _INFERRED.fullmatch(shape.removeprefix(ATTRIBUTE))
     return ATTRIBUTES if is_inferred else _MODULE_LINES.get(operation, "")

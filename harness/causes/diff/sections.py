@@ -40,7 +40,7 @@ def _gist(outline: Outline, section: Section) -> tuple[str, ...]:
 
 
 def _renamed(gone: dict[int, tuple[str, ...]], come: dict[int, tuple[str, ...]]) -> Iterator[tuple[int, int]]:
-    """Sections with the same gist, wherever they stand. Then, in order, those that share half of it."""
+    """Matches renamed sections: first those with the same contents, then in order those that share half."""
     twins: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for at, gist in reversed(come.items()):
         twins[gist].append(at)
@@ -55,7 +55,7 @@ def _renamed(gone: dict[int, tuple[str, ...]], come: dict[int, tuple[str, ...]])
 
 
 def _replaced(old: Outline, new: Outline, pairs: dict[int, int]) -> Iterator[tuple[int, int]]:
-    """Functions with another name and another body. As many must have come as went, with the same header."""
+    """Matches functions whose name and body both changed. Their number and their headers must agree."""
 
     def left_over(outline: Outline, paired: set[int]) -> dict[str, list[int]]:
         found = (at for at, each in enumerate(outline.sections) if each.role is LineRole.CODE and each.lines)

@@ -26,7 +26,7 @@ def common(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[i
 
 
 def gaps(pairs: Iterable[tuple[int, int]], old: range, new: range) -> Iterator[tuple[range, range]]:
-    """What lies between increasing pairs, where anything does."""
+    """Yields the ranges of indexes that lie between matched pairs, leaving out empty ones."""
     a, b = old.start, new.start
     for first, second in (*pairs, (old.stop, new.stop)):
         if first > a or second > b:
@@ -35,7 +35,7 @@ def gaps(pairs: Iterable[tuple[int, int]], old: range, new: range) -> Iterator[t
 
 
 def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Of pairs sorted by their first index, the most whose second index rises too. The rest moved."""
+    """Returns the most of `pairs`, sorted by first index, whose second index rises too. The rest moved."""
     seconds = [second for _, second in pairs]
     if seconds == sorted(seconds):
         return pairs

@@ -29,7 +29,7 @@ class LineShape(NamedTuple):
 
     @property
     def name(self) -> str:
-        """A call goes by its intrinsic, and a fence by its ordering."""
+        """Names the operation. A call is named by its intrinsic, and a fence by its ordering."""
         if "@llvm." in self.shape and (intrinsic := _INTRINSIC.search(wording(self.shape))):
             return intrinsic[1]
         if self.operation == "fence" and (ordering := _ORDERING.search(self.shape)):
@@ -65,7 +65,7 @@ def of_change(operation: str, new_operation: str, old: str, new: str, inputs: st
 
 
 def _of_alternative(old: WithConstant, new: WithConstant) -> list[Signature]:
-    """The operation and its constant are one edit, since neither means anything without the other."""
+    """Makes one edit of an operation and its constant that changed together, as `mul 8` to `shl 3`."""
     pair = f"{old.constant} → {new.constant}"
     if old.meaning == new.meaning:
         title = f"{old.form} → {new.form}"
@@ -78,7 +78,7 @@ def _of_alternative(old: WithConstant, new: WithConstant) -> list[Signature]:
 
 
 def _of_suffix(operation: str, old: str, new: str, inputs: str) -> list[Signature]:
-    """An intrinsic that is now overloaded on more types, or on fewer, with the types that changed for it."""
+    """Describes an intrinsic whose name gained or lost type suffixes, with the types that changed."""
     was, now = INTRINSIC.search(old), INTRINSIC.search(new)
     if not (was and now and was[1] == now[1] and was[2].count(".") != now[2].count(".")):
         return []
@@ -92,7 +92,7 @@ def _of_suffix(operation: str, old: str, new: str, inputs: str) -> list[Signatur
 
 
 def _word_hunks(old: str, new: str) -> tuple[TokenChange, ...]:
-    """Where the integers stayed, lines that differ only in them share the work."""
+    """Finds the changed words. Unchanged integers are zeroed first, so similar lines share a cache entry."""
     ours, theirs = INTEGER.split(old), INTEGER.split(new)
     if ours[1::2] != theirs[1::2] or '"' in old or '"' in new:
         return ()
@@ -101,7 +101,7 @@ def _word_hunks(old: str, new: str) -> tuple[TokenChange, ...]:
 
 
 def _of_one_integer(operation: str, old: str, new: str, inputs: str) -> Signature | None:
-    """The commonest change, and one that may differ on every line. This spares it the tokenizer."""
+    """A fast path for the commonest change, one integer, which needs no tokenizer."""
     ours, theirs = INTEGER.split(old), INTEGER.split(new)
     if len(ours) != len(theirs) or '"' in old:
         return None
@@ -169,7 +169,7 @@ def of_rewiring(line: LineShape, sources: Sequence[tuple[int, str, str]]) -> Sig
 def of_replacement(
     removed: Sequence[LineShape], inserted: Sequence[LineShape], redirects: bool = False
 ) -> Signature:
-    """Lines that came, went, or both."""
+    """Returns the signature of lines that were added, removed or replaced."""
     if removed and inserted:
         title = f"{_described(removed)} replaced by {_described(inserted)}"
     elif removed:
@@ -190,7 +190,7 @@ def of_replacement(
 def of_repetition(
     copies: Sequence[LineShape], originals: Sequence[str], added: bool, miswired: bool
 ) -> Signature:
-    """A block's own code again, as unrolling leaves it. Only what the block lacks tells copies apart."""
+    """Returns the signature of an unrolled copy of a block. Only lines that the block lacks are in it."""
     known, wordings = set(originals), {wording(shape) for shape in originals}
     fresh = [line for line in copies if line.shape not in known]
     foreign = sorted({line.name for line in fresh if wording(line.shape) not in wordings})
@@ -229,7 +229,7 @@ def _described(lines: Sequence[LineShape]) -> str:
 
 
 def _pattern(lines: Sequence[LineShape]) -> Sequence[object]:
-    """How often a long edit repeats its shapes depends on the case, as on a tile's size."""
+    """Drops the repetitions from a long edit, since their number depends on the case's tile size."""
     if len(lines) <= LONGEST_SEQUENCE:
         return [(operation, wording(shape), wiring) for operation, shape, wiring in lines]
     return sorted(
@@ -241,7 +241,7 @@ def _pattern(lines: Sequence[LineShape]) -> Sequence[object]:
 
 
 def _constants(lines: Sequence[LineShape]) -> str:
-    """Those that the title does not name already, as it does an attribute's key."""
+    """Returns the constants that the title does not name already."""
     found = [
         constant
         for operation, shape, _ in lines

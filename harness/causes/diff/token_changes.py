@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.causes.diff.tokens import TOKEN, Sort, abstracted, differing, sort_of
 from harness.kinds.outline import SLOT
 
-# Each of these comes and goes for a reason of its own, even beside another.
+# Each of these words is an edit of its own, even when its neighbour changed too.
 _FLAGS = frozenset(
     """
     nuw nsw exact disjoint nneg inbounds nusw samesign volatile fast nnan ninf nsz arcp contract afn reassoc
@@ -23,7 +23,7 @@ class TokenChange(NamedTuple):
     sort: Sort
     old: str
     new: str
-    change: str  # In words, which hold all that tells it from another change.
+    change: str  # The change in words. Different changes have different words.
     keyword: str = ""  # What a constant belongs to, as `align` or an attribute's key.
 
 
@@ -69,7 +69,7 @@ def _of_types(old: str, new: str) -> TokenChange:
 
 
 def _of_words(old: str, new: str) -> TokenChange:
-    """A lone `%` is a local value, whose name is no part of the edit."""
+    """Describes a change of words. A lone `%` is a local value, whose name is not part of the edit."""
     return TokenChange(
         Sort.WORD, old, new, _in_words(*("a value" if side == "%" else side for side in (old, new)))
     )
@@ -103,7 +103,7 @@ def _affix(old: str, new: str) -> str:
 
 
 def _pieces(old: str, new: str) -> str:
-    """Of two long strings, such as feature lists or data layouts, only the pieces that differ."""
+    """Returns only the differing pieces of two long strings, such as feature lists or data layouts."""
     separator = next((each for each in ", -" if each in old and each in new), None)
     if not separator:
         return ""

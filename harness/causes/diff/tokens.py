@@ -36,7 +36,7 @@ class Sort(Enum):
     TYPE = auto()
     CONSTANT = auto()
     WORD = auto()
-    AFFIX = auto()  # Of a change only: a name gained or lost a prefix or suffix.
+    AFFIX = auto()  # Only for a change: a name gained or lost a prefix or suffix.
 
 
 @lru_cache(maxsize=65536)
@@ -45,7 +45,7 @@ def sort_of(token: str) -> Sort:
 
 
 def similarity(old: str, new: str) -> float:
-    """From 0 to 1. Of long lines only the ends are compared, or it would take quadratic time."""
+    """Returns 0 to 1. Only the ends of long lines are compared, to avoid quadratic time."""
     if max(len(old), len(new)) > 2 * _END:
         old, new = old[:_END] + old[-_END:], new[:_END] + new[-_END:]
     return Indel.normalized_similarity(old, new)
@@ -71,7 +71,8 @@ def _abstracted(shape: str) -> tuple[str, tuple[str, ...]]:
         sort = sort_of(token)
         if sort is Sort.CONSTANT:
             words.append("#")
-            constants += [token] * (previous != "align")
+            if previous != "align":
+                constants.append(token)
         elif sort is Sort.WORD:
             words.append(token)
         elif token[0] != ".":
@@ -95,7 +96,7 @@ def _types(shape: str) -> tuple[str, ...]:
 
 
 def wording(shape: str) -> str:
-    """A shape without its types and constants. Zeroing its integers first lets like lines share the work."""
+    """Returns a shape without its types and constants. Integers are zeroed first, for more cache hits."""
     return _abstracted(INTEGER.sub("0", shape))[0]
 
 
@@ -109,7 +110,7 @@ def differing(old: list[str], new: list[str]) -> list[tuple[range, range]]:
 
 @lru_cache(maxsize=16384)
 def slot_pairs(old_shape: str, new_shape: str, old_uses: int, new_uses: int) -> tuple[tuple[int, int], ...]:
-    """Which operand of one shape is which of the other."""
+    """Pairs the operands of one shape with those of the other."""
     if old_uses == new_uses:
         return tuple((slot, slot) for slot in range(old_uses))
     old, new = (TOKEN.findall(shape.removeprefix(SLOT)) for shape in (old_shape, new_shape))
@@ -123,7 +124,7 @@ def _slot_numbers(tokens: list[str]) -> dict[int, int]:
 
 
 def changed_spans(text: str, counterpart: str) -> list[tuple[int, int]]:
-    """Where `text` has tokens that its counterpart lacks."""
+    """Returns the spans of `text` that hold tokens which its counterpart lacks."""
     ours = list(TOKEN.finditer(text))
     spans = differing([token[0] for token in ours], TOKEN.findall(counterpart))
     return [(ours[a.start].start(), ours[a.stop - 1].end()) for a, _ in spans if a]

@@ -1,4 +1,4 @@
-"""The types, operands and place of an edit, in words. They tell a stray from the cases that it resembles."""
+"""The types, operands and place of an edit, in words. They show how a stray differs from similar cases."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ _MOST_WORDS = 6
 
 
 def of_lines(sides: Iterable[tuple[Side, Sequence[int]]]) -> tuple[str, str, str]:
-    """The types, the constants and the operands of lines that came or went."""
+    """Returns the types, constants and operands of added or removed lines."""
     types, constants, reads = (list[str]() for _ in range(3))
     size = 0
     for side, lines in sides:
@@ -33,7 +33,7 @@ def of_operands(side: Side, uses: Iterable[int]) -> str:
 
 
 def source(side: Side, line: int) -> str:
-    """The operation that gives a value. An argument goes by its number, and a call by its intrinsic."""
+    """Names the operation that gives a value: an argument by its number, and a call by its intrinsic."""
     operation = side.operations[line]
     if operation != ARGUMENT:
         return LineShape(operation, side.shapes[line]).name if operation == "call" else operation
@@ -44,7 +44,7 @@ def source(side: Side, line: int) -> str:
 
 
 def phrase(lead: str, words: Sequence[str]) -> str:
-    """Different words always give different phrases, since a long list ends in its digest."""
+    """Joins words into a phrase. A long list is cut and ends in its digest, so phrases stay distinct."""
     if len(words) <= _MOST_WORDS:
         return f"{lead} {', '.join(words)}" if words else ""
     return f"{lead} {', '.join(list(dict.fromkeys(words))[:_MOST_WORDS])}… ({digest(words)[:8]})"

@@ -90,7 +90,7 @@ class _Walk:
 
 
 def _same_members(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """Equal members, then records with the same name, then records and numbers at the same place."""
+    """Pairs equal members first, then records with the same name, then the rest by position."""
     pairs = dict(common(list(map(_compact, old)), list(map(_compact, new))))
     named = _are_named(old, new)
     identities: list[Callable[[Any], Hashable]] = [_compact, _name] if named else [_compact]
@@ -98,7 +98,8 @@ def _same_members(old: list[Any], new: list[Any]) -> dict[int, int]:
         taken = set(pairs.values())
         waiting: dict[Hashable, list[int]] = defaultdict(list)
         for b in reversed(range(len(new))):
-            waiting[identity(new[b])] += [b] * (b not in taken)
+            if b not in taken:
+                waiting[identity(new[b])].append(b)
         for a, member in enumerate(old):
             if a not in pairs and (namesakes := waiting[identity(member)]):
                 pairs[a] = namesakes.pop()
@@ -116,7 +117,7 @@ def _is_name(node: object) -> bool:
 
 
 def _name(record: Any) -> tuple[str, ...]:
-    """A record's strings and flat lists, such as a tile's shape. Its numbers are measurements."""
+    """Identifies a record by its strings and flat lists, such as a tile's shape. Numbers are measurements."""
     fields = record.values() if isinstance(record, dict) else record
     flat = (f for f in fields if _is_name(f) or (isinstance(f, list) and all(isinstance(m, str) for m in f)))
     return tuple(map(_compact, flat))

@@ -1,4 +1,4 @@
-"""Lets users choose between lines that look alike, as when an inserted line equals its neighbour."""
+"""Tells identical lines apart by the lines that use them, as when an insertion equals its neighbour."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ def by_votes(matching: Matching) -> None:
     for _ in range(_MOST_ROUNDS):
         if not [pair for pair in unmet if _rebind(matching, *pair, votes)]:
             break
-        unmet.reverse()  # A shift frees one line after another, in either direction.
+        unmet.reverse()  # Correcting one match frees the next line, which may be before or after it.
 
 
 def _votes(matching: Matching) -> Votes:
@@ -33,7 +33,7 @@ def _votes(matching: Matching) -> Votes:
 
 
 def _rebind(matching: Matching, one: int, other: int, votes: Votes) -> bool:
-    """Matches two free lines that are alike, or takes a line from a partner that fits it less."""
+    """Matches two unmatched lines that are alike, or replaces a match that has fewer votes."""
     old, new = matching.old, matching.new
     rivals = [pair for pair in ((one, old.partner[one]), (new.partner[other], other)) if NONE not in pair]
     agreement = matching.agreement(one, other)

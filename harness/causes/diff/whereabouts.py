@@ -20,7 +20,7 @@ class Locator:
 
     def __call__(self, edits: Sequence[Edit]) -> Whereabouts:
         entries, new = self._alignment.entries, self._alignment.new
-        # A line that came or went has its traits in the signature. These lines changed in place.
+        # Only lines that changed in place: an added or removed line has its traits in the signature.
         kept = [edit.entries[0] for edit in edits if NONE not in entries[edit.entries[0]]]
         in_place = [
             entry for entry in kept if new.uses[entries[entry][1]] or entries[entry][1] in new.effects
@@ -32,19 +32,19 @@ class Locator:
         for entry in in_place if self._alignment.old.effects else ():
             if part := bisect_right(self._starts, entry):
                 notes.add(self._changed[part - 1].landmarks.around(entry, entry))
-        # A table of constants has thousands of entries, and its signature already tells it from another.
+        # A table of constants has thousands of entries, and its signature already identifies it.
         spots = [entry for edit in edits for entry in edit.entries[: 1 if edit.signature.site else None]]
         layout = sum([hash(self._spot(entry)) for entry in spots])
         return Whereabouts(frozenset(notes - {""}), self._code, layout)
 
     def _spot(self, entry: int) -> tuple[int, ...]:
-        """An entry's place and operands as old lines, which other edits of the case do not shift."""
+        """Gives an entry's place and operands as old line numbers, which other edits do not shift."""
         line, new = self._alignment.entries[entry][1], self._alignment.new
         return self._old_lines[entry], *(() if line == NONE else map(new.partner.__getitem__, new.uses[line]))
 
     @cached_property
     def _old_lines(self) -> list[int]:
-        """For each entry its old line, or else the last one before it."""
+        """Maps each entry to its old line, or else to the last old line before it."""
         last = NONE
         return [last := last if line == NONE else line for line, _ in self._alignment.entries]
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def demo(
     incident: Annotated[
-        str | None, typer.Argument(metavar="[INCIDENT]", help="One that --list names.")
+        str | None, typer.Argument(metavar="[INCIDENT]", help="An incident that --list names.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Name the incidents, and run none.")] = False,
     folder: Annotated[

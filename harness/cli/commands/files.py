@@ -47,7 +47,9 @@ def compare(
     ] = None,
     flavor: Annotated[
         str | None,
-        typer.Option("--flavor", metavar="FLAVOR", help="Such as llvm20. Default: the embedded LLVM."),
+        typer.Option(
+            "--flavor", metavar="FLAVOR", help="The LLVM flavor, such as llvm20. Default: the embedded LLVM."
+        ),
     ] = None,
 ) -> None:
     """Compare two files or folders, and group what changed by cause. Exits 1 on drift.
@@ -64,7 +66,7 @@ def compare(
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        # A file of no known kind is compared as text, which lets the least pass.
+        # A file of no known kind is compared as plain text, which is the strictest comparison.
         fallback = (hashing.kind_of(a, kind) if a.is_file() else None) or kinds.BUILT_IN["text"]
         explanation = compare.compare(
             a,

@@ -40,7 +40,8 @@ def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> 
         for case, pin in pins.items():
             state = f"{pin.blessing}  {brief(pin.content)}" if pin else "not pinned"
             terminal.say(
-                f"{case:{width}}  ", (state + "  (no longer declared)" * (case not in plan.tasks), "dim")
+                f"{case:{width}}  ",
+                (state if case in plan.tasks else f"{state}  (no longer declared)", "dim"),
             )
         write_json(
             lambda: {
@@ -115,7 +116,7 @@ def _install(versions: list[str], root: Path) -> None:
 
     folder = root / (os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains")
     if subprocess.run(["sh", shipped("ci/install-llvm.sh"), folder, *versions]).returncode:
-        raise typer.Exit(frame.COULD_NOT_RUN)  # The script has said why.
+        raise typer.Exit(frame.COULD_NOT_RUN)  # The script has already printed the reason.
     if folder.name == ".toolchains":
         (folder / ".gitignore").write_text("*\n")
 

@@ -14,9 +14,12 @@ from harness.wording import listed
 
 def import_(
     file: Path,
-    flavor: Annotated[str | None, typer.Option(metavar="NAME", help="Of a generation 1 file.")] = None,
+    flavor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The flavor of a generation 1 file.")
+    ] = None,
     name: Annotated[
-        str | None, typer.Option("--as", metavar="NAME", help="What to keep it under, if not its path.")
+        str | None,
+        typer.Option("--as", metavar="NAME", help="The name to keep the file under. Default: its path."),
     ] = None,
     jobs: frame.Jobs = None,
 ) -> None:

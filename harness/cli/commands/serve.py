@@ -15,13 +15,16 @@ DatabaseUrl = Annotated[
 
 def serve(
     port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port. 0 picks a free one.")
     ] = DEFAULT_PORT,
     team: Annotated[bool, typer.Option("--team", help="Serve a team. --database implies it.")] = False,
     database: DatabaseUrl = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where a team server listens.")] = "127.0.0.1",
     url: Annotated[
-        str | None, typer.Option("--url", envvar="GOLDEN_URL", metavar="URL", help="Where people reach it.")
+        str | None,
+        typer.Option(
+            "--url", envvar="GOLDEN_URL", metavar="URL", help="The URL at which people reach the server."
+        ),
     ] = None,
     workers: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Processes of a team server.")] = 1,
 ) -> None:

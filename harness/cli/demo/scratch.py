@@ -26,7 +26,7 @@ _IDENTITY = ("-c", "user.name=golden demo", "-c", "user.email=demo@example.inval
 
 
 def prepare(incident: Incident, folder: Path | None = None) -> Path:
-    """The repository's folder, by default a new temporary one. It stays, for the user to look around in."""
+    """Creates the repository and returns its folder, by default a temporary one. It is never deleted."""
     folder = _empty(folder) if folder else Path(tempfile.mkdtemp(prefix=f"golden-demo-{incident.name}-"))
     folder = folder.resolve()
     git(folder, "init", "--quiet", "--template=", "--initial-branch=main")
@@ -55,7 +55,7 @@ def _empty(folder: Path) -> Path:
 
 
 def _copy_suite(folder: Path) -> None:
-    """File by file, since an installed package may be read-only and the copy must not be."""
+    """Copies file by file, since an installed package may be read-only and the copy must not be."""
     for path in [SUITE / config.FILE, *SUITE.glob("families/**/*.py"), *SUITE.glob("goldens/**/*")]:
         if path.is_file():
             copy = folder / path.relative_to(SUITE)

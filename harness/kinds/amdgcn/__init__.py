@@ -32,7 +32,7 @@ _FUNCTION = re.compile(r"\.type (\S+), @function")
 
 
 def _is_ptx(text: str) -> bool:
-    """LLVM writes every target's assembly to `.s` files."""
+    """Whether the text is PTX. The suffix cannot tell, since LLVM writes all assembly to `.s` files."""
     return ptx.KIND.recognizes(text) and not _SIGN.search(text)
 
 
@@ -65,7 +65,7 @@ def _statements(text: str, comment: re.Pattern[str]) -> Iterator[str]:
 
 
 def _without_debug_sections(lines: list[str]) -> Iterator[str]:
-    """Also drops the switches that debug sections leave behind: a section is named when it gets content."""
+    """Drops debug sections. A switch to another section is kept only once that section gets content."""
     wanted = current = ""
     in_debug = False
     for line in lines:
@@ -75,7 +75,7 @@ def _without_debug_sections(lines: list[str]) -> Iterator[str]:
                 continue
         elif in_debug and debug.DATA.match(line):
             continue
-        in_debug = False  # Whatever else this is, it may have changed the section.
+        in_debug = False  # An unknown statement may have changed the section.
         if wanted != current:
             current = wanted
             yield wanted
@@ -89,7 +89,7 @@ def _defined_labels(lines: list[str]) -> dict[str, int]:
 
 
 def _without_unused_labels(lines: list[str]) -> list[str]:
-    """Debug information brings labels of its own."""
+    """Drops the labels that nothing refers to, since debug information adds some."""
     defined = _defined_labels(lines)
     others = [line for line in lines if line[:-1] not in defined or line[-1] != ":"]
     unused = {f"{label}:" for label in defined.keys() - set(_LOCAL_LABEL.findall("\n".join(others)))}

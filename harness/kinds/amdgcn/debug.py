@@ -50,7 +50,7 @@ _LOCAL = re.compile(r"(?<![\w.$])\.L[\w.$]+")
 
 
 def faults(lines: list[str]) -> list[str]:
-    """A directive for each fault. It stays in the canonical text, so broken code cannot pass."""
+    """Returns a directive for each fault. These stay in the canonical text, so broken code cannot pass."""
     starts = [at for at, line in enumerate(lines) if line.startswith(".amdgcn_target")]
     modules = (lines[start:end] for start, end in pairwise([0, *starts[1:], len(lines)]))
     found = {fault for module in modules for fault in _faults(module, is_whole=bool(starts))}
@@ -58,7 +58,7 @@ def faults(lines: list[str]) -> list[str]:
 
 
 def _faults(lines: list[str], is_whole: bool) -> Iterator[str]:
-    """Only a whole module, unlike an excerpt, must define all that it names."""
+    """Describes each fault. A whole module must define every name that it uses; an excerpt need not."""
     well_formed = re.compile(_WELL_FORMED, re.ASCII)
     directives, data = [], []
     in_debug = False
@@ -76,7 +76,8 @@ def _faults(lines: list[str], is_whole: bool) -> Iterator[str]:
 
 
 def _wrong_labels(lines: list[str], data: str) -> Iterator[str]:
-    section, sections = ".text", dict[str, str | None]()  # By label. That of a `.set` is not known.
+    # The section of each label. It is unknown for a label made by `.set`.
+    section, sections = ".text", dict[str, str | None]()
     for line in lines:
         if ANY_SECTION.match(line):
             section = line.removeprefix(".section ").partition(",")[0]

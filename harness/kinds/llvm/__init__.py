@@ -38,7 +38,7 @@ def _serialize(value: object) -> str:
             if not member.removeprefix("\ufeff").strip():
                 raise BadArtifact(f"module {number} of {len(members)} is empty. Leave it out of the list.")
         return "\n".join(members)
-    # By name, since a flavor's interpreter may have another llvmlite, or none.
+    # Recognized by its class name, since a flavor's interpreter may have another llvmlite, or none.
     if any(c.__module__.startswith("llvmlite.") and "Module" in c.__name__ for c in type(value).__mro__):
         return str(value)
     raise BadArtifact(

@@ -9,7 +9,7 @@ from harness.kinds.llvm.memo import memo
 SITE = re.compile(r" #\{(.*?)\}#")
 """What `mark` leaves where attributes stood. Spaced tokens can never spell it."""
 
-# An inline word that is not listed ends the set and stays where it is, so that it counts.
+# An inline word that is not listed here ends the set. It stays in the text, so a change to it counts.
 _KEYWORDS = frozenset(
     """
     alignstack allockind allocsize alwaysinline argmemonly builtin cold convergent coro_elide_safe
@@ -53,7 +53,7 @@ def is_reference(item: str) -> bool:
 
 
 def mark(statement: list[str], start: int) -> list[str]:
-    """`statement` with the attributes that begin at `start` folded into one site."""
+    """Returns `statement` with the attributes from `start` on folded into one item, called a site."""
     end = start
     while end < len(statement):
         item = statement[end]
@@ -82,7 +82,7 @@ def _listed(text: str) -> tuple[str, ...]:
 
 @memo(4096)
 def odd_inline(site: str) -> tuple[str, ...]:
-    """The attributes that LLVM may not take."""
+    """Returns the inline attributes that LLVM may reject."""
     return tuple(a for a in _listed(site) if not (is_reference(a) or _is_well_formed(a)))
 
 
@@ -107,7 +107,7 @@ def key(attribute: str) -> tuple[bool, bytes]:
 
 
 def sites(text: str, groups: dict[str, str]) -> dict[str, tuple[str, ...]]:
-    """The sorted set that each site stands for. Raises LookupError when one is in doubt."""
+    """Returns the sorted attributes of each site. Raises LookupError if a site is ambiguous."""
     found = dict.fromkeys(_SITE_OR_STRAY.findall(text))
     if "" in found:
         raise LookupError("a group is used in syntax that is not understood")
@@ -115,7 +115,7 @@ def sites(text: str, groups: dict[str, str]) -> dict[str, tuple[str, ...]]:
 
 
 def filled(text: str, at_site: dict[str, str]) -> str:
-    """`text` with what `at_site` gives in place of each site and the space before it."""
+    """Replaces each site in `text`, and the space before it, by its entry in `at_site`."""
     parts = _SITE_OR_STRAY.split(text)
     parts[:-1:2] = [part[:-1] for part in parts[:-1:2]]
     parts[1::2] = map(at_site.__getitem__, parts[1::2])
@@ -138,7 +138,7 @@ def _written(site: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 def _union(*sources: tuple[str, ...]) -> tuple[str, ...]:
     if any("!" in attribute for source in sources for attribute in source):
         raise LookupError("an attribute names a node")
-    # Old memory keywords combine within one list, but one list's replace another's.
+    # Old memory keywords combine within one list. Those of a later list replace the earlier ones.
     effects = {frozenset(filter(_MEMORY.match, source)) for source in sources} - {frozenset()}
     if len(effects) > 1 and any(not a.startswith("memory(") for found in effects for a in found):
         raise LookupError("memory effects come from several lists")

@@ -1,4 +1,4 @@
-"""Reduces each module to what counts, and prints that as IR. docs/canonical-form.md has the rules."""
+"""Drops all that is cosmetic from each module, and prints the rest. docs/canonical-form.md has the rules."""
 
 import re
 from collections.abc import Container
@@ -55,7 +55,7 @@ def parse(text: str) -> list[Module]:
     try:
         modules = [_reduced(_Normal(source, odd)) for source in split(masked)]
     except LookupError:
-        # A number has no one meaning here, so none is changed and nothing numbered is dropped.
+        # A node's or group's number is missing or ambiguous, so all numbered things stay as written.
         modules = [_verbatim(_Normal(source, odd)) for source in split(masked, verbatim=True)]
     return list(map(_with_blocks, modules)) if uses else modules
 
@@ -94,7 +94,7 @@ class _Normal:
         return name
 
     def doubts(self, kept: Container[str]) -> list[str]:
-        """The names of new nodes that hold them."""
+        """Adds a node for each doubt about the module, and returns their names."""
         defined = Definitions(self.numbered, {entity.name: entity.text for entity in self.entities})
         return list(map(self.add, doubts.found(self.dropped, kept, defined)))
 

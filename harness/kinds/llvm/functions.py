@@ -52,7 +52,7 @@ class Locals:
 
 
 def header(text: str, local: Locals) -> tuple[str, list[str]]:
-    """The name and items of a definition's header or of a declaration, which gets no names of arguments."""
+    """Returns the name and items of a header. A declaration loses the names of its arguments."""
     parts = debug.without_in_header(items(text))
     at = next((at for at in range(1, len(parts)) if parts[at - 1][0] == "@" and parts[at][0] == "("), None)
     if at is None:
@@ -68,8 +68,10 @@ def header(text: str, local: Locals) -> tuple[str, list[str]]:
     if parts[0] == "define" or (len(local.renamed) == len(named) and local.has_valid_names()):
         parts[at] = regroup(parts[at], arguments)
     at += 1
-    at += parts[at : at + 1] in (["unnamed_addr"], ["local_unnamed_addr"])
-    at += 2 * (parts[at : at + 1] == ["addrspace"])
+    if parts[at : at + 1] in (["unnamed_addr"], ["local_unnamed_addr"]):
+        at += 1
+    if parts[at : at + 1] == ["addrspace"]:
+        at += 2
     return name, attributes.mark(parts, at)
 
 
@@ -102,7 +104,7 @@ def definition(
 
 @memo(16384)
 def _number(name: str) -> int:
-    """From 1 for an unnamed local, 0 for a named one, and -1 for a name that LLVM does not take."""
+    """Returns n + 1 for the unnamed local `%n`, 0 for a named one, and -1 for a name that LLVM rejects."""
     if name[1:].isdigit():
         return int(name[1:]) + 1 if len(name) < 11 else -1
     return -1 if name == "%" or (name[1] == '"' and b"\0" in string_value(name[1:])) else 0
@@ -125,7 +127,7 @@ def _check_records(
 
 
 def _type_of(definition: str, types: Mapping[str, str]) -> str | None:
-    """Of an argument as it is written, or of a line without its leading `%v`."""
+    """Returns the type of an argument as it is written, or of a line without its leading `%v`."""
     return _type_given(definition, types) if "extractvalue %" in definition else _remembered_type(definition)
 
 
@@ -210,5 +212,5 @@ def _is_no_place_for_a_record(next_line: str) -> bool:
 
 
 def foreign(name: str, types: Set[str] = frozenset()) -> str:
-    """A type, or a value that nothing defines, which must not come to mean another."""
+    """Spells a type or an undefined value. An undefined `%v3` is marked, to differ from a renamed one."""
     return name if name in types or not POSITIONAL.fullmatch(name) else f"{name}.undefined"

@@ -93,7 +93,7 @@ def string_value(string: str) -> bytes:
 
 @memo(65536)
 def spelled(name: str) -> str:
-    """The one spelling of a name with its sigil: `%"a"` is `%a` and `%07` is `%7`, but `%"7"` is not."""
+    """Normalizes a name with its sigil: `%"a"` is `%a` and `%07` is `%7`, but `%"7"` is not."""
     sigil, rest = name[0], name[1:]
     if rest.isdigit():
         return sigil + (rest.lstrip("0") or "0")

@@ -74,7 +74,7 @@ def renumbered(text: str, names: Iterable[str]) -> str:
 
 
 def _walk(roots: Iterable[str], nodes: dict[str, str], whole: dict[str, str] | None = None) -> dict[str, str]:
-    """Depth first. Given `whole`, every node outside it loses its locations."""
+    """Collects the reachable nodes, depth first. Given `whole`, those outside it lose their locations."""
     found: dict[str, str] = {}
     pending = list(reversed(dict.fromkeys(roots)))
     while pending:

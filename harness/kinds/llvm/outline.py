@@ -109,7 +109,7 @@ class _Layout:
         return scope
 
     def _add_with_nodes(self, line: str) -> None:
-        """A node that has an identity, or is long, gets a line after its first use, like an instruction."""
+        """Adds a line. A distinct or long metadata node gets a line of its own after its first use."""
         pending = [line]
         while pending:
             line = pending.pop()
@@ -126,7 +126,7 @@ class _Layout:
 
     def _inlined(self, name: str, depth: int) -> str | None:
         if name not in self._inline:
-            self._inline[name] = None  # A cycle finds this.
+            self._inline[name] = None  # A node that refers back to itself finds this entry.
             node = self._module.nodes[name]
             if not node.startswith("distinct") and depth < _DEEPEST_INLINE_NODE:
                 node = REFERENCE.sub(lambda m: self._inlined(m[0], depth + 1) or m[0], node)
@@ -141,7 +141,7 @@ class _Layout:
         lines = [scope.get(name) or self._shared.get(name) for name in parts[1::2]]
         if all(lines):
             shape = SLOT.join(parts[::2])
-        else:  # A type called `%v0`, say.
+        else:  # For example a type called `%v0`.
             parts[1::2] = [SLOT if at else name for name, at in zip(parts[1::2], lines, strict=True)]
             shape = "".join(parts)
         self._outline.shapes.append(unmask(shape) if '"' in shape else shape)

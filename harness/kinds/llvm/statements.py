@@ -38,7 +38,7 @@ _LABEL = re.compile(r'(?:[-\w$.]+|"[^"]*"):', re.ASCII)
 _NUMBER = re.compile(r"-?[0-9][-+\w.]*", re.ASCII)
 _WORD = re.compile(r"(?!(null|undef|poison|zeroinitializer)$)[a-z_]\w*", re.ASCII)
 _TYPE = re.compile(r"[ib]\d+$|(ptr|void|label|token|half|bfloat|float|double|target)$|x86_|\w*fp128$|[\[{<]")
-# Any split would do: a piece that is not whole statements sends the body down the slow path.
+# A wrong split is safe: if a piece is not whole statements, the body takes the slow path.
 _LINE_END = re.compile(r"\n(?![ \t]*+(?:i\d+ |\]|to |cleanup\s|catch |filter ))")
 
 
@@ -62,7 +62,7 @@ A plain tuple, which unpacks several times faster than a named one.
 
 
 class _Fragment(Exception):
-    """A line is only part of a statement."""
+    """Raised for a line that is only part of a statement."""
 
 
 def parse(body: str) -> Iterable[Statement]:
@@ -81,7 +81,7 @@ def _line(line: str) -> tuple[Statement, ...]:
         bare = _line(line.removesuffix(_LOCATED))
         if bare and bare[-1][0] in _INSTRUCTIONS and "!dbg" not in bare[-1][1]:
             return bare
-    # Most new lines are known ones with another number at the end, which only metadata could drop.
+    # Most new lines are known lines with another number at the end. In metadata the number may be dropped.
     rest, _, number = line.rpartition(" ")
     if number != "0" and _NUMBER.fullmatch(number) and "!" not in rest:
         *earlier, (role, text, slots, terminates) = _line(rest + " 0")
@@ -155,7 +155,7 @@ def _role(parts: list[str], opcode: str) -> StatementForm:
 
 
 def _end_of_arguments(call: list[str]) -> int:
-    """Arguments are the last parentheses that no keyword owns, as `memory` owns `(read)`."""
+    """The arguments are in the last parentheses that follow no keyword, as `(read)` follows `memory`."""
     for at in range(len(call) - 1, 0, -1):
         owner = call[at - 1]
         if call[at][0] == "(" and owner[0] != "!" and not _WORD.fullmatch(owner):
@@ -170,8 +170,9 @@ def value_slots(text: str) -> tuple[bool, ...]:
     An operand is a type and then a value, except where the grammar leaves the type out.
     """
     parts = items(text.replace("%s", "% "))
-    named = parts[:2] == ["%", "="]
-    return (True,) * named + tuple(_positions(parts[2 * named :], _opcode(parts)))
+    if parts[:2] == ["%", "="]:
+        return True, *_positions(parts[2:], _opcode(parts))
+    return tuple(_positions(parts, _opcode(parts)))
 
 
 def _positions(parts: list[str], opcode: str = "", typed: bool = False) -> list[bool]:

@@ -42,7 +42,7 @@ def _parse(text: str) -> list[Line]:
 
 
 def _normal(line: str) -> str:
-    """Without its comment, evenly spaced, and with its strings masked as in LLVM IR."""
+    """Returns a line evenly spaced, without its comment, and with its strings masked as in LLVM IR."""
     pieces, at = [], 0
     for part in _STRING_OR_COMMENT.finditer(line):
         pieces.append(line[at : part.start()])
@@ -60,7 +60,7 @@ def outline(text: str) -> Outline:
 
 
 def _slotted(lines: list[Line]) -> Iterator[SlottedLine]:
-    """A name that starts no line, such as an argument, gets a line of its own after its first."""
+    """Replaces names by slots. A name that starts no line, such as an argument, gets a line of its own."""
     leading = {line.names[0] for line in lines if line.names and not line.pieces[0]}
     defined: set[Name] = set()
     for number, (pieces, used, _) in enumerate(lines):

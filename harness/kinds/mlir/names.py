@@ -40,11 +40,11 @@ def resolved(lines: list[str]) -> list[Line]:
 class _Scopes:
     def __init__(self, unsplit: Set[str]) -> None:
         self._unsplit = unsplit
-        self._values: dict[str, Name] = {}  # Those that can be seen here, and aliases.
-        self._owned: list[list[str]] = [[]]  # By open region, the values that end with it.
+        self._values: dict[str, Name] = {}  # The names that are visible here, and the aliases.
+        self._owned: list[list[str]] = [[]]  # For each open region, the values that go out of scope with it.
         self._blocks: list[dict[str, Name]] = [{}]
-        self._braces: list[bool] = []  # Whether each open one is a region's.
-        self._arguments: list[str] = []  # Of a region that has yet to open.
+        self._braces: list[bool] = []  # For each open brace, whether it starts a region.
+        self._arguments: list[str] = []  # The arguments of a region that has not opened yet.
 
     def read(self, lines: list[str]) -> list[Line]:
         pairs = zip(lines, [*lines[1:], ""], strict=False)

@@ -12,7 +12,7 @@ NUMBERED = re.compile(r"(?<![\w$%.])(%[A-Za-z_]+[0-9]+|\$L__[A-Za-z_]+[0-9][0-9_
 BANK = re.compile(r"\.reg ((?:\.\w+ )+)(%[A-Za-z_]+)<([1-9][0-9]{0,6})>;", re.ASCII)
 """`.reg .b32 %r<9>;` declares `%r0` to `%r8`."""
 
-_SPECIAL = ("%pm", "%envreg", "%clock")  # The hardware's, in which the number has a meaning.
+_SPECIAL = ("%pm", "%envreg", "%clock")  # The hardware's special registers, whose numbers have a meaning.
 _DIGITS = "0123456789"
 _PARAMETERS = re.compile(r"(?<=\()(?=\.)|(?<=,) (?=\.(?:param|reg) )|(?<=\w)(?=\)(?: \.|$))|(?<=\)) (?=\.)")
 
@@ -22,7 +22,7 @@ class Item:
     """A function with its body, or one statement outside any."""
 
     lines: list[str]
-    names: dict[str, str] = field(default_factory=dict)  # As written, to canonical.
+    names: dict[str, str] = field(default_factory=dict)  # Maps each written name to its canonical name.
     types: dict[str, str] = field(default_factory=dict)  # Of each bank whose registers are renumbered.
 
 
@@ -77,7 +77,7 @@ def _number_labels(item: Item, fixed: set[str]) -> None:
 
 
 def _number_registers(item: Item, fixed: set[str]) -> None:
-    """A bank keeps its numbers if one of them may mean something else, or is past its end."""
+    """Renumbers registers. A bank keeps its numbers if one is ambiguous or beyond the declared count."""
     banks = [bank for line in item.lines if line.startswith(".reg") and (bank := BANK.fullmatch(line))]
     sizes = {bank[2]: int(bank[3]) for bank in banks}
     declaring = "\n".join(line for line in item.lines if line[0] == "." and not BANK.fullmatch(line))

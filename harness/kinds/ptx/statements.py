@@ -73,7 +73,7 @@ def with_depths(statements: list[str]) -> Iterator[tuple[str, int]]:
 
 
 def _without_debug(statements: list[str]) -> list[str]:
-    """All of it counts if any of it is wrong: PTX that ptxas refuses must not pass for PTX that it takes."""
+    """Drops debug information, unless any of it is malformed: PTX that ptxas refuses must not pass."""
     code: list[str] = []
     debug = _DebugInfo()
     header_ends = max((at for at, each in enumerate(statements) if each.startswith(_HEADER)), default=-1)
@@ -130,5 +130,5 @@ class _DebugInfo:
 
     @property
     def is_complete(self) -> bool:
-        """ptxas wants the names of inlined functions. It does without other labels, and without files."""
+        """Whether the names of inlined functions are defined. ptxas needs no other label, and no file."""
         return self._inlined <= self._defined

@@ -9,7 +9,7 @@ TARGETS = (amdgpu.TARGET, nvptx.TARGET)
 
 
 def of_module(triple: str, arch: str) -> Target:
-    """The arch decides only for a module that has no triple."""
+    """Returns the target of a module by its triple, or by the arch if it has no triple."""
     found = (t for t in TARGETS if (t.triples.match(triple) if triple else t.archs.match(arch)))
     return next(found, other.TARGET)
 

@@ -23,27 +23,29 @@ class Order(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    kind: Kind  # Of its assembly.
-    mnemonics: Callable[[str], Iterable[str]]  # One for each instruction of the assembly.
+    kind: Kind  # The kind of its assembly.
+    mnemonics: Callable[[str], Iterable[str]]  # Gives the mnemonic of each instruction of the assembly.
     comparable: Callable[[str], str]  # The assembly without what cannot affect the program.
     # Classes of mnemonics that are counted together. A mnemonic is in the first that matches.
     classes: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     resources: Callable[[str], Mapping[str, int]] = lambda assembly: {}  # Registers, spills and so on.
     unmeasured: Callable[[str], str] = lambda assembly: ""  # Says which resources are unknown, and why.
-    measured_by: Callable[[str], str] = lambda assembly: ""  # The tool that gave them, if not LLVM.
-    functions: Callable[[str], Mapping[str, str]] = lambda assembly: {}  # The part of it that each one has.
+    # Names the tool that measured the resources, if not LLVM.
+    measured_by: Callable[[str], str] = lambda assembly: ""
+    functions: Callable[[str], Mapping[str, str]] = lambda assembly: {}  # Splits the assembly by function.
     costs: tuple[str, ...] = ()  # The figures whose growth makes a kernel slower.
-    compare_and_swap: re.Pattern[str] = _NOTHING  # Of mnemonics.
+    compare_and_swap: re.Pattern[str] = _NOTHING  # A pattern of mnemonics.
     # Given old and new assembly, says which waits and scopes were lost or weakened.
     weakened: Callable[[str, str], Iterable[str]] = lambda old, new: ()
     attributes: re.Pattern[str] = _NOTHING  # The string attributes and module flags that its backend reads.
 
     triples: re.Pattern[str] = _NOTHING
     archs: re.Pattern[str] = _NOTHING
-    signs: re.Pattern[str] = _NOTHING  # What only IR for this target holds.
+    signs: re.Pattern[str] = _NOTHING  # Matches text that only IR for this target has.
     needs_arch: bool = False
-    short_pointer_spaces: frozenset[int] = frozenset()  # An option of LLVM's gives these 32-bit pointers.
-    # Given the module's text and LLVM's major version, completes an order so that this LLVM can fill it.
+    # The address spaces to which an option of LLVM's gives 32-bit pointers.
+    short_pointer_spaces: frozenset[int] = frozenset()
+    # Given the module's text and LLVM's major version, adds the settings that this LLVM needs.
     complete: Callable[[Order, str, int], Order] = lambda order, text, major: order
     # Given the module's text, puts back into the assembly what dropping debug information took out.
     restore: Callable[[str, str], str] = lambda assembly, text: assembly

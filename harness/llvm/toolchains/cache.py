@@ -59,7 +59,7 @@ class Cache:
 
     @contextmanager
     def _alone(self, key: str) -> Iterator[None]:
-        """The kernel drops the lock when its holder dies, so none is ever stale."""
+        """Holds a file lock. The system releases it when its holder dies, so no lock is ever stale."""
         with ExitStack() as held:
             if entry := self._entry(key):
                 lock = entry.with_suffix(".lock")

@@ -38,7 +38,7 @@ Task = Literal["verify", "compile", "compile unverified", "print"]
 
 
 class _Job(NamedTuple):
-    """One module of an output, and what its target makes of it."""
+    """One module of an output, with what LLVM is asked to compile it for."""
 
     written: Unit
     module: Unit  # With a triple that this LLVM knows, if its target has one.
@@ -94,7 +94,7 @@ class Compiler:
         return _joined(results)
 
     def translate(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
-        """LLVM's own answer, with no check of ours. Pinned assembly must not change when those do."""
+        """Returns LLVM's answer without our own checks, so that pinned assembly never depends on them."""
         return _joined([self._excused(job, self._compiled(job)) for job in self._jobs(text, arch)])
 
     def _jobs(self, text: str, arch: str) -> Iterator[_Job]:
@@ -129,7 +129,7 @@ class Compiler:
                 return verified
             task = "compile unverified"
         if missing := [path for path in self._pipeline.link if not path.is_file()]:
-            return Unavailable(f"the library {missing[0]} is no file. Fix `link` in golden.toml.")
+            return Unavailable(f"the library {missing[0]} is not a file. Fix `link` in golden.toml.")
         result = self._generated(units.without_paths(job.module), job.arch, task, quick)
         if isinstance(result, Rejected) and "llvm.dbg.cu" in result.message:
             # Other metadata reaches debug nodes, so stripping left some of them behind.
@@ -139,7 +139,7 @@ class Compiler:
         ):
             reason = result.message.partition("\n")[0]
             return Unavailable(
-                f"the module has no triple, and is no code for {job.arch} ({reason}). {_GIVE_TRIPLE}"
+                f"the module has no triple, and does not compile for {job.arch} ({reason}). {_GIVE_TRIPLE}"
             )
         return result
 
@@ -148,7 +148,8 @@ class Compiler:
         module = replace(module, text=pipeline.contracted(module.text))
         result = self._answer(module, arch, task, pipeline, quick).result
         if quick and isinstance(result, Rejected) and self.toolchain.driver != "llvmlite":
-            result = self._answer(module, arch, task, pipeline).result  # The programs have the last word.
+            # If libLLVM failed, the programs decide.
+            result = self._answer(module, arch, task, pipeline).result
         if isinstance(result, Rejected) and pipeline.link:
             alone = self._answer(module, arch, task, replace(pipeline, link=())).result
             if not isinstance(alone, Rejected):
@@ -159,13 +160,13 @@ class Compiler:
         return result
 
     def _judged(self, job: _Job, result: Result) -> Result:
-        """Refuses what LLVM takes and yet cannot work."""
+        """Rejects a module that LLVM accepts but that cannot work."""
         if isinstance(result, Accepted | Assembly):
             result = self._wrong_layout(job) or self._unknown_intrinsic(job) or result
         return self._excused(job, result)
 
     def _excused(self, job: _Job, result: Result) -> Result:
-        """A triple that had to be respelt comes from a newer LLVM, as may whatever this one rejects."""
+        """Treats a rejection as no answer if the triple had to be respelt: the IR is for a newer LLVM."""
         if isinstance(result, Rejected) and job.written.triple not in ("", job.module.triple):
             return Unavailable(
                 f"{self.toolchain.description} cannot read this IR, which a newer LLVM wrote for "
@@ -209,7 +210,7 @@ class Compiler:
         return self._cache.answer(key, lambda: self._ask(module, arch, task, pipeline, quick))
 
     def _lacking(self, triple: str, arch: str) -> Cacheable | None:
-        """Tries the target on an empty module, where no fault can be the module's."""
+        """Says what the toolchain lacks. It compiles an empty module, so no fault can be the input's."""
         answer = self._answer(_empty(triple), arch, "verify")
         return answer if isinstance(answer.result, Unavailable) else None
 
@@ -226,7 +227,8 @@ class Compiler:
             with self._process(task.startswith("compile")) as process:
                 status, text, log = process.ask(request, self._timeout)
                 if (unknown := diagnostics.lacking(log, module.triple, features)) and quick:
-                    process.kill()  # LLVM warns only once for each target machine, and that one is kept.
+                    # LLVM warns only once for each target machine, and target machines are reused.
+                    process.kill()
         except CannotStart as error:
             return _passing(f"{name} did not start: {error}. Check it with `golden toolchains`.")
 
@@ -286,7 +288,7 @@ def _joined(results: list[Result]) -> Assembly | Rejected | Unavailable:
 
 
 def _failure(results: list[Result]) -> Rejected | Unavailable | None:
-    """A rejection comes first: it stands whatever the other modules would have given."""
+    """Returns the failure to report. A rejection comes first, since other modules cannot undo it."""
     for number, result in enumerate(results, 1):
         if isinstance(result, Rejected):
             which = f"module {number} of {len(results)}: " if len(results) > 1 else ""

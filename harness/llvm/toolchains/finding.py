@@ -1,4 +1,4 @@
-"""Finds the real LLVM of a flavor. A flavor gets its own major version or nothing."""
+"""Finds the real LLVM of a flavor. Only the flavor's own major version is accepted."""
 
 import hashlib
 import os
@@ -28,7 +28,7 @@ _VERSION = re.compile(r"(?:LLVM|clang) version (\d+(?:\.\d+)*\w*)")
 class Toolchain:
     driver: Literal["llvmlite", "llc", "clang"]
     programs: tuple[str, ...]  # The interpreter; opt and llc; or clang.
-    version: str  # Of LLVM, as in `22.1.0`.
+    version: str  # LLVM's version, as in `22.1.0`.
     description: str  # Holds no path, so it may be committed.
     identity: str  # Changes when the binaries do.
 
@@ -77,7 +77,7 @@ def find(
         return found
     if major is None:
         lack = "the case has no flavor" if flavor == "-" else f"the name of flavor {flavor} has no version"
-        return Unavailable(f'{lack} to choose an LLVM by. Set {key}, say to "embedded".')
+        return Unavailable(f'{lack} to choose an LLVM by. Set {key}, for example to "embedded".')
 
     folder = root / (installed or os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains") / f"llvm{major}"
     pythons = [harness_python] if major == EMBEDDED_MAJOR else []
@@ -119,7 +119,7 @@ def _candidates(major: int, pythons: list[str], folder: Path) -> Iterator[Toolch
 
 
 def _in_folder(folder: Path, major: int | None) -> Toolchain | Unavailable:
-    """The first of the wanted version, or else whatever there is, to be named in the refusal."""
+    """Returns the first toolchain of the wanted version, or else any other, for the error to name."""
     first: Toolchain | Unavailable | None = None
     for found in _folder_candidates(folder, major):
         if isinstance(found, Toolchain) and major in (None, found.major):
@@ -185,7 +185,7 @@ def _llvmlite(python: str) -> Toolchain | Unavailable:
 
 
 def _identity(description: str, binaries: Iterable[Path]) -> str:
-    """From sizes and times, since hashing 180 MB would cost more than most compiles."""
+    """Identifies binaries by size and time, since hashing 180 MB would cost more than most compiles."""
     files = sorted({path.resolve() for path in binaries if path.exists()})
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     return hashlib.sha256(ascii((description, stamps)).encode()).hexdigest()

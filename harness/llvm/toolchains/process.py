@@ -55,7 +55,8 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                start_new_session=True,  # So that opt and llc die with it, and Ctrl-C is the caller's.
+                # Its own group: opt and llc are killed with it, and Ctrl-C reaches only the caller.
+                start_new_session=True,
             )
         except OSError as error:
             self._log.close()
@@ -87,13 +88,13 @@ class Process:
             self.kill()
             return Reply(None, "", self._printed())
         except (EOFError, BrokenPipeError):
-            # A process that has aborted keeps its status, and this ends what it started.
+            # An aborted process keeps its exit status. The kill only ends its children.
             return Reply(self.kill() or 1, "", self._printed())
         return Reply(answer["status"], answer["text"], self._printed())
 
     def kill(self) -> int:
         with self._reaping:
-            if self._process.returncode is None:  # Once reaped, its number may be another's.
+            if self._process.returncode is None:  # Once the process is reaped, its id may belong to another.
                 kill_group(self._process.pid)
             return self._process.wait()
 

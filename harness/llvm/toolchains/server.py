@@ -125,7 +125,7 @@ class SharedLibrary:
 
     @classmethod
     def of(cls, program: str) -> SharedLibrary | None:
-        """None if the program has LLVM built in, or the library does not load."""
+        """Loads a program's libLLVM. Returns None if LLVM is built in, or the library does not load."""
         path = Path(program).resolve()
         with suppress(OSError), path.open("rb") as file:
             needed = re.search(rb"\0(libLLVM[-\w.]*\.so[.\d]*)\0", file.read(1 << 20))
@@ -148,7 +148,7 @@ class SharedLibrary:
             owned.callback(call, "DisposeTargetData", layout)
             text = with_layout(request, self._string("CopyStringRepOfTargetData", layout))
         context, data = call("ContextCreate"), text.encode()
-        owned.callback(call, "ContextDispose", context)  # With its modules.
+        owned.callback(call, "ContextDispose", context)  # This frees its modules too.
         source = call("CreateMemoryBufferWithMemoryRangeCopy", data, ctypes.c_size_t(len(data)), b"<stdin>")
         if self._fails("ParseIRInContext", context, source, ctypes.byref(module), error):
             return None

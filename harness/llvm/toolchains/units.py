@@ -1,4 +1,4 @@
-"""Cuts an output into the modules that LLVM takes one at a time, each as it was written."""
+"""Splits an output into modules, since LLVM takes one at a time. Their text is not changed."""
 
 import re
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ def without_paths(unit: Unit, *, strip: bool = True) -> Unit:
 
 
 def retargeted(unit: Unit, triple: str, appendix: str) -> Unit:
-    """Lines keep their numbers, so that LLVM's messages point into the emitted text."""
+    """Sets the target without moving any line, so that LLVM's messages point into the emitted text."""
     if triple == unit.triple and not appendix:
         return unit
     text = _with_header(unit.text, "triple", triple)

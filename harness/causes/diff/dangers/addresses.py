@@ -35,7 +35,7 @@ def narrowed_addresses(changes: Changes) -> Iterator[Sighting]:
 
 
 def _by_role_and_width(side: Side, lines: range) -> dict[tuple[str, int], dict[int, None]]:
-    """The integer operations from which the indexes of `getelementptr` are computed."""
+    """Finds the integer operations that compute the indexes of `getelementptr`."""
     pending = [
         use
         for line in lines

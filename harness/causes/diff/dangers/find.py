@@ -69,7 +69,7 @@ def _sightings(changes: Changes) -> Iterator[Sighting]:
 
 
 def _convergence(changes: Changes) -> Iterator[Sighting]:
-    """It is an attribute of a function or of a call, which a rewrite may have replaced by another."""
+    """Reports a lost `convergent`. It may be on a function, or on a call that a rewrite replaced."""
     old, new = changes.old, changes.new
     kept = {a: new.shapes[b] for _, a, b in changes.reworded}
     inserted = {new.shapes[line] for line in changes.inserted}

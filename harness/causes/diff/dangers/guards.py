@@ -43,7 +43,7 @@ def lost_guards(sides: Sides) -> Iterator[Sighting]:
         elif had and has < {old.partner[line] for line in had}:
             lost = [line for line in had if old.partner[line] not in has]
             yield Sighting(Concern.GUARD, f"{name(new, b)} lost one of its guards", (*lost, a), (b,))
-    # Where stores were replaced, an unguarded one is new if all that it could replace had a guard.
+    # Where stores were replaced, an unguarded one counts only if every old candidate had a guard.
     guarded = {kind for kind, lines in gone.items() if all(before.of(a, with_loops=False) for a in lines)}
     for b in are:
         if new.partner[b] == NONE and name(new, b) in guarded and not after.of(b, with_loops=True):
@@ -97,7 +97,7 @@ class _Guards:
         return found
 
     def of(self, store: int, with_loops: bool) -> set[int]:
-        """The lines that compute its conditions, from branches, a mask or an offset that is out of bounds."""
+        """Returns the lines that decide if a line runs: branch conditions, masks and buffer offsets."""
         key = self._block[store], with_loops
         if key not in self._known:
             self._known[key] = self._terms(self._branch_conditions(*key))

@@ -1,4 +1,4 @@
-"""What is said of a dangerous change."""
+"""The types that describe a dangerous change."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Concern(StrEnum):
 
 class DangerousEdit(NamedTuple):
     concern: Concern
-    sentence: str  # It has no names from the module, so cases with the same danger share it.
+    sentence: str  # Holds no names from the module, so cases with the same danger have the same words.
     function: str
     line: str  # The first instruction that it is about.
 

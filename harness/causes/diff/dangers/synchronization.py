@@ -66,7 +66,7 @@ class Sides:
             yield from zip(lost, gained, strict=False)
 
     def having(self, effect: Effect) -> tuple[list[int], list[int]]:
-        """The old and the new lines with an effect. Those that came or went are first."""
+        """Returns the old and the new lines that have an effect. Removed and added lines come first."""
         old = sorted((a for a, has in self.were.items() if has is effect), key=self.old.partner.__getitem__)
         new = sorted((b for b, has in self.are.items() if has is effect), key=self.new.partner.__getitem__)
         return old, new
@@ -103,7 +103,7 @@ def counts(sides: Sides) -> Iterator[Sighting]:
 
 
 def _all_whole(sides: Sides, barriers: list[int]) -> bool:
-    """Whether there are barriers and none is split, so that none needs a signal."""
+    """Whether there are barriers, and none is split into a signal and a wait."""
     return bool(barriers) and not any("wait" in sides.new.shapes[line] for line in barriers)
 
 
@@ -133,7 +133,7 @@ def weakenings(sides: Sides) -> Iterator[Sighting]:
 
 
 def _scope(side: Side, line: int) -> str:
-    """Empty for a plain access."""
+    """Returns the synchronization scope of an atomic. It is empty for a plain access."""
     shape = side.shapes[line]
     if side.effects[line] is Effect.BARRIER:
         return "wavefront" if _WAVE_BARRIER.search(shape) else "workgroup"
@@ -168,7 +168,7 @@ def _is_volatile(side: Side, line: int) -> bool:
 
 
 def _counters(side: Side, line: int) -> tuple[str, ...]:
-    """What a wait waits for, or which barrier it is."""
+    """Returns the counters that a wait waits for, or the id of a barrier."""
     return abstracted(side.shapes[line])[1] if side.effects[line] in (Effect.WAIT, Effect.BARRIER) else ()
 
 
@@ -184,7 +184,7 @@ def crossings(sides: Sides) -> Iterator[Sighting]:
 
 
 def _crossings_by_order(sides: Sides) -> Iterator[Sighting]:
-    """For accesses that the alignment lost track of, what stands between the same number of barriers."""
+    """Finds unmatched accesses that crossed a barrier, by comparing what lies between the barriers."""
     were, are = _phases(sides.old, sides.were), _phases(sides.new, sides.are)
     if len(were) != len(are) or len(were) == 1:
         return

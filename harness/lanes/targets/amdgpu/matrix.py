@@ -52,7 +52,8 @@ class _Tiling:
 def _factor(site: Site, index: int, name: str, is_signed: bool = True, scale: float = 1) -> _Factor:
     """An operand as elements of a type such as `bf16`, `fp8` or `i8`, however it is packed."""
     is_fnuz = site.builder.processor.name.startswith("gfx94")
-    name = {"fp8": "e4m3" + "fnuz" * is_fnuz, "bf8": "e5m2" + "fnuz" * is_fnuz, "xf32": "f32"}.get(name, name)
+    suffix = "fnuz" if is_fnuz else ""
+    name = {"fp8": f"e4m3{suffix}", "bf8": f"e5m2{suffix}", "xf32": "f32"}.get(name, name)
     of = FLOATS[name].width if name in FLOATS else width(int(name.lstrip("iu")))
     registers = site.repack(site.operands[index], site.types[index].element.bits, of.bits)
     if name in FLOATS:

@@ -24,7 +24,7 @@ _LOCAL = re.compile(r"%v\d+")
 _COPIES = ("@llvm.amdgcn.readfirstlane", "@llvm.amdgcn.readlane", "@llvm.expect")
 _ALL_ONES = (1 << 64) - 1
 
-TypedOperand = tuple[str, str]  # A function, and a local of it or else `ret`.
+TypedOperand = tuple[str, str]  # A function, and one of its locals or `ret` for its result.
 
 
 def ballot_fits_wave(subject: Subject) -> list[str]:
@@ -86,12 +86,12 @@ def _with_constant(both: list[str]) -> tuple[str, int] | None:
 
 
 def _with_copies(ballots: set[TypedOperand], module: ir.IrModule) -> set[TypedOperand]:
-    """Follows ballots through casts, masks, calls and, as unoptimized IR needs, variables."""
+    """Adds the values that a ballot flows into: through casts, masks, calls and stack variables."""
     flows: defaultdict[TypedOperand, list[TypedOperand]] = defaultdict(list)
-    stored: defaultdict[TypedOperand, set[TypedOperand]] = defaultdict(set)  # By the load that may see them.
-    joined: dict[
-        TypedOperand, set[TypedOperand]
-    ] = {}  # Their top half is zero only if that of every input is.
+    # For each load, the stored values that it may read.
+    stored: defaultdict[TypedOperand, set[TypedOperand]] = defaultdict(set)
+    # The top half of these is zero only if the top half of every input is.
+    joined: dict[TypedOperand, set[TypedOperand]] = {}
     for function in module.functions.values():
         name, body = function.name, function.body
         for result, rest in (joins := _JOINS.findall(body)):
@@ -114,7 +114,7 @@ def _with_copies(ballots: set[TypedOperand], module: ir.IrModule) -> set[TypedOp
             stores[address] |= {(name, source)} - {(name, "0")}
         stored |= {(name, result): stores[address] for result, address in _LOAD.findall(body)}
 
-    # Trusted until shown otherwise, since a loop's phi is one of its own inputs.
+    # Assume that each qualifies and then remove those that do not, since a loop's phi feeds itself.
     mixed: set[TypedOperand] = set()
     while True:
         found = _reached(ballots, flows, stored, mixed)

@@ -98,7 +98,7 @@ class _Flow:
         return None
 
     def _holds_value(self, load: int, register: int, half: int) -> bool:
-        """Zeroing does no harm to a half that was zero, or was never set."""
+        """Whether a half holds a value that zeroing would destroy. A zero or unset half does not."""
         seen, waiting = {load}, [load]
         while waiting:
             at = waiting.pop()

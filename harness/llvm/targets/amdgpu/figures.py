@@ -27,7 +27,7 @@ _CLASSES = {
 class _Resource:
     comment: str | None  # In the `; Kernel info:` and `; Function info:` blocks.
     metadata: str | None  # For assembly without comments, or whose comments hold an expression.
-    combine: Callable[[Iterable[int]], int]  # Over the module's functions.
+    combine: Callable[[Iterable[int]], int]  # How to combine the numbers of a module's functions.
 
 
 _RESOURCES = {
@@ -74,7 +74,7 @@ def _comparable(assembly: str) -> str:
 
 
 def _without_argument_names(metadata: str) -> str:
-    # Only an argument's keys are this deep. Where the name came first, the next key takes its dash.
+    # Only an argument's keys are indented this deep. If the name was its first key, the next gets the dash.
     return _ARGUMENT_NAME.sub(lambda m: f"      {m[1]} " if m[0][-1] == " " else "", metadata)
 
 
@@ -96,7 +96,7 @@ def _uses_agprs(metadata: str) -> bool:
 
 
 def _numbers(pattern: str, text: str) -> list[int]:
-    """Nothing if any is an expression, as it is when a function calls one that is not in the module."""
+    """Parses the numbers. Returns none if any is an expression, as for a call of an external function."""
     found = re.findall(pattern, text)
     return [int(value) for value in found] if all(value.isdecimal() for value in found) else []
 

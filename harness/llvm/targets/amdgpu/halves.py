@@ -35,7 +35,7 @@ _SDWA_HALVES = {"BYTE_0": LOW, "BYTE_1": LOW, "WORD_0": LOW, "BYTE_2": HIGH, "BY
 class Effect(NamedTuple):
     reads: int
     writes: int
-    zeroes: bool = False  # What it writes is known to be zero.
+    zeroes: bool = False  # Whether the value that it writes is known to be zero.
 
 
 def with_full_numbers(assembly: str) -> str:
@@ -119,7 +119,7 @@ def _halves_read(instruction: Instruction, operands: list[str], at: int) -> int:
 
 
 def _bits_read(mnemonic: str, constants: list[int | None], at: int) -> int:
-    """For the ways in which compilers take one half out of a register."""
+    """Recognizes the instructions with which compilers extract one half of a register."""
     match mnemonic, at, constants[1:]:
         case ("v_and_b32", 2, [int(mask), _]) | ("v_and_b32", 1, [_, int(mask)]):
             return mask
@@ -132,8 +132,10 @@ def _bits_read(mnemonic: str, constants: list[int | None], at: int) -> int:
         case "v_bfe_u32" | "v_bfe_i32", 1, [_, int(offset), int(width)]:
             return ((1 << (width & 31)) - 1) << (offset & 31)
         case "v_perm_b32", 1 | 2, [_, _, int(selector)]:
-            chosen = [byte - 4 * (at == 1) for byte in (selector & 0xFFFFFFFF).to_bytes(4, "little")]
-            signs = any(8 <= byte + 4 * (at == 1) < 12 for byte in chosen)
+            selectors = (selector & 0xFFFFFFFF).to_bytes(4, "little")
+            first = 4 if at == 1 else 0  # Selectors 4 to 7 pick the bytes of the first source.
+            chosen = [byte - first for byte in selectors]
+            signs = any(8 <= byte < 12 for byte in selectors)
             return -1 if signs else sum({0xFF << 8 * byte for byte in chosen if 0 <= byte < 4})
     return -1
 

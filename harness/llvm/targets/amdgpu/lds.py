@@ -25,7 +25,7 @@ class Variable(NamedTuple):
 
 
 def lds_fits(subject: Subject) -> list[str]:
-    """The LDS variables that each kernel reaches, itself or through callees, fit with their padding."""
+    """The LDS variables that each kernel uses, directly or through callees, fit with their padding."""
     if subject.kind != "llvm" or not _APPLIES.search(subject.text):
         return []
     found = (message for module in ir.modules(subject.text) for message in _check(module, subject.case.arch))
@@ -62,15 +62,17 @@ def _check(module: ir.IrModule, of_case: str) -> Iterator[str]:
         elif total > known.lds_bytes:
             largest = sorted(used, key=lambda name: -used[name].size)
             shown = [f"{unmask(name)} {used[name].size:,}" for name in largest[:_SHOWN]]
+            if len(largest) > _SHOWN:
+                shown.append("...")
             needed = f"up to {total:,}" if is_bound else f"{total:,}"
             yield (
                 f"{kernel} needs {needed} bytes of LDS, but {arch} has {known.lds_bytes:,} "
-                f"({', '.join(shown + ['...'] * (len(largest) > _SHOWN))}). Use less, or refuse the case."
+                f"({', '.join(shown)}). Use less, or refuse the case."
             )
 
 
 def _callers(kernels: list[ir.IrFunction], module: ir.IrModule, variables: Set[str]) -> dict[str, set[str]]:
-    """For each variable that several kernels reach through other functions, those kernels."""
+    """Maps each variable that several kernels use through other functions to those kernels."""
     found = defaultdict[str, set[str]](set)
     for kernel in kernels if len(kernels) > 1 else ():
         for name in _reached(kernel.name, module) - {kernel.name}:

@@ -21,7 +21,7 @@ def mode_attributes_agree(subject: Subject) -> list[str]:
         return []
     major = wanted_major(subject.case.flavor)
     found = _violations(subject, forcing=major is not None and major <= _LAST_TO_FORCE_INLINING)
-    # The flavor's name does not say which LLVM it is. If that matters, its machine code does.
+    # The flavor's name does not say which LLVM it is, so the machine code is checked where that matters.
     if found and major is None and (forced := _violations(subject, forcing=True)) != found:
         with suppress(GoldenError):
             if not machine.measure(subject.assembly).values.get("calls", 1):
@@ -58,7 +58,7 @@ def _check(module: ir.IrModule, of_case: str, forcing: bool) -> Iterator[str]:
 def _left_to_the_inliner(
     caller: ir.IrFunction, module: ir.IrModule, forcing: bool
 ) -> Iterator[ir.IrFunction]:
-    """With `forcing`, an `alwaysinline` callee is inlined first, so its calls become the caller's."""
+    """Yields the callees. With `forcing`, an `alwaysinline` callee is replaced by its own callees."""
     waiting, inlined = [caller], {caller.name}
     while waiting:
         for call in waiting.pop().calls:

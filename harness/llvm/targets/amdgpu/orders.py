@@ -8,7 +8,7 @@ from harness.llvm.targets.target import Order
 # From LLVM 23 on a triple may name the processor: `amdgpu9.42-amd-amdhsa` is for gfx942.
 _NEW_TRIPLE = re.compile(r"amdgpu(?:(\d+)\.(\w\w)\b)?[\w.]*")
 _FIRST_WITH_NEW_TRIPLE = 23
-_FIRST_WITH_VERSION_6 = 21  # Of code objects, by default. Generic processors need it.
+_FIRST_WITH_VERSION_6 = 21  # The first LLVM whose default code object version supports generic processors.
 _VERSION_6 = """
 !llvm.module.flags = !{!4000000000}
 !4000000000 = !{i32 1, !"amdhsa_code_object_version", i32 600}

@@ -1,4 +1,4 @@
-"""How much room IR types take on AMDGPU, whose data layout is fixed in these respects."""
+"""The size and alignment of IR types on AMDGPU, where every data layout agrees on them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ def aligned(offset: int, alignment: int) -> int:
 
 
 def room(parts: list[str], named: Mapping[str, str], within: frozenset[str] = frozenset()) -> Room:
-    """Of the type that `parts` begin with. `within` are the named types being measured already."""
+    """Measures the type that `parts` begin with. `within` has the named types that are being measured."""
     head = parts[0]
     if bits := _scalar_bits(parts):
         size = _power_of_two(bits)
@@ -62,7 +62,7 @@ def _scalar_bits(parts: list[str]) -> int | None:
 
 
 def _power_of_two(bits: int) -> int:
-    """In bytes."""
+    """Returns the bytes that hold `bits`, rounded up to a power of two."""
     return 1 << ((bits + 7) // 8 - 1).bit_length()
 
 

@@ -95,7 +95,7 @@ def weakened(old: str, new: str) -> Iterator[str]:
 def _lost_wait(rule: _Rule, old: _Code, new: _Code) -> str:
     before, after = _in_flight(rule, old), _in_flight(rule, new)
     was, now = (Counter(bool(count) for count in side) for side in (before, after))
-    # A new barrier or access that nothing waits for takes no wait away.
+    # A new barrier or access without a wait is not a lost wait.
     if (lost := min(now[True] - was[True], was[False] - now[False])) > 0:
         return f"{counted(lost, 'wait')} lost: {rule.what} may not have finished at {rule.place}"
     is_alike = len(before) == len(after) and len(_scopes(rule.watched, old)) == len(

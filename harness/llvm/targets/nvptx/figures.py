@@ -65,7 +65,7 @@ def _measured_by(assembly: str) -> str:
 
 
 def _complete(order: Order, text: str, major: int) -> Order:
-    """Triton leaves out the triple, and takes all of an arch's instructions and the newest PTX for given."""
+    """Fills in what Triton leaves out: the triple, the arch's full instruction set and the newest PTX."""
     if order.triple:
         return order
     arch = re.sub(r"^sm_(9\d|\d{3})\b", r"\g<0>a", order.arch)
@@ -76,7 +76,7 @@ def _complete(order: Order, text: str, major: int) -> Order:
 
 
 def _restore(assembly: str, text: str) -> str:
-    """The flag `debug`, which makes ptxas optimize less, and which LLVM writes for debug information."""
+    """Puts back the flag `debug`. LLVM writes it for debug information, and ptxas then optimizes less."""
     levels = debug.levels_in(text) if '"Debug Info Version"' in text else []
     if not levels:
         return assembly

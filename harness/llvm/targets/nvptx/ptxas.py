@@ -41,7 +41,7 @@ class Ptxas:
         return f"{self.path} {stat.st_size} {stat.st_mtime_ns}"
 
     def report(self, assembly: str) -> list[str]:
-        """Its release, and then its figures for each function."""
+        """Returns ptxas' release, followed by its figures for each function."""
         release, newest = _releases(self.path)
         lines = [f"release {release}"]
         for module in filter(_TARGET.search, _MODULE.split(assembly)):
@@ -60,7 +60,7 @@ class Ptxas:
 
 
 def installed() -> list[Ptxas]:
-    """The one on PATH first, since it is likely to be the one that the project ships with."""
+    """Lists each ptxas. The one on PATH is first, since the project probably ships with it."""
     packaged = (Path(folder, name) for name in _IN_PACKAGES for folder in sys.path if folder)
     paths = [shutil.which("ptxas"), *(str(path) for path in packaged if os.access(path, os.X_OK))]
     return [Ptxas(path) for path in dict.fromkeys(paths) if path]
@@ -68,7 +68,7 @@ def installed() -> list[Ptxas]:
 
 @cache
 def _releases(path: str) -> tuple[str, str]:
-    """Of CUDA, and the newest of PTX that it takes. It tells the second only when it refuses a newer."""
+    """Returns ptxas' CUDA release, and the newest PTX that it takes, which it names only in a refusal."""
     release = re.search(r"release (\d+\.\d+)", _assemble(path, "", "--version").stdout)
     newest = re.search(
         r"current version is '([\d.]+)'", _assemble(path, ".version 99.9\n.target sm_80\n").stderr

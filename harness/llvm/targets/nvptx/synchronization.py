@@ -1,4 +1,4 @@
-"""Finds the waits and scopes that new PTX has lost. They are written in it, and no scheduler moves them."""
+"""Finds the waits and scopes that new PTX has lost. PTX states them, and no scheduler moves them."""
 
 import re
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def _waits(code: list[str]) -> dict[str, list[int]]:
 
 
 def _scopes(pattern: re.Pattern[str], code: list[str]) -> list[int]:
-    """The widest first. An instruction that names no scope has that of the GPU."""
+    """Returns each instruction's scope, the widest first. The default scope is the GPU."""
     words = (found[0].rstrip(";").split(".") for found in filter(None, map(pattern.match, code)))
     named = (next((word for word in each if word in _SCOPES), "gpu") for each in words)
     return sorted(map(_SCOPES.index, named), reverse=True)
