@@ -13,8 +13,8 @@ from harness.causes.grouping.cause import Cause, Sample, bound, ranked
 from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.renames import Rename, are_alike, rename_causes, renames
 from harness.causes.grouping.statuses import axis_names, cause, rule_causes, status_causes
+from harness.causes.of_pairs import dangers_of, text_causes
 from harness.causes.pairs import Pair
-from harness.causes.texts import dangers_of, text_causes
 from harness.outcomes import UNKNOWN, Artifact, Digests, deciding
 from harness.pins.verdict import Judged, Rules, Status, Verdict
 from harness.session import Session

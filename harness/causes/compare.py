@@ -12,8 +12,8 @@ from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.statuses import cause
+from harness.causes.of_pairs import dangers_of, is_compiled_from, text_causes
 from harness.causes.pairs import Pair, stem_of
-from harness.causes.texts import dangers_of, is_compiled_from, text_causes
 from harness.errors import BadArtifact, GoldenError
 from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.kinds.kind import Kind, plain

@@ -40,7 +40,7 @@ def rebless(
     conflicted: Annotated[
         bool, typer.Option("--conflicted", help="Fix pin files after a merge or rebase.")
     ] = False,
-    base: frame.Base = None,
+    base: frame.BaseRevision = None,
     from_blame: Annotated[
         bool, typer.Option("--from-blame", help="Record one blessing for each commit that moved a case.")
     ] = False,

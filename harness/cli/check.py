@@ -14,7 +14,7 @@ def check(
     junit: frame.Junit = None,
     markdown: frame.Markdown = None,
     html: frame.Html = None,
-    base: frame.Base = None,
+    base: frame.BaseRevision = None,
     server: frame.Server = None,
     trunk: frame.Trunk = False,
     save_run: frame.SaveRun = None,

@@ -17,7 +17,7 @@ from harness.report.terminal import Terminal, printable
 
 if TYPE_CHECKING:
     from harness.cli.options import AllowInherited as AllowInherited
-    from harness.cli.options import Base as Base
+    from harness.cli.options import BaseRevision as BaseRevision
     from harness.cli.options import EvidenceExtent as EvidenceExtent
     from harness.cli.options import Html as Html
     from harness.cli.options import Jobs as Jobs

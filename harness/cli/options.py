@@ -23,7 +23,7 @@ EvidenceExtent = Annotated[
         "--evidence", help="How many drifted cases to examine. auto: all in CI and for review, else a sample."
     ),
 ]
-Base = Annotated[
+BaseRevision = Annotated[
     str | None,
     typer.Option("--base", metavar="REV", help="Tell this branch's drift from what it inherited from REV."),
 ]

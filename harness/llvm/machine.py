@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from harness.errors import GoldenError
 from harness.kinds.kind import Kind
-from harness.llvm import renames, targets
+from harness.llvm import renamed_symbols, targets
 from harness.llvm.targets.target import Moves, Target
 from harness.wording import counted, listed
 
@@ -146,7 +146,7 @@ def _measure(target: Target, assembly: str) -> Figures:
 def compare(old: str, new: str) -> CodeChange:
     target = targets.of_assembly(new)
     texts = (old, new) if old == new else (comparable(old), comparable(new))
-    renamed = {} if texts[0] == texts[1] else renames.between(*texts)
+    renamed = {} if texts[0] == texts[1] else renamed_symbols.between(*texts)
     is_alike = texts[0] == texts[1] or bool(renamed)
     after = measure(new)
     before = after if is_alike else measure(old)
@@ -174,7 +174,7 @@ def compare(old: str, new: str) -> CodeChange:
         if not is_alike:
             lost += (words + where for words in target.weakened(*sides))
     return CodeChange(
-        is_alike and not any(renames.is_exported(name, texts[0]) for name in renamed),
+        is_alike and not any(renamed_symbols.is_exported(name, texts[0]) for name in renamed),
         _differing(figures),
         _differing(mnemonics),
         kernels,

@@ -17,7 +17,7 @@ _MOST_FINDINGS, _MOST_CAVEATS = 3, 3
 _CAUSES_ON_A_SCREEN = 4
 
 
-class Cell(NamedTuple):
+class KernelCell(NamedTuple):
     text: str
     tone: Tone = "plain"
 
@@ -37,14 +37,14 @@ def rows_to_read(table: KernelTable, most: int) -> list[KernelRow]:
     return [row for row in table.rows if table.kernels <= most or row.risk is not Risk.IDENTICAL][:most]
 
 
-def row_cells(row: KernelRow) -> list[Cell]:
+def row_cells(row: KernelRow) -> list[KernelCell]:
     """One for each of `HEADINGS`. A figure that is not known is a dash."""
     name = f"{row.case} @{row.kernel}" if row.is_one_of_several else row.case
     results = row.results or "not run"
     if row.identical and row.results not in _RESULTS:
         results = "same code"
     figures = (_figure(column, row.figures.get(column)) for column in COLUMNS)
-    return [Cell(name), Cell(results, _RESULTS.get(row.results, "plain")), *figures]
+    return [KernelCell(name), KernelCell(results, _RESULTS.get(row.results, "plain")), *figures]
 
 
 def row_findings(row: KernelRow) -> str:
@@ -84,10 +84,10 @@ def leads(table: KernelTable, causes: int) -> bool:
 
 def print_kernels(terminal: Terminal, table: KernelTable, most: int) -> None:
     rows = rows_to_read(table, most)
-    lines = [[Cell(heading, "detail") for heading in HEADINGS], *map(row_cells, rows)]
+    lines = [[KernelCell(heading, "detail") for heading in HEADINGS], *map(row_cells, rows)]
     widths = [max(len(cell.text) for cell in column) for column in zip(*lines, strict=True)]
 
-    def spans(cells: list[Cell]) -> list[Span]:
+    def spans(cells: list[KernelCell]) -> list[Span]:
         padded = [f"  {cell.text:<{width}}" for cell, width in zip(cells, widths, strict=True)]
         padded[-1] = padded[-1].rstrip()
         return [(text, _STYLES[cell.tone]) for text, cell in zip(padded, cells, strict=True)]
@@ -103,13 +103,13 @@ def print_kernels(terminal: Terminal, table: KernelTable, most: int) -> None:
     terminal.say()
 
 
-def _figure(column: str, pair: tuple[int, int] | None) -> Cell:
+def _figure(column: str, pair: tuple[int, int] | None) -> KernelCell:
     if not pair:
-        return Cell("-")
+        return KernelCell("-")
     old, new = pair
     if old == new:
-        return Cell(f"{new:,}")
-    return Cell(f"{old:,} → {new:,}", "bad" if column == "barriers" else "changed")
+        return KernelCell(f"{new:,}")
+    return KernelCell(f"{old:,} → {new:,}", "bad" if column == "barriers" else "changed")
 
 
 def _total(total: Total) -> str:

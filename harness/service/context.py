@@ -13,7 +13,7 @@ from harness.service.errors import Forbidden, NotSignedIn
 from harness.service.guard import session_cookie
 from harness.service.settings import Settings
 
-_Field = Annotated[str, Form()]
+_FormField = Annotated[str, Form()]
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,15 @@ class Draft:
     form: str  # The form's id on that page.
 
 
-async def _keep_draft(request: Request, comment: _Field = "", back: _Field = "", form: _Field = "") -> None:
+async def _keep_draft(
+    request: Request, comment: _FormField = "", back: _FormField = "", form: _FormField = ""
+) -> None:
     request.state.draft = Draft(comment, back, form)
 
 
-async def _from_our_page(request: Request, _: Annotated[Caller, Depends(_caller)], csrf: _Field = "") -> None:
+async def _from_our_page(
+    request: Request, _: Annotated[Caller, Depends(_caller)], csrf: _FormField = ""
+) -> None:
     if not hmac.compare_digest(csrf.encode(errors="replace"), csrf_token(request).encode()):
         raise Forbidden("the form did not come from this server's page. Reload the page and try again.")
 

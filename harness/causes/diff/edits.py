@@ -13,7 +13,7 @@ from harness.causes.diff.effects import ACCESSES, Effect
 from harness.causes.diff.line_changes import Changed, Changes
 from harness.causes.diff.matching import NONE
 from harness.causes.diff.model import Diff, Edit, Signature
-from harness.causes.diff.moves import moves
+from harness.causes.diff.moved_lines import moves
 from harness.causes.diff.registers import reallocation, without_numbers
 from harness.causes.diff.sequences import Unions
 from harness.causes.diff.signatures import LineShape

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.edits import diff_outlines
 from harness.causes.diff.model import Diff, Edit, Row, Signature, Whereabouts
-from harness.causes.diff.trees import diff_trees
+from harness.causes.diff.tree_diff import diff_trees
 from harness.errors import BadArtifact
 from harness.kinds.kind import Kind, plain
 from harness.kinds.outline import Outline, Tree, of_lines

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import product
 
-from harness.causes.diff.arithmetic import ALTERNATIVES, are_alternatives, with_constant
+from harness.causes.diff.equivalent_operations import ALTERNATIVES, are_alternatives, with_constant
 from harness.causes.diff.matching import NONE, Matching, Side
 from harness.causes.diff.sequences import common, grouped, in_order
 from harness.causes.diff.tokens import INTEGER, similarity, wording

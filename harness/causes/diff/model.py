@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.dangerous_edit import DangerousEdit
 
 CONSTANT = "constant"
 """The detail of a signature whose value is a pair of constants."""

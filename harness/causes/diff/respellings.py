@@ -6,7 +6,7 @@ left out. Being a respelling only decides how an edit is grouped, and says nothi
 
 import re
 
-from harness.causes.diff.arithmetic import float_value
+from harness.causes.diff.equivalent_operations import float_value
 from harness.causes.diff.token_changes import TokenChange
 from harness.causes.diff.tokens import Sort
 from harness.kinds.outline import ARGUMENT, ATTRIBUTE

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness.causes.diff import respellings
-from harness.causes.diff.arithmetic import WithConstant, are_alternatives, with_constant
+from harness.causes.diff.equivalent_operations import WithConstant, are_alternatives, with_constant
 from harness.causes.diff.model import CONSTANT, Signature
 from harness.causes.diff.respellings import SUFFIXES
 from harness.causes.diff.token_changes import TokenChange, hunks

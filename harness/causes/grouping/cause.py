@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.findings import Example
 from harness.causes.diff.model import Signature
 from harness.causes.diff.signatures import digest

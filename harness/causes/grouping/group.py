@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.findings import Example, Finding
 from harness.causes.diff.model import CONSTANT, Signature
 from harness.causes.diff.sequences import Unions, grouped

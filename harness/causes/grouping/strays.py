@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from harness.causes.diff.dangers.model import DangerousEdit
+from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.findings import Example, Pattern
 from harness.causes.diff.model import CONSTANT, REORDERED, Position, Signature, Whereabouts
 from harness.causes.diff.sequences import grouped

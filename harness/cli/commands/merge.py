@@ -20,7 +20,7 @@ def merge(
     junit: frame.Junit = None,
     markdown: frame.Markdown = None,
     html: frame.Html = None,
-    base: frame.Base = None,
+    base: frame.BaseRevision = None,
     server: frame.Server = None,
     trunk: frame.Trunk = False,
     save_run: frame.SaveRun = None,
@@ -36,7 +36,7 @@ def merge(
     """
     from harness.cli.checking import reported
     from harness.gate.check import CheckRequest
-    from harness.gate.shards.merging import check_shards
+    from harness.gate.merging import check_shards
     from harness.project import config
 
     if json_file and Path(json_file).resolve() in [file.resolve() for file in files]:

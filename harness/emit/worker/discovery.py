@@ -19,7 +19,7 @@ from harness.functions import Function, resolved
 from harness.kinds.kind import Kind
 from harness.project.config import Project, check_axis
 from harness.project.declare import DECLARED, Family
-from harness.project.found.search import FamilySearch
+from harness.project.found.locating import FamilySearch
 from harness.project.rules import RuleWriter
 from harness.shipped import PACKAGE
 

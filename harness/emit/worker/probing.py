@@ -8,10 +8,10 @@ from typing import TypeVar, cast
 
 from harness.emit.worker.trace.watch import WATCH
 
-_Answer = TypeVar("_Answer")
+_Probed = TypeVar("_Probed")
 
 
-def in_child(work: Callable[[], _Answer]) -> _Answer | None:
+def in_child(work: Callable[[], _Probed]) -> _Probed | None:
     """None if the child crashed or hung. What it read counts as read by the import."""
     WATCH.detach()
     with WATCH.paused(), tempfile.TemporaryFile() as answer:
@@ -37,4 +37,4 @@ def in_child(work: Callable[[], _Answer]) -> _Answer | None:
             WATCH.record(question, fact)
         if trace.unseen:
             WATCH.unseen(trace.unseen)
-    return cast(_Answer, result)
+    return cast(_Probed, result)

@@ -15,7 +15,7 @@ from harness.emit.worker.trace.watch import WATCH
 from harness.emitter import Case
 from harness.project.command import filled
 from harness.project.config import Flavor, Project
-from harness.project.found.search import Produced, Production
+from harness.project.found.locating import Produced, Production
 from harness.subprocesses import ending, tail
 
 _SECONDS_BETWEEN_LOOKS = 0.01

@@ -13,10 +13,12 @@ from harness.pins.verdict import Status, status
 from harness.project.config import Project
 from harness.session import Session
 
-Sides = Mapping[str, Sequence[FamilyPins]]
+ConflictingPins = Mapping[str, Sequence[FamilyPins]]
 
 
-def run_conflicted(project: Project, session: Session, without_engines: frozenset[str]) -> tuple[Run, Sides]:
+def run_conflicted(
+    project: Project, session: Session, without_engines: frozenset[str]
+) -> tuple[Run, ConflictingPins]:
     """Returns a run against the resolved pins, and both sides of each conflicted file."""
     goldens = Goldens(project.goldens)
     sides = {family: goldens.read_sides(family) for family in goldens.families()}

@@ -10,7 +10,7 @@ from harness.gate.bless.choice import Choice
 from harness.gate.run import Run
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.finding import Toolchain
-from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
+from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 
 MOST_COMPILED = 256
 """How many cases are compiled when `--evidence` asks for fewer than all. The rest are only verified."""
@@ -39,9 +39,11 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     possible = [name for name in artifacts if isinstance(toolchains[run.plan.axes(name)[1]], Toolchain)]
     compiled = set(possible if extent is Extent.ALL else spread(possible, MOST_COMPILED, run.plan.axes))
 
-    def check(name: str) -> Result:
+    def check(name: str) -> LlvmAnswer:
         text = artifacts[name].emitted()
-        result: Result | None = compilers.compile(text, *run.plan.axes(name)) if name in compiled else None
+        result: LlvmAnswer | None = (
+            compilers.compile(text, *run.plan.axes(name)) if name in compiled else None
+        )
         if isinstance(result, Assembly | Rejected):
             return result
         # A module with no target cannot be compiled, but can be verified.
@@ -53,7 +55,7 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
     }
     rejected: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
 
-    def checked(names: list[str]) -> dict[str, Result]:
+    def checked(names: list[str]) -> dict[str, LlvmAnswer]:
         answers = run.session.progress(compilers.map(check, names, run.session.jobs), "Verifying", len(names))
         return dict(zip(names, answers, strict=True))
 

@@ -12,7 +12,7 @@ from harness.errors import GoldenError
 from harness.gate.bless import choice as choosing
 from harness.gate.bless import named
 from harness.gate.bless.choice import Choice
-from harness.gate.bless.conflicts import Sides, run_conflicted
+from harness.gate.bless.conflicts import ConflictingPins, run_conflicted
 from harness.gate.bless.llvm_verify import Verification, verify
 from harness.gate.bless.request import MAX_REASON, BlessRequest, Prompts
 from harness.gate.bless.second_emission import confirm
@@ -108,7 +108,7 @@ def _connect(server: str | None) -> "Client | None":
     return Client(server)
 
 
-def _emit(request: BlessRequest, project: Project, session: Session) -> tuple[Run, Sides]:
+def _emit(request: BlessRequest, project: Project, session: Session) -> tuple[Run, ConflictingPins]:
     if request.conflicted:
         return run_conflicted(project, session, request.without_engines)
     mode = replace(BLESSING, without_engines=request.without_engines)

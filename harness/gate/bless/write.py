@@ -10,7 +10,7 @@ from harness import ids
 from harness.causes.diff.signatures import digest
 from harness.errors import GoldenError
 from harness.gate.bless.choice import Choice
-from harness.gate.bless.conflicts import Sides
+from harness.gate.bless.conflicts import ConflictingPins
 from harness.gate.bless.llvm_verify import Verification
 from harness.gate.bless.second_emission import Tools
 from harness.gate.run import Run, has_rules
@@ -44,7 +44,7 @@ class Intent:
     behaviours: Mapping[str, str] = field(default_factory=dict)  # By case, the emulator's verdict.
 
 
-def write(run: Run, choice: Choice, intent: Intent, conflicted: Sides) -> list[Blessing]:
+def write(run: Run, choice: Choice, intent: Intent, conflicted: ConflictingPins) -> list[Blessing]:
     """Writes one record for each origin, or none if another `rebless` has just blessed the same changes."""
     goldens = Goldens(run.project.goldens)
     chosen = choice.taken | choice.refreshed
@@ -89,7 +89,7 @@ def _content(case: Judged) -> Content | None:
     return content
 
 
-def _current(family: str, run: Run, goldens: Goldens, conflicted: Sides) -> FamilyPins:
+def _current(family: str, run: Run, goldens: Goldens, conflicted: ConflictingPins) -> FamilyPins:
     if family in conflicted and goldens.read_sides(family) == conflicted[family]:
         return run.pinned[family]
     return goldens.read(family)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count, pairwise
 
-from harness.kinds.llvm import attributes, debug, doubts, functions, metadata
+from harness.kinds.llvm import attributes, bodies, debug, doubts, metadata
 from harness.kinds.llvm.doubts import Definitions, Dropped
 from harness.kinds.llvm.grammar import Malformed, Need, intrinsics, nodes, values
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
@@ -74,7 +74,7 @@ class _Normal:
         types = {each.name: each.text.partition("=")[2] for each in source.entities if each.keyword == "%"}
         for entity in source.entities:
             if entity.keyword == "define":
-                name, text, renamed = functions.definition(entity.text, entity.body, types, self.dropped)
+                name, text, renamed = bodies.definition(entity.text, entity.body, types, self.dropped)
                 self.entities.append(Entity("define", name, text))
                 self.local_names[name] = renamed
                 continue
@@ -216,7 +216,7 @@ def _verbatim(source: _Normal) -> Module:
 
 def _bodiless(entity: Entity) -> Entity:
     if entity.keyword == "declare":
-        name, parts = functions.header(entity.text, functions.Locals({}))
+        name, parts = bodies.header(entity.text, bodies.Locals({}))
     else:
         name, parts = entity.name, items(entity.text)
     return Entity(entity.keyword, name, spaced(_global(parts) if entity.keyword == "@" else parts))
@@ -237,7 +237,7 @@ def _global(parts: list[str]) -> list[str]:
 def _with_blocks(module: Module) -> Module:
     def block(use: re.Match[str]) -> str:
         name = bytes.fromhex(use[2]).decode(errors="surrogateescape")
-        return f"{use[1]}, {module.local_names.get(use[1], {}).get(name) or functions.foreign(name)}"
+        return f"{use[1]}, {module.local_names.get(use[1], {}).get(name) or bodies.foreign(name)}"
 
     nodes = {name: _WAITING_BLOCK_USE.sub(block, node) for name, node in module.nodes.items()}
     return replace(module, text=_WAITING_BLOCK_USE.sub(block, module.text), nodes=nodes)

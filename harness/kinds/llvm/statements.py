@@ -54,7 +54,7 @@ class StatementForm(Enum):
 _INSTRUCTIONS = (StatementForm.NAMED, StatementForm.UNNAMED, StatementForm.EFFECT)
 _LOCATED = f", {debug.ATTACHMENT}"
 
-Statement = tuple[StatementForm, str, int, bool]
+ParsedStatement = tuple[StatementForm, str, int, bool]
 """Its role, its line with `%s` for each local (of a label: its name), their number, and if it ends a block.
 
 A plain tuple, which unpacks several times faster than a named one.
@@ -65,7 +65,7 @@ class _Fragment(Exception):
     """Raised for a line that is only part of a statement."""
 
 
-def parse(body: str) -> Iterable[Statement]:
+def parse(body: str) -> Iterable[ParsedStatement]:
     """`body` has `% ` in place of each name that starts with `%`."""
     for lines in (methodcaller("split", "\n"), _LINE_END.split):  # The quicker way serves most functions.
         try:
@@ -76,7 +76,7 @@ def parse(body: str) -> Iterable[Statement]:
 
 
 @memo(32768)
-def _line(line: str) -> tuple[Statement, ...]:
+def _line(line: str) -> tuple[ParsedStatement, ...]:
     if line.endswith(_LOCATED) and line.count(_LOCATED) == 1:
         bare = _line(line.removesuffix(_LOCATED))
         if bare and bare[-1][0] in _INSTRUCTIONS and "!dbg" not in bare[-1][1]:
@@ -128,7 +128,7 @@ def _opcode(parts: list[str]) -> str:
     return next((item for item in rest if item not in _TAIL), "")
 
 
-def _statement(parts: list[str]) -> Statement:
+def _statement(parts: list[str]) -> ParsedStatement:
     if _is_label(parts[0]):
         name = parts[0][:-1]
         quoted = name if name.isdigit() or name[0] == '"' else f'"{name}"'

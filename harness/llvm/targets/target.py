@@ -13,7 +13,7 @@ Moves = Mapping[str, tuple[int, int]]
 """The old and the new value of figures or mnemonics, by name."""
 
 
-class Order(NamedTuple):
+class Destination(NamedTuple):
     """What LLVM is asked to compile for."""
 
     triple: str  # Empty if the module names none.
@@ -46,6 +46,6 @@ class Target:
     # The address spaces to which an option of LLVM's gives 32-bit pointers.
     short_pointer_spaces: frozenset[int] = frozenset()
     # Given the module's text and LLVM's major version, adds the settings that this LLVM needs.
-    complete: Callable[[Order, str, int], Order] = lambda order, text, major: order
+    complete: Callable[[Destination, str, int], Destination] = lambda destination, text, major: destination
     # Given the module's text, puts back into the assembly what dropping debug information took out.
     restore: Callable[[str, str], str] = lambda assembly, text: assembly

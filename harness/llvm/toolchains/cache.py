@@ -12,15 +12,15 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
+from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 
-_TYPES: dict[str, Callable[..., Result]] = {
+_TYPES: dict[str, Callable[..., LlvmAnswer]] = {
     t.__name__: t for t in (Accepted, Assembly, Rejected, Unavailable)
 }
 
 
 class Cacheable(NamedTuple):
-    result: Result
+    result: LlvmAnswer
     lasting: bool = True  # A timeout or a kill says more about the machine than about the module.
 
 
@@ -82,7 +82,7 @@ class Cache:
                 return Cacheable(_TYPES[name](*fields))
         return None
 
-    def _write(self, key: str, result: Result) -> None:
+    def _write(self, key: str, result: LlvmAnswer) -> None:
         packed = zlib.compress(json.dumps([key, type(result).__name__, *astuple(result)]).encode(), 1)
         if entry := self._entry(key):
             temporary = entry.with_suffix(f".{os.getpid()}-{threading.get_ident()}")

@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple, Self
 
 from harness.errors import BadArtifact
 from harness.llvm import archs, targets
-from harness.llvm.targets.target import Order, Target
+from harness.llvm.targets.target import Destination, Target
 from harness.llvm.toolchains import diagnostics, intrinsics, layouts, units
 from harness.llvm.toolchains.cache import Cache, Cacheable
 from harness.llvm.toolchains.finding import Toolchain
 from harness.llvm.toolchains.pipeline import Pipeline
 from harness.llvm.toolchains.process import CannotStart, Process
-from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Result, Unavailable
+from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 from harness.llvm.toolchains.units import Unit
 from harness.outcomes import sha256
 from harness.subprocesses import ending
@@ -34,7 +34,7 @@ _NO_TARGET = f"the module has no triple, and its arch is no GPU's. {_GIVE_TRIPLE
 _NO_ARCH = 'the case has no arch. Have the emitter set "target-cpu" on a function, and bless that.'
 
 
-Task = Literal["verify", "compile", "compile unverified", "print"]
+CompilerAction = Literal["verify", "compile", "compile unverified", "print"]
 
 
 class _Job(NamedTuple):
@@ -85,7 +85,7 @@ class Compiler:
         return _failure(results) or Accepted()
 
     def compile(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
-        results: list[Result] = []
+        results: list[LlvmAnswer] = []
         for job in self._jobs(text, arch):
             result = self._judged(job, self._compiled(job, quick=True))
             if isinstance(result, Assembly):
@@ -108,21 +108,26 @@ class Compiler:
         for module in modules:
             own = module.cpu if archs_of[module.triple] == "-" else arch
             target = targets.of_module(module.triple, own)
-            order = target.complete(Order(module.triple, own), module.text, self.toolchain.major)
-            yield _Job(module, units.retargeted(module, order.triple, order.appendix), order.arch, target)
+            destination = target.complete(Destination(module.triple, own), module.text, self.toolchain.major)
+            yield _Job(
+                module,
+                units.retargeted(module, destination.triple, destination.appendix),
+                destination.arch,
+                target,
+            )
 
-    def _verified(self, job: _Job, keep: bool = True) -> Result:
+    def _verified(self, job: _Job, keep: bool = True) -> LlvmAnswer:
         # A module without a triple is verified as it is: a target's own rules may not hold for it yet.
         module = job.module if job.written.triple else job.written
         return (self._answer if keep else self._ask)(module, job.arch, "verify").result
 
-    def _compiled(self, job: _Job, quick: bool = False) -> Result:
+    def _compiled(self, job: _Job, quick: bool = False) -> LlvmAnswer:
         """A `quick` compile may reuse LLVM's state, and call libLLVM in place of its programs."""
         if not job.module.triple:
             return Unavailable(_NO_TARGET)
         if job.target.needs_arch and not job.arch:
             return Unavailable(_NO_ARCH)
-        task: Task = "compile"
+        task: CompilerAction = "compile"
         if not job.written.triple:
             # tinygrad's allocas, for one, are valid on AMDGPU only once the optimizer has removed them.
             if not isinstance(verified := self._verified(job), Accepted):
@@ -143,7 +148,7 @@ class Compiler:
             )
         return result
 
-    def _generated(self, module: Unit, arch: str, task: Task, quick: bool) -> Result:
+    def _generated(self, module: Unit, arch: str, task: CompilerAction, quick: bool) -> LlvmAnswer:
         pipeline = self._pipeline
         module = replace(module, text=pipeline.contracted(module.text))
         result = self._answer(module, arch, task, pipeline, quick).result
@@ -159,13 +164,13 @@ class Compiler:
                 )
         return result
 
-    def _judged(self, job: _Job, result: Result) -> Result:
+    def _judged(self, job: _Job, result: LlvmAnswer) -> LlvmAnswer:
         """Rejects a module that LLVM accepts but that cannot work."""
         if isinstance(result, Accepted | Assembly):
             result = self._wrong_layout(job) or self._unknown_intrinsic(job) or result
         return self._excused(job, result)
 
-    def _excused(self, job: _Job, result: Result) -> Result:
+    def _excused(self, job: _Job, result: LlvmAnswer) -> LlvmAnswer:
         """Treats a rejection as no answer if the triple had to be respelt: the IR is for a newer LLVM."""
         if isinstance(result, Rejected) and job.written.triple not in ("", job.module.triple):
             return Unavailable(
@@ -203,7 +208,7 @@ class Compiler:
         return None
 
     def _answer(
-        self, module: Unit, arch: str, task: Task, pipeline: Pipeline = _USUAL, quick: bool = False
+        self, module: Unit, arch: str, task: CompilerAction, pipeline: Pipeline = _USUAL, quick: bool = False
     ) -> Cacheable:
         how = f"{PIPELINE} {self.toolchain.identity} {pipeline.identity} {quick} {task} {arch!a}"
         key = sha256(f"{how}\n{module.text}".encode())
@@ -215,7 +220,7 @@ class Compiler:
         return answer if isinstance(answer.result, Unavailable) else None
 
     def _ask(
-        self, module: Unit, arch: str, task: Task, pipeline: Pipeline = _USUAL, quick: bool = False
+        self, module: Unit, arch: str, task: CompilerAction, pipeline: Pipeline = _USUAL, quick: bool = False
     ) -> Cacheable:
         if "\0" in module.text:  # llvmlite would stop reading there, and accept the rest unseen.
             return Cacheable(Rejected("the module holds NUL bytes, so it is not IR as text"))
@@ -283,11 +288,11 @@ def _passing(reason: str) -> Cacheable:
     return Cacheable(Unavailable(reason), lasting=False)
 
 
-def _joined(results: list[Result]) -> Assembly | Rejected | Unavailable:
+def _joined(results: list[LlvmAnswer]) -> Assembly | Rejected | Unavailable:
     return _failure(results) or Assembly("".join(r.text for r in results if isinstance(r, Assembly)))
 
 
-def _failure(results: list[Result]) -> Rejected | Unavailable | None:
+def _failure(results: list[LlvmAnswer]) -> Rejected | Unavailable | None:
     """Returns the failure to report. A rejection comes first, since other modules cannot undo it."""
     for number, result in enumerate(results, 1):
         if isinstance(result, Rejected):

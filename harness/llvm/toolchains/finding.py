@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from harness.llvm.flavors import wanted_major
 from harness.llvm.toolchains import process
 from harness.llvm.toolchains.results import Unavailable
 
-__all__ = ["EMBEDDED_MAJOR", "Toolchain", "Unavailable", "find", "wanted_major"]
+__all__ = ["EMBEDDED_MAJOR", "Toolchain", "Unavailable", "find"]
 
 EMBEDDED_MAJOR = 22
 """Of the llvmlite that pyproject.toml pins. It only saves asking that llvmlite about other flavors."""
 
-_VERSIONED_NAME = re.compile(r"(?:llvm|clang)[-_.]?(\d+)", re.IGNORECASE)
 _VERSION = re.compile(r"(?:LLVM|clang) version (\d+(?:\.\d+)*\w*)")
 
 
@@ -46,11 +46,6 @@ class Toolchain:
         if self.driver == "llvmlite":
             return _llvmlite_server(self.programs[0])
         return [sys.executable, "-I", "-S", process.SCRIPT, self.driver, *self.programs]
-
-
-def wanted_major(flavor: str) -> int | None:
-    named = _VERSIONED_NAME.search(flavor)
-    return int(named[1]) if named else None
 
 
 def find(

@@ -6,7 +6,7 @@ given the bare declarations, and prints them back. Those that it knows come back
 
 import re
 
-from harness.kinds.llvm import attributes, functions, modules
+from harness.kinds.llvm import attributes, bodies, modules
 from harness.kinds.llvm.canonical import parse
 from harness.kinds.llvm.lexer import NAME, mask, spaced, unmask
 from harness.kinds.llvm.memo import memo
@@ -28,7 +28,7 @@ def declarations(text: str) -> str:
 
 @memo(4096)
 def _bare(declaration: str) -> str:
-    name, parts = functions.header(declaration, functions.Locals({}))
+    name, parts = bodies.header(declaration, bodies.Locals({}))
     if not name.startswith("@llvm."):
         return ""
     return re.sub(r" !\S+ !\d+", "", attributes.SITE.sub("", spaced(parts)))

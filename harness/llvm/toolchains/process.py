@@ -25,7 +25,7 @@ _FIXED["GLIBC_TUNABLES"] = (
 _LOG_LIMIT = 1 << 20
 
 
-class Reply(NamedTuple):
+class ServerReply(NamedTuple):
     status: int | None  # As subprocess reports it, or None when time ran out.
     text: str
     log: str
@@ -78,7 +78,7 @@ class Process:
             last_words = self._printed().strip().rpartition("\n")[2]
             raise CannotStart(last_words or "it did not answer") from None
 
-    def ask(self, request: Mapping[str, object], seconds: float) -> Reply:
+    def ask(self, request: Mapping[str, object], seconds: float) -> ServerReply:
         self._log.seek(0)  # The server shares this offset.
         self._log.truncate()
         self.answered += 1
@@ -86,11 +86,11 @@ class Process:
             answer = self._exchange(json.dumps(request).encode() + b"\n", seconds)
         except TimeoutError:
             self.kill()
-            return Reply(None, "", self._printed())
+            return ServerReply(None, "", self._printed())
         except (EOFError, BrokenPipeError):
             # An aborted process keeps its exit status. The kill only ends its children.
-            return Reply(self.kill() or 1, "", self._printed())
-        return Reply(answer["status"], answer["text"], self._printed())
+            return ServerReply(self.kill() or 1, "", self._printed())
+        return ServerReply(answer["status"], answer["text"], self._printed())
 
     def kill(self) -> int:
         with self._reaping:

@@ -27,4 +27,4 @@ class Unavailable:
     reason: str
 
 
-Result = Accepted | Assembly | Rejected | Unavailable
+LlvmAnswer = Accepted | Assembly | Rejected | Unavailable

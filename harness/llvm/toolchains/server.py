@@ -201,7 +201,7 @@ class SharedLibrary:
         return bool(getattr(self._library, f"LLVM{name}")(*arguments))
 
 
-class Programs:
+class LlvmPrograms:
     def __init__(self, driver: str, programs: list[str]) -> None:
         self._driver, self._programs = driver, programs
         self.greeting: Payload = {}
@@ -274,7 +274,7 @@ def main(driver: str, *programs: str) -> None:
     threading.Thread(target=end_with, args=(os.getppid(),), daemon=True).start()
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    llvm = Llvmlite() if driver == "llvmlite" else Programs(driver, list(programs))
+    llvm = Llvmlite() if driver == "llvmlite" else LlvmPrograms(driver, list(programs))
     print(json.dumps(llvm.greeting), file=answers, flush=True)
     for line in sys.stdin.buffer:
         print(json.dumps(llvm.answer(json.loads(line))), file=answers, flush=True)

@@ -14,7 +14,7 @@ from harness.errors import GoldenError
 from harness.project.command import Command, placeholders
 from harness.project.declare import Family, declare
 from harness.project.found.freshness import Build
-from harness.project.found.search import FamilySearch, Production, matches
+from harness.project.found.locating import FamilySearch, Production, matches
 
 Axes = tuple[str, str]
 """An arch and a flavor."""

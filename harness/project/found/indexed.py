@@ -20,8 +20,8 @@ from harness.functions import resolved
 from harness.outcomes import decoded
 from harness.project.declare import Family, declare
 from harness.project.found import replies
+from harness.project.found.locating import FamilySearch, matches
 from harness.project.found.replies import END, Ask, Reply
-from harness.project.found.search import FamilySearch, matches
 from harness.subprocesses import ending
 from harness.wording import listed
 

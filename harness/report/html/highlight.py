@@ -8,7 +8,7 @@ from rapidfuzz.distance import Prefix
 
 from harness.causes.diff.model import Row
 from harness.causes.diff.tokens import changed_spans
-from harness.report.html.text import visible
+from harness.report.html.escaping import visible
 
 WIDTH = 2000
 _MARGIN = 200

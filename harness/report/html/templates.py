@@ -9,7 +9,7 @@ from markupsafe import Markup
 from harness.causes.risk import Risk
 from harness.report import kernels
 from harness.report.evidence import behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words
-from harness.report.html.text import is_web_link, visible
+from harness.report.html.escaping import is_web_link, visible
 from harness.report.html.witness import witness_mosaics
 from harness.shipped import shipped
 from harness.wording import clipped, counted, listed

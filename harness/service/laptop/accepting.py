@@ -16,32 +16,34 @@ from harness.project import config
 from harness.service import audit, decisions, run_changes, runs
 from harness.service.access import Caller
 from harness.service.context import Service
-from harness.service.laptop import checkout, pinning, progress
-from harness.service.laptop.pinning import Attempt, Order
-from harness.service.laptop.progress import Progress
+from harness.service.laptop import pinning, progress, refreshing
+from harness.service.laptop.pinning import Attempt, PinningRequest
+from harness.service.laptop.progress import PinningProgress
 from harness.service.models import AuditRow, StanceRow
 from harness.service.run_changes import Member
 from harness.service.settings import Checkout
 from harness.wording import counted
 
 _one_at_a_time = threading.Lock()
-_last_read: list[tuple[object, Progress]] = []  # Reading the pins of a large run again would slow each page.
+_last_read: list[
+    tuple[object, PinningProgress]
+] = []  # Reading the pins of a large run again would slow each page.
 
 
-def follow(service: Service, caller: Caller, run: int) -> Progress | None:
+def follow(service: Service, caller: Caller, run: int) -> PinningProgress | None:
     """Where a run's changes stand now. None on a team's server."""
     own = service.settings.checkout
     return _follow(service.database, own, caller, run) if own else None
 
 
-def _follow(database: Database, own: Checkout, caller: Caller, run: int) -> Progress:
+def _follow(database: Database, own: Checkout, caller: Caller, run: int) -> PinningProgress:
     project = config.load(own.root)
     goldens = Goldens(project.goldens)
-    attempt = checkout.last_check(database, project, caller).attempts.get(run, Attempt())
+    attempt = refreshing.last_check(database, project, caller).attempts.get(run, Attempt())
     with database.write(LOCAL) as connection:
         row = runs.find(connection, LOCAL, run)
         decided = connection.scalar(select(func.max(AuditRow.id)))
-        stamp = own.root, row, decided, attempt, checkout.pin_digests(goldens)
+        stamp = own.root, row, decided, attempt, refreshing.pin_digests(goldens)
         if not _last_read or _last_read[0][0] != stamp:
             found = progress.read(connection, goldens, run, run_changes.of(connection, row).members, attempt)
             progress.store(connection, run, found)
@@ -65,7 +67,7 @@ def decide(service: Service, caller: Caller, project: str, run: int, decision: D
 
 def _accept(database: Database, own: Checkout, caller: Caller, run: int, decision: Decision) -> None:
     before, comment = _follow(database, own, caller, run), decision.comment.strip()
-    last = checkout.last_check(database, config.load(own.root), caller)
+    last = refreshing.last_check(database, config.load(own.root), caller)
     with database.read() as connection:
         shown = run_changes.of(connection, runs.find(connection, LOCAL, run))
         targets = decisions.targets_of(connection, shown, run, decision)
@@ -77,7 +79,7 @@ def _accept(database: Database, own: Checkout, caller: Caller, run: int, decisio
         digests = {row.subject: row.new for row in before.changes.values()}
         patterns = last.patterns if last.run == run else []
         found = pinning.pin(
-            Order(root=own.root, patterns=patterns, reason=reason, accepted=keys, shown=digests)
+            PinningRequest(root=own.root, patterns=patterns, reason=reason, accepted=keys, shown=digests)
         )
         earlier = {subject: why for subject, why in before.attempt.refused.items() if subject not in keys}
         last.attempts[run] = Attempt({**earlier, **found.refused}, found.changed, comment)
@@ -93,7 +95,7 @@ def _accept(database: Database, own: Checkout, caller: Caller, run: int, decisio
             decisions.take_stance(connection, caller.name, replace(targets, members=waiting), True, entry)
 
 
-def _divided(before: Progress, targets: decisions.Targets) -> tuple[list[Member], list[Member]]:
+def _divided(before: PinningProgress, targets: decisions.Targets) -> tuple[list[Member], list[Member]]:
     """The changes that this acceptance completes, and those of the targets that must still wait."""
     chosen = {
         each.id: {cause for cause in each.causes.split() if targets.covers(each, cause)}

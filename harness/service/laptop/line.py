@@ -13,7 +13,7 @@ from harness.pins.goldens import Goldens
 from harness.project import config
 from harness.service import trunk_line
 from harness.service.context import Service
-from harness.service.laptop import checkout
+from harness.service.laptop import refreshing
 from harness.service.models import TrunkCommitRow
 
 UNCOMMITTED = ""
@@ -28,7 +28,7 @@ def update(service: Service) -> None:
         return
     goldens, repository = Goldens(config.load(own.root).goldens), Repository.of(own.root)
     with _lock:
-        stamp = [own.root, repository and repository.head, checkout.index_pins(service.database, goldens)]
+        stamp = [own.root, repository and repository.head, refreshing.index_pins(service.database, goldens)]
         if stamp == _stored:
             return
         with service.database.write(LOCAL) as connection:

@@ -29,7 +29,7 @@ _LEFT = (
 )
 
 
-class Order(BaseModel):
+class PinningRequest(BaseModel):
     root: Path
     patterns: list[str]
     reason: str
@@ -49,7 +49,7 @@ class Attempt:
 _ATTEMPT = TypeAdapter(Attempt)
 
 
-def pin(order: Order) -> Attempt:
+def pin(order: PinningRequest) -> Attempt:
     command = [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(
         command, cwd=order.root, input=order.model_dump_json().encode(), capture_output=True
@@ -62,7 +62,7 @@ def pin(order: Order) -> Attempt:
     return _ATTEMPT.validate_json(done.stdout)
 
 
-def _attempt(order: Order) -> Attempt:
+def _attempt(order: PinningRequest) -> Attempt:
     try:
         request = BlessRequest(
             Selection(order.patterns), order.reason, changes=frozenset(order.accepted.values())
@@ -75,7 +75,7 @@ def _attempt(order: Order) -> Attempt:
     return Attempt(_refusals(blessed, order, changed), changed)
 
 
-def _refusals(blessed: Blessed, order: Order, changed: frozenset[str]) -> dict[str, str]:
+def _refusals(blessed: Blessed, order: PinningRequest, changed: frozenset[str]) -> dict[str, str]:
     """Why each accepted change was left, unless its own output has changed."""
     choice = blessed.selected.choice
     taken = {*choice.taken, *map(ids.family_of, choice.taken)}
@@ -87,7 +87,7 @@ def _refusals(blessed: Blessed, order: Order, changed: frozenset[str]) -> dict[s
     }
 
 
-def _changed(explanation: Explanation, order: Order) -> frozenset[str]:
+def _changed(explanation: Explanation, order: PinningRequest) -> frozenset[str]:
     changed = set()
     for case in explanation.verdict.cases:
         if case.id not in order.shown:
@@ -114,4 +114,6 @@ class _NoPrompts:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(_ATTEMPT.dump_json(_attempt(Order.model_validate_json(sys.stdin.buffer.read()))))
+    sys.stdout.buffer.write(
+        _ATTEMPT.dump_json(_attempt(PinningRequest.model_validate_json(sys.stdin.buffer.read())))
+    )

@@ -58,7 +58,7 @@ class Acceptances:
 
 
 @dataclass(frozen=True)
-class Progress:
+class PinningProgress:
     changes: Mapping[int, AnyRow]  # All of the run's, by id.
     fates: Mapping[int, Fate]  # Of those that can be accepted.
     accepted: Acceptances
@@ -84,7 +84,7 @@ class Progress:
 
 def read(
     connection: Connection, goldens: Goldens, run: int, members: Sequence[Member], attempt: Attempt
-) -> Progress:
+) -> PinningProgress:
     held = select(
         ChangeRow.id, ChangeRow.key, ChangeRow.subject, ChangeRow.old, ChangeRow.new, ChangeRow.state
     )
@@ -108,10 +108,10 @@ def read(
         else:
             fates[each.id] = _OPEN
     listed = {row.subject for row in changes.values()}
-    return Progress(changes, fates, accepted, attempt, sorted(attempt.changed - listed))
+    return PinningProgress(changes, fates, accepted, attempt, sorted(attempt.changed - listed))
 
 
-def store(connection: Connection, run: int, progress: Progress) -> None:
+def store(connection: Connection, run: int, progress: PinningProgress) -> None:
     """Makes the stored states, which filters, counts and the API read, agree with the pin files."""
     pinned = {change for change, fate in progress.fates.items() if fate.stage == "pinned"}
     # A pinned change needs no acceptance. If git takes the pin back, the change is to review again.

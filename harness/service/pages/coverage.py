@@ -6,7 +6,7 @@ from harness import ids
 from harness.pins.goldens import Goldens
 from harness.project import config
 from harness.service.context import Served, Viewer
-from harness.service.laptop import checkout
+from harness.service.laptop import refreshing
 from harness.service.pages import grid
 from harness.service.pages.page import Number, ThisPage, paged
 
@@ -20,7 +20,7 @@ def coverage(
     project: str, _: Viewer, service: Served, this: ThisPage, page: Number = 1, reasons: Number = 1
 ) -> Response:
     if own := service.settings.checkout:
-        checkout.index_pins(service.database, Goldens(config.load(own.root).goldens))
+        refreshing.index_pins(service.database, Goldens(config.load(own.root).goldens))
     with service.database.read() as connection:
         digests = grid.trunk_digests(connection, project)
         files = grid.files(connection, project, digests, sorted(digests))

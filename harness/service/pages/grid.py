@@ -14,7 +14,7 @@ from harness.pins.db.models import ProjectRow
 from harness.service import pinfiles
 from harness.service.models import RunRow
 
-Axes = tuple[str, str]
+GridColumn = tuple[str, str]
 
 _MOST_FAMILIES = 40
 _SHADES = 4
@@ -38,7 +38,7 @@ class Grid:
     rows: Mapping[str, list[Cell]]  # By family.
 
 
-def grid(counts: Mapping[str, Mapping[Axes, tuple[int, int]]]) -> Grid:
+def grid(counts: Mapping[str, Mapping[GridColumn, tuple[int, int]]]) -> Grid:
     """A family that does not vary by flavor has one cell across all the flavors of an arch."""
     spanning = {name for name, row in counts.items() if all(flavor == ids.NO_AXIS for _, flavor in row)}
     columns = {axes for name, row in counts.items() if name not in spanning for axes in row}
@@ -59,7 +59,7 @@ def grid(counts: Mapping[str, Mapping[Axes, tuple[int, int]]]) -> Grid:
     return Grid(archs, rows)
 
 
-def blocks(places: Iterable[Axes]) -> list[tuple[list[str], list[str]]]:
+def blocks(places: Iterable[GridColumn]) -> list[tuple[list[str], list[str]]]:
     """The same pairs in short: each block is every one of its archs with every one of its flavors."""
     flavors: dict[str, list[str]] = defaultdict(list)
     for arch, flavor in sorted(places, key=_naturally):
@@ -70,13 +70,13 @@ def blocks(places: Iterable[Axes]) -> list[tuple[list[str], list[str]]]:
     return [(alike, list(its_flavors)) for its_flavors, alike in archs.items()]
 
 
-def _naturally(axes: Axes) -> list[tuple[str, str]]:
+def _naturally(axes: GridColumn) -> list[tuple[str, str]]:
     """gfx90a, gfx942, gfx1151."""
     padded = (re.sub(r"\d[\da-f]*", lambda number: number[0].zfill(8), name) for name in axes)
     return list(zip(padded, axes, strict=True))
 
 
-def counts_of(file: AnyRow) -> dict[Axes, tuple[int, int]]:
+def counts_of(file: AnyRow) -> dict[GridColumn, tuple[int, int]]:
     """The refused pins, and all of them."""
     return {(arch, flavor): (refused, pins) for arch, flavor, pins, refused in file.cells}
 
@@ -102,7 +102,7 @@ class HeatMap:
 
 def heat_map(connection: Connection, run: AnyRow, places: Mapping[str, int], chosen: str) -> HeatMap:
     """The `chosen` family has a row, however few changes it has."""
-    changed: dict[str, Counter[Axes]] = defaultdict(Counter)
+    changed: dict[str, Counter[GridColumn]] = defaultdict(Counter)
     for place, count in places.items():
         if "/" in place:  # Rules have no arch.
             changed[ids.family_of(place)][ids.axes_of(place)] += count

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from harness.project import config
 from harness.service import authors, review_queue, runs
 from harness.service.context import FROM_OUR_PAGE, Reviewer, Served, SignedIn, Viewer
-from harness.service.laptop import checkout
+from harness.service.laptop import refreshing
 from harness.service.models import RunRow
 from harness.service.pages.page import Number, ThisPage, paged
 
@@ -38,7 +38,7 @@ def queue(
     before: Number = 2**31 - 1,
 ) -> Response:
     if own := service.settings.checkout:
-        if run := checkout.last_check(service.database, config.load(own.root), caller).run:
+        if run := refreshing.last_check(service.database, config.load(own.root), caller).run:
             return RedirectResponse(f"/p/{project}/runs/{run}", 303)
         return this.render("no-drift.html")
     first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.causes.diff.dangers.model import Concern, Sighting
+from harness.causes.diff.dangerous_edit import Concern, Sighting
 from harness.causes.diff.line_changes import Changes
 from harness.causes.diff.matching import Side
 from harness.kinds.outline import ARGUMENT

@@ -5,10 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from harness.causes.diff.alignment import Alignment
+from harness.causes.diff.dangerous_edit import Concern, DangerousEdit, Sighting
 from harness.causes.diff.dangers import synchronization
 from harness.causes.diff.dangers.addresses import narrowed_addresses
 from harness.causes.diff.dangers.guards import lost_guards
-from harness.causes.diff.dangers.model import Concern, DangerousEdit, Sighting
 from harness.causes.diff.line_changes import Changes
 from harness.causes.diff.model import Edit, Signature
 from harness.causes.diff.sequences import grouped

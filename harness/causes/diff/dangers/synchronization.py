@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
 
-from harness.causes.diff.dangers.model import Concern, Sighting
+from harness.causes.diff.dangerous_edit import Concern, Sighting
 from harness.causes.diff.effects import ACCESSES, Effect, effect_name
 from harness.causes.diff.line_changes import Changes
 from harness.causes.diff.matching import NONE, Side

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from harness.llvm import archs
 from harness.llvm.subject import Subject, no_facts
 from harness.llvm.targets.amdgpu import halves, listing
-from harness.llvm.targets.amdgpu.listing import Instruction, Label
+from harness.llvm.targets.amdgpu.listing import Label, MachineInstruction
 
 _TARGET = re.compile(r'^\s*\.amdgcn_target\s+"[^"]*?-(gfx[^"]*)"', re.MULTILINE)
 _KERNEL = re.compile(r"^\s*\.amdhsa_kernel\s+(\S+)", re.MULTILINE)
@@ -39,14 +39,14 @@ def d16_safe_under_ecc(subject: Subject) -> list[str]:
     return [no_facts(arch, "the ECC mode")] if found and not archs.facts(arch) else list(dict.fromkeys(found))
 
 
-def _functions(assembly: str) -> Iterator[tuple[str, list[Label | Instruction]]]:
+def _functions(assembly: str) -> Iterator[tuple[str, list[Label | MachineInstruction]]]:
     statements = list(listing.statements(assembly))
-    targets = {s.operands for s in statements if isinstance(s, Instruction) and "branch" in s.mnemonic}
+    targets = {s.operands for s in statements if isinstance(s, MachineInstruction) and "branch" in s.mnemonic}
     name = "the code"
-    body: list[Label | Instruction] = []
+    body: list[Label | MachineInstruction] = []
     falls_through = False
     for statement in statements:
-        if isinstance(statement, Instruction):
+        if isinstance(statement, MachineInstruction):
             falls_through = not _ENDS.match(statement.mnemonic)
         elif not (falls_through or statement.name.startswith(".L") or statement.name in targets):
             yield name, body
@@ -58,9 +58,9 @@ def _functions(assembly: str) -> Iterator[tuple[str, list[Label | Instruction]]]
 class _Flow:
     """One function's control flow, an instruction at a time."""
 
-    def __init__(self, body: Sequence[Label | Instruction], is_kernel: bool) -> None:
+    def __init__(self, body: Sequence[Label | MachineInstruction], is_kernel: bool) -> None:
         self._is_kernel = is_kernel
-        self._code: list[Instruction] = []
+        self._code: list[MachineInstruction] = []
         labels = {}
         for statement in body:
             if isinstance(statement, Label):
@@ -76,14 +76,14 @@ class _Flow:
             for to in self._after[at]:
                 self._before[to].append(at)
 
-    def reliances(self) -> Iterator[tuple[Instruction, int, int, Instruction]]:
+    def reliances(self) -> Iterator[tuple[MachineInstruction, int, int, MachineInstruction]]:
         for at, instruction in enumerate(self._code):
             if load := halves.loaded(instruction):
                 register, kept = load[0], halves.BOTH ^ load[1]
                 if (reader := self._reader(at, register, kept)) and self._holds_value(at, register, kept):
                     yield instruction, register, kept, reader
 
-    def _reader(self, load: int, register: int, half: int) -> Instruction | None:
+    def _reader(self, load: int, register: int, half: int) -> MachineInstruction | None:
         seen, waiting = set(), list(self._after[load])
         while waiting:
             if (at := waiting.pop()) in seen:

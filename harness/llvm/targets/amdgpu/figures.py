@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from harness.kinds import amdgcn
-from harness.llvm.targets.amdgpu import listing, orders, synchronization
+from harness.llvm.targets.amdgpu import destinations, listing, synchronization
 from harness.llvm.targets.target import Target
 
 _CLASSES = {
@@ -66,7 +66,9 @@ def _functions(assembly: str) -> dict[str, str]:
 
 
 def _mnemonics(assembly: str) -> Iterator[str]:
-    return (each.mnemonic for each in listing.statements(assembly) if isinstance(each, listing.Instruction))
+    return (
+        each.mnemonic for each in listing.statements(assembly) if isinstance(each, listing.MachineInstruction)
+    )
 
 
 def _comparable(assembly: str) -> str:
@@ -116,5 +118,5 @@ TARGET = Target(
     archs=re.compile("gfx"),
     signs=re.compile(r'amdgpu_kernel|llvm\.amdgcn\.|"amdgpu-'),
     needs_arch=True,
-    complete=orders.complete,
+    complete=destinations.complete,
 )

@@ -6,7 +6,7 @@ Whatever is not recognized reads both halves and, unless it plainly has a result
 import re
 from typing import NamedTuple
 
-from harness.llvm.targets.amdgpu.listing import Instruction
+from harness.llvm.targets.amdgpu.listing import MachineInstruction
 
 NEITHER, LOW, HIGH, BOTH = 0, 1, 2, 3
 
@@ -32,7 +32,7 @@ _SDWA = re.compile(r"(dst|src0|src1)_sel:(\w+)")
 _SDWA_HALVES = {"BYTE_0": LOW, "BYTE_1": LOW, "WORD_0": LOW, "BYTE_2": HIGH, "BYTE_3": HIGH, "WORD_1": HIGH}
 
 
-class Effect(NamedTuple):
+class HalvesUsed(NamedTuple):
     reads: int
     writes: int
     zeroes: bool = False  # Whether the value that it writes is known to be zero.
@@ -42,7 +42,7 @@ def with_full_numbers(assembly: str) -> str:
     return _HIGH_VGPR.sub(lambda m: m[2] + (m[1] or ""), assembly)
 
 
-def loaded(load: Instruction) -> tuple[int, int] | None:
+def loaded(load: MachineInstruction) -> tuple[int, int] | None:
     """The register and the half that a D16 load fills."""
     register = _VGPR.match(load.operands)
     if not (register and register[1] and D16_LOAD.fullmatch(load.mnemonic)):
@@ -50,29 +50,32 @@ def loaded(load: Instruction) -> tuple[int, int] | None:
     return int(register[1]), HIGH if "_hi" in load.mnemonic or register[2] == "h" else LOW
 
 
-def effect(instruction: Instruction, register: int) -> Effect:
+def effect(instruction: MachineInstruction, register: int) -> HalvesUsed:
     mnemonic, text = instruction
     if " :: " in text:  # Two instructions, which both read before either writes.
         first, _, rest = text.partition(" :: ")
         second, _, rest = rest.partition(" ")
-        a, b = effect(Instruction(mnemonic, first), register), effect(Instruction(second, rest), register)
-        return Effect(a.reads | b.reads, a.writes | b.writes, a.zeroes or b.zeroes)
+        a, b = (
+            effect(MachineInstruction(mnemonic, first), register),
+            effect(MachineInstruction(second, rest), register),
+        )
+        return HalvesUsed(a.reads | b.reads, a.writes | b.writes, a.zeroes or b.zeroes)
     operands = [operand.strip() for operand in _COMMA.split(text)]
     named = [_halves_named(operand, register) for operand in operands]
     if not any(named):
-        return Effect(NEITHER, NEITHER)
+        return HalvesUsed(NEITHER, NEITHER)
     returns = "_atomic" in mnemonic and "buffer" not in mnemonic and re.search(r"\b(glc|sc0)\b|_RETURN", text)
     first_source = int(bool(returns or _HAS_RESULT.match(mnemonic)))
     reads = NEITHER
     for at in range(first_source, len(operands)):
         reads |= named[at] if named[at] != BOTH else _halves_read(instruction, operands, at)
     if not (first_source and named[0]):
-        return Effect(reads, NEITHER)
+        return HalvesUsed(reads, NEITHER)
     writes = named[0] if named[0] != BOTH else _halves_written(instruction)
     if _READS_RESULT.match(mnemonic):
         reads |= writes
     constant = _number(operands[1]) if re.match(r"v_(?:dual_)?mov_b", mnemonic) else None
-    return Effect(reads, writes, constant == 0)
+    return HalvesUsed(reads, writes, constant == 0)
 
 
 def _halves_named(operand: str, register: int) -> int:
@@ -82,7 +85,7 @@ def _halves_named(operand: str, register: int) -> int:
     return {"l": LOW, "h": HIGH}.get(found[2], BOTH)
 
 
-def _halves_written(instruction: Instruction) -> int:
+def _halves_written(instruction: MachineInstruction) -> int:
     mnemonic, text = instruction
     if load := loaded(instruction):
         return load[1]
@@ -95,7 +98,7 @@ def _halves_written(instruction: Instruction) -> int:
     return BOTH
 
 
-def _halves_read(instruction: Instruction, operands: list[str], at: int) -> int:
+def _halves_read(instruction: MachineInstruction, operands: list[str], at: int) -> int:
     mnemonic, text = instruction
     if _STORE.search(mnemonic):
         is_data = at == (0 if "buffer" in mnemonic else 1)

@@ -18,7 +18,7 @@ _WIDEST_ACCESS = 16  # Bytes, in one instruction.
 _SHOWN = 4
 
 
-class Variable(NamedTuple):
+class LdsVariable(NamedTuple):
     size: int
     alignment: int
     type_alignment: int
@@ -121,15 +121,15 @@ def _address_taken(module: ir.IrModule) -> set[str]:
     return {name for name in names if name in module.functions and not module.functions[name].is_kernel}
 
 
-def _variable(text: str, module: ir.IrModule) -> Variable:
+def _variable(text: str, module: ir.IrModule) -> LdsVariable:
     size, natural = room(items(text), module.named)
     written = _ALIGNMENT.search(text)
     # LLVM raises the alignment to that of the widest access that could be used, 16 bytes at most.
     raised = min(_WIDEST_ACCESS, 1 << max(0, size - 1).bit_length())
-    return Variable(size, max(int(written[1]) if written else natural, raised), natural)
+    return LdsVariable(size, max(int(written[1]) if written else natural, raised), natural)
 
 
-def _packed(variables: Collection[Variable]) -> int:
+def _packed(variables: Collection[LdsVariable]) -> int:
     """As LLVM lays them out in one struct: next comes whatever needs least padding, most aligned first.
 
     LLVM plans the padding by each variable's own alignment. The struct then aligns each by its type as well,
@@ -147,7 +147,7 @@ def _packed(variables: Collection[Variable]) -> int:
     return aligned(end, max((v.type_alignment if v.size else v.alignment for v in variables), default=1))
 
 
-def _padded(variables: Collection[Variable], widest: int) -> int:
+def _padded(variables: Collection[LdsVariable], widest: int) -> int:
     most = max([widest, *(max(v.alignment, v.type_alignment) for v in variables)])
     # After a variable that lies further on than planned, the planned padding may be wasted.
     wasted = most if any(v.alignment < v.type_alignment for v in variables) else 0

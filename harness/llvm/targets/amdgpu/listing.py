@@ -15,7 +15,7 @@ class Label(NamedTuple):
     name: str
 
 
-class Instruction(NamedTuple):
+class MachineInstruction(NamedTuple):
     mnemonic: str  # Without an encoding suffix, which changes with the registers chosen.
     operands: str
 
@@ -23,10 +23,10 @@ class Instruction(NamedTuple):
         return f"{self.mnemonic} {self.operands}".rstrip()
 
 
-def statements(assembly: str) -> Iterator[Label | Instruction]:
+def statements(assembly: str) -> Iterator[Label | MachineInstruction]:
     for line in _COMMENT.sub(lambda m: m[1] or "", METADATA.sub("", assembly)).splitlines():
         if label := _LABEL.match(line):
             yield Label(label[1])
             line = line[label.end() :]
         if found := _INSTRUCTION.match(line):
-            yield Instruction(_ENCODING.sub("", found[1]), found[2].strip())
+            yield MachineInstruction(_ENCODING.sub("", found[1]), found[2].strip())

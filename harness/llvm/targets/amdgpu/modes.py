@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from harness.errors import GoldenError
-from harness.llvm import archs, ir, machine
+from harness.llvm import archs, ir, targets
+from harness.llvm.flavors import wanted_major
 from harness.llvm.subject import Subject, no_facts
-from harness.llvm.toolchains.finding import wanted_major
 
 _MODES = ("amdgpu-ieee", "amdgpu-dx10-clamp")
 _LAST_TO_FORCE_INLINING = 22  # Up to this LLVM, `alwaysinline` overrides the modes.
@@ -24,9 +24,15 @@ def mode_attributes_agree(subject: Subject) -> list[str]:
     # The flavor's name does not say which LLVM it is, so the machine code is checked where that matters.
     if found and major is None and (forced := _violations(subject, forcing=True)) != found:
         with suppress(GoldenError):
-            if not machine.measure(subject.assembly).values.get("calls", 1):
+            if _has_no_calls(subject.assembly):
                 return forced
     return found
+
+
+def _has_no_calls(assembly: str) -> bool:
+    target = targets.of_assembly(assembly)
+    call = target.classes.get("calls")
+    return call is not None and not any(map(call.match, target.mnemonics(assembly)))
 
 
 def _violations(subject: Subject, forcing: bool) -> list[str]:

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness.llvm.targets.amdgpu import listing
-from harness.llvm.targets.amdgpu.listing import Instruction, Label
+from harness.llvm.targets.amdgpu.listing import Label, MachineInstruction
 from harness.wording import counted
 
-_Code = Sequence[Label | Instruction]
+_Code = Sequence[Label | MachineInstruction]
 
 _MEMORY = r"(?:global|t?buffer|flat|scratch|image)_"
 _BARRIER = r"s_barrier(?:_signal\w*)?(?: |$)"
@@ -146,7 +146,7 @@ def _in_flight(rule: _Rule, code: _Code) -> list[int]:
     return [found[at] for at in sorted(found)]
 
 
-def _left_in_flight(rule: _Rule, instruction: Instruction, wait: re.Match[str]) -> int:
+def _left_in_flight(rule: _Rule, instruction: MachineInstruction, wait: re.Match[str]) -> int:
     written = wait[wait.lastindex or 0]
     number = int(written, 16 if written.startswith("0x") else 10)
     # `s_wait_loadcnt_dscnt` and `s_wait_storecnt_dscnt` have the LDS count in the low byte.
@@ -157,11 +157,11 @@ def _left_in_flight(rule: _Rule, instruction: Instruction, wait: re.Match[str]) 
 def _scopes(pattern: str, code: _Code) -> list[int]:
     """The scope of each instruction that matches, the widest first."""
     matches = re.compile(pattern).match
-    found = (each for each in code if isinstance(each, Instruction) and matches(str(each)))
+    found = (each for each in code if isinstance(each, MachineInstruction) and matches(str(each)))
     return sorted(map(_scope, found), reverse=True)
 
 
-def _scope(instruction: Instruction) -> int:
+def _scope(instruction: MachineInstruction) -> int:
     words = instruction.operands.split()
     for scope, name in enumerate(("scope:SCOPE_SE", "scope:SCOPE_DEV", "scope:SCOPE_SYS"), 1):
         if name in words:

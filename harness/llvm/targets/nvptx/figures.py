@@ -8,7 +8,7 @@ from harness.kinds.llvm import debug
 from harness.kinds.ptx import statements
 from harness.llvm import archs
 from harness.llvm.targets.nvptx import ptxas, synchronization
-from harness.llvm.targets.target import Order, Target
+from harness.llvm.targets.target import Destination, Target
 
 _ACCESS = r"(ld|ldu|st|atom|red)\b"
 _CLASSES = {
@@ -64,15 +64,15 @@ def _measured_by(assembly: str) -> str:
     return first.replace("release", "ptxas") if first.startswith("release") else ""
 
 
-def _complete(order: Order, text: str, major: int) -> Order:
+def _complete(destination: Destination, text: str, major: int) -> Destination:
     """Fills in what Triton leaves out: the triple, the arch's full instruction set and the newest PTX."""
-    if order.triple:
-        return order
-    arch = re.sub(r"^sm_(9\d|\d{3})\b", r"\g<0>a", order.arch)
+    if destination.triple:
+        return destination
+    arch = re.sub(r"^sm_(9\d|\d{3})\b", r"\g<0>a", destination.arch)
     newest = next((version for since, version in _NEWEST_PTX.items() if major >= since), None)
     if newest and not any(feature.startswith("+ptx") for feature in archs.split(arch)[1]):
         arch += f":ptx{newest}+"
-    return Order("nvptx64-nvidia-cuda", arch)
+    return Destination("nvptx64-nvidia-cuda", arch)
 
 
 def _restore(assembly: str, text: str) -> str:

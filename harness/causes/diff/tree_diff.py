@@ -18,7 +18,7 @@ _FIELD = re.compile(r"[A-Za-z_][A-Za-z_ -]*")
 
 
 def diff_trees(old: Tree, new: Tree) -> Diff:
-    walk = _Walk()
+    walk = _TreeDiffer()
     walk.compare(old.root, new.root, "$", "$")
     return Diff(len(walk.entries), walk.entries.__getitem__, walk.edits)
 
@@ -34,7 +34,7 @@ def _brief(node: object) -> str:
     return text if len(text) <= 40 else f"{text[:30]}… ({digest([text])[:12]})"
 
 
-class _Walk:
+class _TreeDiffer:
     def __init__(self) -> None:
         self.entries: list[list[Row]] = []
         self.edits: list[Edit] = []

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness import kinds
-from harness.causes.diff.dangers.model import Concern, DangerousEdit
+from harness.causes.diff.dangerous_edit import Concern, DangerousEdit
 from harness.causes.diff.sequences import grouped
 from harness.causes.evidence.model import Danger, Evidence
 from harness.causes.grouping.cause import Cause

@@ -3,7 +3,7 @@
 import re
 
 from harness.llvm import archs
-from harness.llvm.targets.target import Order
+from harness.llvm.targets.target import Destination
 
 # From LLVM 23 on a triple may name the processor: `amdgpu9.42-amd-amdhsa` is for gfx942.
 _NEW_TRIPLE = re.compile(r"amdgpu(?:(\d+)\.(\w\w)\b)?[\w.]*")
@@ -15,13 +15,13 @@ _VERSION_6 = """
 """
 
 
-def complete(order: Order, text: str, major: int) -> Order:
-    triple, arch = order.triple or "amdgcn-amd-amdhsa", order.arch
+def complete(destination: Destination, text: str, major: int) -> Destination:
+    triple, arch = destination.triple or "amdgcn-amd-amdhsa", destination.arch
     if new := _NEW_TRIPLE.match(triple):
         arch = arch or (f"gfx{new[1]}{new[2]}" if new[1] else "")
         if major < _FIRST_WITH_NEW_TRIPLE:
             triple = "amdgcn" + triple[new.end() :]
     is_generic = archs.split(arch)[0].endswith("-generic")
     if is_generic and major < _FIRST_WITH_VERSION_6 and '"amdhsa_code_object_version"' not in text:
-        return Order(triple, arch, _VERSION_6)
-    return Order(triple, arch)
+        return Destination(triple, arch, _VERSION_6)
+    return Destination(triple, arch)

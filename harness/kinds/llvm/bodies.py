@@ -9,7 +9,7 @@ from harness.kinds.llvm.doubts import Dropped
 from harness.kinds.llvm.grammar import A_TYPE, Malformed, values
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled, string_value
 from harness.kinds.llvm.memo import memo
-from harness.kinds.llvm.statements import Statement, StatementForm
+from harness.kinds.llvm.statements import ParsedStatement, StatementForm
 
 POSITIONAL = re.compile(r"%[vb]\d+")
 
@@ -164,7 +164,7 @@ def _body(body: str, local: Locals, types: Set[str], dropped: Dropped) -> str:
 
 
 def _lines(
-    body: Iterable[Statement], written: list[str], local: Locals, dropped: Dropped
+    body: Iterable[ParsedStatement], written: list[str], local: Locals, dropped: Dropped
 ) -> tuple[list[str], list[str]]:
     """Defines every local. Returns format strings, and those of `written` that fill their slots."""
     lines: list[str] = []
