@@ -77,7 +77,7 @@ def test_a_case_is_approved_only_when_all_its_causes_are(team, branch):
     branch.edit("compiler.py", "%sum, 3", "%sum, {5 if n == 1 else 3}")
     branch.bless()
     report = team.check(branch, code=3)
-    common, rare = (cause["id"] for cause in report["review"]["causes"])
+    rare, common = (cause["id"] for cause in report["review"]["causes"])  # Other results rank first.
     assert team.decide(report, causes=[common])["pending"] == 4
     assert team.decide(report, causes=[rare], who="second")["verdict"] == "pass"
 

@@ -15,7 +15,7 @@ from harness.wording import counted
 CONTEXT = 3
 _CHARACTERS_PER_ENTRY = 250  # On average. Fewer entries are shown where lines are longer.
 _EXAMPLE_WIDTH = 400
-_MOST_FOREIGN = 12  # With more lines of other causes, those away from the page's own are folded.
+_MOST_FOREIGN = 3  # With more lines of other causes, those away from the page's own are folded.
 
 
 class PageLine(NamedTuple):

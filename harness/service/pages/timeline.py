@@ -1,7 +1,9 @@
 """Drift over time, and the audit log."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from fastapi import APIRouter, Response
 from sqlalchemy import Connection, Text, cast, func, or_, select
@@ -18,7 +20,8 @@ from harness.service.pages.page import Number, ThisPage, paged
 
 router = APIRouter(prefix="/p/{project}")
 
-_COMMITS, _FAMILIES, _CASES, _KERNELS, _STALE_DAYS = 30, 50, 300, 15, 7
+_COMMITS, _FAMILIES, _KERNELS, _STALE_DAYS = 30, 50, 15, 7
+_CASES, _PINS = 300, 3000  # The most that one page examines for its charts.
 
 
 @router.get("/drift")
@@ -39,12 +42,10 @@ def drift(
         found = _commits(connection, project, before)
         checked = dict(connection.execute(times).all())
         digests = grid.trunk_digests(connection, project)
-        busiest = _most_repinned(connection, project, family, (cases - 1) * _CASES)
+        busiest, has_more = _most_repinned(connection, project, family, cases)
         files = grid.files(connection, project, digests, set(map(ids.family_of, busiest)))
         exact = {name for name, file in files.items() if is_exact(file.rules)}
-        lines = case_line.lines(
-            connection, project, {case: ids.family_of(case) in exact for case in busiest[:_CASES]}
-        )
+        lines = case_line.lines(connection, project, {case: ids.family_of(case) in exact for case in busiest})
         charted = trends.trends(connection, project, lines)
     commits = found[:_COMMITS][::-1]
     stale = {name for name, time in checked.items() if (now() - time).days >= _STALE_DAYS}
@@ -58,7 +59,7 @@ def drift(
         family=family,
         trends=paged(charted, kernels, _KERNELS),
         examined=len(lines),
-        next_cases=cases + 1 if len(busiest) > _CASES else None,
+        next_cases=cases + len(busiest) if has_more else None,
     )
 
 
@@ -80,15 +81,16 @@ def _ranked(pinned: Iterable[str], commits: Sequence[AnyRow], neglected: set[str
     return sorted(families, key=lambda name: (-failed[name], name not in neglected, -repinned[name], name))
 
 
-def _most_repinned(connection: Connection, project: str, family: str, skipped: int) -> Sequence[str]:
-    """Slow creep takes many small steps, so these are the cases to look at."""
-    case = TrunkPinRow.case_id
-    query = select(case).where(TrunkPinRow.project == project).group_by(case).having(func.count() > 1)
+def _most_repinned(connection: Connection, project: str, family: str, first: int) -> tuple[list[str], bool]:
+    """As many cases as one page can examine, and whether more follow. Slow creep takes many small steps."""
+    case, pins = TrunkPinRow.case_id, func.count()
+    query = select(case, pins).where(TrunkPinRow.project == project).group_by(case).having(pins > 1)
     if family:
         query = query.where(case.startswith(f"{family}/", autoescape=True))
-    return connection.scalars(
-        query.order_by(func.count().desc(), case).offset(skipped).limit(_CASES + 1)
-    ).all()
+    rows = connection.execute(query.order_by(pins.desc(), case).offset(first - 1).limit(_CASES + 1)).all()
+    fitting = bisect_right(list(accumulate(count for _, count in rows[:_CASES])), _PINS)
+    taken = [name for name, _ in rows[: max(fitting, 1)]]
+    return taken, len(taken) < len(rows)
 
 
 @router.get("/audit")

@@ -8,7 +8,7 @@ expect.set_options(timeout=60_000)  # Accepting runs `rebless`, on a machine tha
 
 
 def test_a_review_by_keyboard(one_team, two_causes, new_tab):
-    url = one_team.check(two_causes, code=1)["review"]["url"]
+    url = one_team.check(two_causes, "--evidence", "none", code=1)["review"]["url"]
     tab = new_tab(one_team.sign_in_link("reviewer"))
 
     def press_to_load(*keys):
@@ -85,7 +85,7 @@ def test_filters_and_context_with_and_without_scripts(one_team, project, new_tab
         tab.get_by_role("checkbox", name=case).check()
         tab.keyboard.press("Enter")  # Decides nothing.
         tab.get_by_role("button", name="Approve ticked cases").click()
-        expect(tab.get_by_role("row", name=case)).to_contain_text("Approved")
+        expect(tab.locator("#cases").get_by_role("row", name=case)).to_contain_text("Approved")
         assert "arch=gfx942" in tab.url
 
     assert one_team.api("viewer", "GET", "/runs").json()[0]["pending"] == 6

@@ -16,7 +16,7 @@ def test_a_reviewer_follows_the_link_and_the_gate_turns_green(team, two_causes, 
     two_causes.bless(reason="Wrapping is fine")
     two_causes.commit("Bless")
     report = team.check(two_causes, code=3)
-    wide, narrow = (cause["id"] for cause in status(team, report)["causes"])
+    narrow, wide = (cause["id"] for cause in status(team, report)["causes"])  # Other results rank first.
     url, reviewer = report["review"]["url"], visit(team, "reviewer")
 
     queue = reviewer.open("/")
@@ -37,7 +37,7 @@ def test_a_reviewer_follows_the_link_and_the_gate_turns_green(team, two_causes, 
     assert "family=beta" in filtered.link(f"/causes/{wide}")
     after = reviewer.submit(filtered, f"decide-{wide}", action="approve", comment="Fine\r\nby me")
     assert "reviewer approved 8 changes" in after.words and "family: beta" in after.words
-    assert [each["state"] for each in status(team, report)["causes"]] == ["approved", "pending"]
+    assert [each["state"] for each in status(team, report)["causes"]] == ["pending", "approved"]
     assert status(team, report)["pending"] == 4
 
     refused = reviewer.submit(cause, "decide-cases", 422, action="reject", case=CASE)
