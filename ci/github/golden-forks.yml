@@ -32,12 +32,20 @@ jobs:
           python-version: "3.12"
       - name: Install the harness
         run: pip install "${GOLDEN_HARNESS:?Set it at the top of the workflow}"
-      - uses: actions/download-artifact@v5
-        with:
-          name: golden-run
-          path: ${{ runner.temp }}/untrusted
-          run-id: ${{ github.event.workflow_run.id }}
-          github-token: ${{ github.token }}
+      # By the REST API, since Enterprise Server's download action cannot read another workflow's run.
+      - name: Download
+        shell: bash
+        env:
+          TOKEN: ${{ github.token }}
+          RUN: ${{ github.event.workflow_run.id }}
+        run: |
+          get() { curl --fail --silent --show-error --location --retry 3 --header "Authorization: Bearer $TOKEN" "$@"; }
+          actions=$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions
+          newest='import json, sys; print(max((each["id"] for each in json.load(sys.stdin)["artifacts"]), default=""))'
+          id=$(get "$actions/runs/$RUN/artifacts?name=golden-run" | python -I -c "$newest")
+          get --output "$RUNNER_TEMP/untrusted.zip" "$actions/artifacts/${id:?The job saved no run. See its log}/zip"
+          unpack='import sys, zipfile; zipfile.ZipFile(sys.argv[1]).extract("golden.run", sys.argv[2])'
+          python -I -c "$unpack" "$RUNNER_TEMP/untrusted.zip" "$RUNNER_TEMP/untrusted"
       - name: Upload
         shell: bash
         env:

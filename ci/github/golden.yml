@@ -1,5 +1,6 @@
 # The gate. Copy it to .github/workflows/, and fill in `env`.
 # Require the check `gate`. With a server, also require the status `golden`.
+# For GitHub Enterprise Server, copy it with enterprise-server.sed.
 name: Goldens
 
 on:
@@ -8,7 +9,8 @@ on:
     types: [opened, synchronize, reopened, edited]
   merge_group:
   push:
-    branches: [main]
+    # No filter can name the default branch, so the job picks it out.
+    branches-ignore: [gh-readonly-queue/**]
   workflow_dispatch:
     inputs:
       base:
@@ -25,12 +27,15 @@ permissions:
   contents: read
 
 concurrency:
-  group: golden-${{ github.event.pull_request.number || github.sha }}
+  group: golden-${{ github.event.pull_request.number || format('{0}-{1}', github.ref, github.sha) }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
-  # It has no `if` and no `needs`, since a skipped job counts as passed.
+  # It skips only a push to another branch than the default one. A skipped job counts as passed, so it is
+  # then not named `gate`. Add no other condition, and no `needs`.
   gate:
+    if: github.event_name != 'push' || github.ref_name == github.event.repository.default_branch
+    name: ${{ (github.event_name != 'push' || github.ref_name == github.event.repository.default_branch) && 'gate' || 'not the trunk' }}
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:

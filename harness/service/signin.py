@@ -1,6 +1,8 @@
 """Signing in: by a one-time link, by OpenID Connect or by GitHub. No password is ever seen."""
 
+import base64
 import hmac
+import json
 import re
 import secrets
 from typing import Any
@@ -73,10 +75,15 @@ def from_provider(request: Request, service: Served, code: str = "", state: str 
     ]
     with service.database.read() as connection:
         found = set(connection.scalars(select(IdentityRow.account).where(IdentityRow.identity.in_(wanted))))
+    if not emails:
+        raise Forbidden(
+            "the provider gave no verified address. Verify yours there. For Entra ID, ask an admin to add "
+            "the optional claims email and xms_edov to the ID token."
+        )
     if len(found) != 1:
         raise Forbidden(
             f"{'several accounts have' if found else 'no account has'} your verified addresses "
-            f"({', '.join(emails) or 'there are none'}). Ask an admin to list one under your account."
+            f"({', '.join(emails)}). Ask an admin to list one under your account."
         )
     with service.database.write() as connection:
         response = _signed_in(
@@ -155,18 +162,19 @@ def _endpoints(provider: Provider) -> dict[str, str]:
         )
         return {
             name: str(found[name])
-            for name in ("authorization_endpoint", "token_endpoint", "userinfo_endpoint")
+            for name in ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint")
         }
     except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
         raise GoldenError(f"{provider.url} gives no OpenID configuration ({error}). Tell an admin.") from None
 
 
 def _verified_emails(settings: Settings, provider: Provider, code: str, verifier: str) -> list[str]:
-    """The provider itself is asked, with the token that it just gave us, so no ID token needs checking."""
     endpoints = _endpoints(provider)
     try:
         with _client(settings, provider) as client:
-            client.fetch_token(endpoints["token_endpoint"], code=code, code_verifier=verifier)
+            token = client.fetch_token(endpoints["token_endpoint"], code=code, code_verifier=verifier)
+            if email := _address_of_a_verified_domain(token.get("id_token"), provider, endpoints):
+                return [email]
             answer = client.get(endpoints["userinfo_endpoint"]).raise_for_status().json()
         if provider.is_github:
             return [str(each["email"]) for each in answer if each["verified"] is True]
@@ -175,3 +183,27 @@ def _verified_emails(settings: Settings, provider: Provider, code: str, verifier
         raise Forbidden(
             f"the provider did not confirm the sign-in ({type(error).__name__}). Sign in again."
         ) from None
+
+
+def _address_of_a_verified_domain(
+    id_token: str | None, provider: Provider, endpoints: dict[str, str]
+) -> str | None:
+    """Entra ID sends no `email_verified`, and any tenant can type in any address.
+
+    It vouches for one only by `xms_edov`, which is in the ID token alone. That token came straight from the
+    provider over TLS, so its signature needs no check (OpenID Connect Core 3.1.3.7).
+    """
+    if not id_token or provider.is_github:
+        return None
+    claims = json.loads(base64.urlsafe_b64decode(id_token.split(".")[1] + "=="))
+    if claims.get("xms_edov") not in (True, "true", "1"):
+        return None
+    if claims["iss"] != endpoints["issuer"] or claims["aud"] not in (
+        provider.client_id,
+        [provider.client_id],
+    ):
+        raise Forbidden(
+            "the ID token is of another issuer or application. Ask an admin to set GOLDEN_OIDC_ISSUER to "
+            "your own tenant's issuer."
+        )
+    return str(claims["email"])

@@ -23,6 +23,10 @@ from harness.service import access, accounts, settings
 from harness.service.models import MemberRow
 from harness.service.settings import Checkout, GitHubAccess, Provider, Settings
 
+# The proxy must be the one to close an idle connection, or it may send a POST down one that is closing and
+# answer 502. Caddy keeps one for 2 minutes, and some load balancers for 10.
+_IDLE_SECONDS = 620
+
 
 def for_checkout(project: Project, port: int) -> None:
     listener = _listen("127.0.0.1", port)
@@ -143,6 +147,7 @@ def _run(chosen: Settings, listener: socket.socket, workers: int) -> None:
         access_log=False,
         log_level="warning",
         server_header=False,
+        timeout_keep_alive=_IDLE_SECONDS,
     )
     with listener, suppress(KeyboardInterrupt):
         if workers > 1:

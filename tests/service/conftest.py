@@ -188,3 +188,15 @@ def branch(blessed):
     blessed.edit("compiler.py", "add nsw", "add")
     blessed.commit("Drop the nsw")
     return blessed
+
+
+@pytest.fixture
+def installed(empty):
+    """Gives the path of a file that .ci/outside-parts installs, or skips the test."""
+
+    def installed(name):
+        if not (path := Path(empty.env["GOLDEN_TOOLCHAINS"], name)).exists():
+            pytest.skip(f"there is no {path}. Run .ci/outside-parts")
+        return path
+
+    return installed

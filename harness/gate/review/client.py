@@ -3,7 +3,9 @@
 import base64
 import os
 import ssl
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -22,6 +24,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BYTES_AT_ONCE = 4 << 20
 _TEXTS_AT_ONCE = 500
 _DIGESTS_AT_ONCE = 20_000
+_RETRY_SECONDS = (0.2, 1, 3)
+_PASSING_STATUSES = (502, 503, 504)
 
 
 class Client:
@@ -102,8 +106,7 @@ class Client:
 
     def _call(self, answer: type[_T], path: str, body: BaseModel | None = None) -> _T:
         try:
-            content = body.model_dump_json() if body else None
-            response = self._http.request("POST" if body else "GET", path, content=content)
+            response = self._request(path, body.model_dump_json() if body else None)
             if response.status_code == httpx.codes.OK:
                 return TypeAdapter(answer).validate_json(response.content)
         except httpx.HTTPError as error:
@@ -114,6 +117,20 @@ class Client:
         except ValidationError:
             raise GoldenError(f"{self._root} is no golden server of this release. Check the URL.") from None
         raise GoldenError(f"{self._root} answered {response.status_code}: {_complaint(response)}")
+
+    def _request(self, path: str, content: str | None) -> httpx.Response:
+        """Retries, since every request here is safe to repeat: texts and runs are stored by their digests.
+
+        A timeout is not retried, since the server may still be at work.
+        """
+        method = "POST" if content else "GET"
+        for seconds in _RETRY_SECONDS:
+            with suppress(httpx.NetworkError, httpx.RemoteProtocolError):
+                response = self._http.request(method, path, content=content)
+                if response.status_code not in _PASSING_STATUSES:
+                    return response
+            time.sleep(seconds)
+        return self._http.request(method, path, content=content)
 
 
 def _complaint(response: httpx.Response) -> Any:
