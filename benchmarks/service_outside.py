@@ -44,7 +44,7 @@ def github(suite: Suite, folder: Folder) -> Iterator[GitHub]:
     base = commit(folder)
     folder.run("git", "checkout", "-q", "-b", "topic")
     folder.write("README", "")
-    head, stand_in = commit(folder), runpy.run_path(str(_TESTS / "github/conftest.py"))
+    head, stand_in = commit(folder), runpy.run_path(str(_TESTS / "github/stand_in.py"))
     origin = Origin(head=head, checked_out=head, base=base, pull_request=1)
     job = {"head": head, "head_repository": "fork/compiler", "head_branch": "topic"}
     with stand_in["StandIn"](folder.root) as server:
@@ -58,7 +58,7 @@ def github(suite: Suite, folder: Folder) -> Iterator[GitHub]:
         }
         yield GitHub(
             {"GOLDEN_GITHUB_TOKEN": stand_in["TOKEN"], "GOLDEN_GITHUB_API": server.url},
-            ForkUpload(**job, ci_url=server.url, run=suite.run(origin, {})),
+            ForkUpload(**job, ci_url=server.url, pipeline=1, run=suite.run(origin, {})),
         )
 
 

@@ -50,6 +50,7 @@ class Result:
     division: Division | None = None
     repinned: Explanation | None = None  # For a review: from the base's pins to these.
     review: "RunDetail | None" = None
+    target: str = "HEAD"  # For a review: the commit that the branch goes into, whose reverts end approvals.
     cache: Usage | None = None
     for_merge: Mapping[str, Any] | None = None  # What `golden merge` needs of a shard.
     merged_shards: int = 0

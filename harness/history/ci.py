@@ -10,7 +10,7 @@ from typing import Any
 
 from harness.errors import GoldenError
 from harness.history.git import GitError, Repository
-from harness.history.revspec import fetch_command, merge_base, parents, resolve
+from harness.history.revspec import fetch_command, is_ancestor, merge_base, parents, resolve
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Context:
     repository: str | None = None
     is_trunk: bool = False
     url: str | None = None  # Of the CI's run.
+    pipeline: int | None = None  # It grows with each push, and stays the same when a job is run again.
     target: tuple[str, ...] = ()  # Revisions that name the branch which a pull request goes into, best first.
 
 
@@ -34,21 +35,22 @@ def context() -> Context:
     return _gitlab(variables) if variables.get("GITLAB_CI") == "true" else Context()
 
 
-def base_and_tips(repository: Repository, revision: str) -> tuple[str, list[str]]:
-    """The commit where this branch left `revision`, and the commits that the branch is to be merged into.
+def base_and_tip(repository: Repository, revision: str) -> tuple[str, str]:
+    """The commit where this branch left `revision`, and the commit that the branch is to be merged into.
 
     In a pull request's job, the base is always on the pull request's target branch. After a change of target
     GitHub may keep the old merge commit, whose first parent is on the old target and may be unreviewed.
     """
     base, tip, job = merge_base(repository, revision), resolve(repository, revision), context()
     if not job.target or repository.head not in (job.head, job.checked_out):
-        return base, [tip]
+        return base, tip
     for name in job.target:
         try:
             target = resolve(repository, name)
         except GoldenError:
             continue
-        return merge_base(replace(repository, head=base), target), list(dict.fromkeys([tip, target]))
+        is_behind = is_ancestor(replace(repository, head=tip), target)  # The event may name an older commit.
+        return merge_base(replace(repository, head=base), target), tip if is_behind else target
     raise GoldenError(
         "the clone lacks the branch that this pull request goes into. "
         f"Run: {fetch_command(repository, job.target[0])}"
@@ -64,6 +66,7 @@ def _github(variables: Mapping[str, str]) -> Context:
         branch=ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None,
         repository=repository,
         url=f"{server}/{repository}/actions/runs/{run}" if repository and run else None,
+        pipeline=_number(run),
     )
     name, file = variables.get("GITHUB_EVENT_NAME"), variables.get("GITHUB_EVENT_PATH", "")
     if name not in ("pull_request", "merge_group", "push"):
@@ -109,16 +112,20 @@ def _merged_into(merge: str | None, head: str) -> str | None:
 
 def _gitlab(variables: Mapping[str, str]) -> Context:
     get = variables.get
-    number, branch = get("CI_MERGE_REQUEST_IID", ""), get("CI_COMMIT_BRANCH")
-    is_push = get("CI_PIPELINE_SOURCE") == "push"
+    branch, is_push = get("CI_COMMIT_BRANCH"), get("CI_PIPELINE_SOURCE") == "push"
     return Context(
         # Only a pipeline for a merged result has the SHAs of the two branches.
         base=get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
         head=get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or get("CI_COMMIT_SHA"),
         checked_out=get("CI_COMMIT_SHA"),
         branch=get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME") or branch,
-        pull_request=int(number) if number.isdecimal() else None,
+        pull_request=_number(get("CI_MERGE_REQUEST_IID")),
         repository=get("CI_PROJECT_PATH"),
         is_trunk=is_push and branch is not None and branch == get("CI_DEFAULT_BRANCH"),
         url=get("CI_JOB_URL"),
+        pipeline=_number(get("CI_PIPELINE_ID")),
     )
+
+
+def _number(value: str | None) -> int | None:
+    return int(value) if value and value.isdecimal() else None

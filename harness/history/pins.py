@@ -6,14 +6,14 @@ golden.toml names, wherever the project was then, and through the commit's own l
 
 import posixpath
 import tomllib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from harness.history import moves
-from harness.history.git import Repository, git, object_reader
+from harness.history.git import GitError, Repository, git, object_reader
 from harness.history.trees import Entry, Trees
 from harness.pins.file import FamilyPins, Pin, parse_pin
 from harness.project import config
@@ -29,6 +29,7 @@ class PinEdit:
     before: FamilyPins | None
     after: FamilyPins | None
     from_first_parent: bool
+    parent_has_record: Callable[[str], bool]  # Takes a blessing's id.
 
     def cases(self) -> Iterator[tuple[str, Pin | None, Pin | None]]:
         """Each case that it changed, with the old pin and the new."""
@@ -79,12 +80,13 @@ def pin_edits(
 
         for commit, parents in _commits(repository, trees, files, tips, since):
             after = files.at(commit)
-            for number, before in enumerate([files.at(parent) for parent in parents] or [{}]):
+            for number, parent in enumerate(parents or [""]):
+                before, has_record = files.at(parent) if parent else {}, partial(files.has_record, parent)
                 for family in sorted({*before, *after}) if families is None else families:
                     old, new = before.get(family), after.get(family)
                     if old != new:
                         sides = _side(family, lines(old), lines(new)), _side(family, lines(new), lines(old))
-                        yield PinEdit(commit, family, *sides, from_first_parent=number == 0)
+                        yield PinEdit(commit, family, *sides, number == 0, has_record)
 
 
 def readable_pins(family: str, lines: Iterable[str]) -> FamilyPins:
@@ -116,6 +118,7 @@ class _PinFiles:
         """The project is in the first of `folders` in which a commit has a golden.toml."""
         self._trees, self._folders = trees, folders
         self.at, self._setting = cache(self._at), cache(self._goldens_setting)
+        self.has_record = cache(self._has_record)
 
     def named(self, commit: str, subfolder: str, suffix: str) -> dict[str, Entry]:
         """By stem, the files with this suffix in a subfolder of the commit's goldens folder."""
@@ -132,6 +135,14 @@ class _PinFiles:
 
     def _at(self, commit: str) -> dict[str, Entry]:
         return self.named(commit, ".", ".pins")
+
+    def _has_record(self, commit: str, blessing: str) -> bool:
+        """Git looks the name up, since listing every commit's records would take quadratic time."""
+        goldens = self._goldens(commit) if commit else None
+        folder = self._trees.find(commit, f"{goldens}/blessings")[1] if goldens else None
+        with suppress(GitError, UnicodeError):
+            return bool(folder and self._trees.read(f"{folder.object}:{blessing}.json"))
+        return False
 
     def _goldens(self, commit: str) -> str | None:
         for folder in self._folders:

@@ -60,7 +60,7 @@ def print_next_steps(terminal: Terminal, result: Result) -> None:
     if result.review:
         print_review(terminal, result.review)
         if result.review.changes and not result.gate_passed:
-            server, base = result.review.url.rpartition("/runs/")[0], (result.review.base or "HEAD")[:12]
+            server, base = result.review.url.rpartition("/runs/")[0], result.target[:12]
             terminal.say("If approved:  ", (f"rebless --approved --server {server} --base {base}", "bold"))
     elif result.gate_passed:
         terminal.say((f"{MARGIN}review not checked", "dim"))

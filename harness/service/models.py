@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, UniqueConstraint
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from harness.pins.db.columns import now
@@ -124,6 +124,7 @@ class RunRow(Base):
     complete: Mapped[bool]  # CI's run of all cases, as committed. Only such a run sets a status.
     from_fork: Mapped[bool] = mapped_column(default=False)  # Any other run of its commit outranks it.
     ci_url: Mapped[str | None]
+    pipeline: Mapped[int | None] = mapped_column(BigInteger)  # CI's number for the push.
     gate_passed: Mapped[bool]  # Whether the output matched the pins.
     cases: Mapped[int]
     causes: Mapped[int]

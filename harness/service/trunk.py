@@ -1,13 +1,11 @@
 """What the server knows of the trunk, and checks other runs against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select, update
-from sqlalchemy.orm import aliased
+from sqlalchemy import ColumnElement, Connection, and_, select, update
 
 from harness.errors import GoldenError
 from harness.gate.review.api_models import RunUpload
-from harness.pins.db.connection import among
 from harness.pins.db.models import ProjectRow
 from harness.pins.file import FamilyPins
 from harness.service import accounts, audit, pinfiles
@@ -53,23 +51,6 @@ def note_landed(connection: Connection, run: int) -> None:
     """Marks the changes that a complete run of the trunk has pinned. The mark outlives the run."""
     pinned = select(RunChangeRow.change_id).where(RunChangeRow.run_id == run, RunChangeRow.pinned)
     connection.execute(update(ChangeRow).where(ChangeRow.id.in_(pinned)).values(landed=True))
-
-
-def refuse_replays(connection: Connection, change_ids: Sequence[int]) -> None:
-    """Refuses a fork's run that counts too few reverts, which would give its changes their old approvals.
-
-    If the trunk has left a pin that a change starts from, then it has come back to it, and that is a revert.
-    """
-    landed = aliased(ChangeRow)
-    same_start = and_(landed.old == ChangeRow.old, landed.blessing == ChangeRow.blessing)
-    too_few = or_(ChangeRow.returns < landed.returns, and_(ChangeRow.returns == landed.returns, same_start))
-    same_case = and_(landed.project == ChangeRow.project, landed.subject == ChangeRow.subject)
-    query = select(ChangeRow.subject).join(landed, same_case).where(landed.landed, too_few)
-    if subject := connection.scalar(query.where(among(connection, ChangeRow.id, change_ids)).limit(1)):
-        raise GoldenError(
-            f"the trunk has had the run's change to {subject} before, or has changed that pin since, which "
-            "the run does not say. Update the pull request, so that its job runs again."
-        )
 
 
 def restart(connection: Connection, actor: str, project: str) -> None:

@@ -18,7 +18,16 @@ from harness.pins.db import texts
 from harness.pins.db.columns import now
 from harness.pins.db.connection import Database, among, insert, inserted_id
 from harness.pins.db.models import ProjectRow
-from harness.service import approvals, authors, pinfiles, review_queue, stored_evidence, trunk, trunk_line
+from harness.service import (
+    approvals,
+    authors,
+    pinfiles,
+    replays,
+    review_queue,
+    stored_evidence,
+    trunk,
+    trunk_line,
+)
 from harness.service.access import Caller
 from harness.service.analysis import Analysis
 from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, CheckedRow, RunChangeRow, RunRow
@@ -41,25 +50,29 @@ def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> lis
 
 
 def take_run(
-    database: Database, caller: Caller, project: str, upload: RunUpload, from_fork: bool = False
+    database: Database, caller: Caller, project: str, upload: RunUpload, fork: replays.Untouched | None = None
 ) -> int:
+    """`fork` is given for a fork's run, and says what the trunk has left alone."""
+    from_fork = fork is not None
     fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump(exclude={"trunk_line"}))).encode())
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
     with Session.open(jobs=1) as session, database.read() as connection:
         analysis = (
             None if connection.scalar(earlier) else Analysis(connection, project, upload, session, from_fork)
         )
+        if analysis and fork:
+            replays.shed_doubtful_approvals(connection, project, upload, analysis.shown, fork)
     with database.write(project) as connection:
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
             run, changes = _store(connection, caller, project, upload, fingerprint, analysis, from_fork)
             if from_fork:
-                trunk.refuse_replays(connection, changes)
+                replays.refuse_known(connection, changes)
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
             return run
-    return take_run(database, caller, project, upload, from_fork)  # It was pruned meanwhile.
+    return take_run(database, caller, project, upload, fork)  # It was pruned meanwhile.
 
 
 def _store(
@@ -85,7 +98,7 @@ def _store(
     explanation = analysis.explanation
     reviewable = sum(each.mark in REVIEWABLE for each in analysis.shown.values())
     place = origin.pull_request or origin.trunk or origin.branch or origin.head
-    row = origin.model_dump(exclude={"dirty", "authors", "goldens"}) | {
+    row = origin.model_dump(exclude={"dirty", "authors", "goldens", "pushed"}) | {
         "commits": [commit.sha for commit in origin.commits],
         "project": project,
         "fingerprint": fingerprint,
@@ -204,7 +217,7 @@ def _checked_whole(upload: RunUpload) -> list[str]:
 
 
 def _make_latest(connection: Connection, project: str, run: int, upload: RunUpload) -> None:
-    is_latest = review_queue.enter(connection, project, run)
+    is_latest = review_queue.enter(connection, project, run, upload.origin.pushed)
     complete = connection.scalar(select(RunRow.complete).where(RunRow.id == run))
     if complete and upload.origin.trunk:
         trunk_line.take(connection, project, run, upload)

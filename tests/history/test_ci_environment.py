@@ -44,7 +44,7 @@ def test_a_pull_request_has_its_head_its_merge_and_the_base_that_was_merged_into
     }
     found = github("pull_request", {"pull_request": request}, merge, "refs/pull/5/merge")
     target = ("refs/remotes/origin/main", "refs/heads/main", stale)
-    assert found == Context(base, head, merge, "work", 5, "u", "o/r", False, None, target)
+    assert found == Context(base, head, merge, "work", 5, "u", "o/r", False, None, target=target)
 
 
 def test_a_merge_queue_a_push_and_no_ci(github):

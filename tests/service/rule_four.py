@@ -1,6 +1,7 @@
 """A model of what approvals and rejections mean, with no git and no database.
 
 An approval binds to a case, its old pin and its new output, until the trunk next reverts that case.
+The trunk reverts a case when it goes back to an output that it had, or to a pin that a merged branch had.
 A rejection binds to a case and its new output, until it is lifted.
 """
 
@@ -17,22 +18,28 @@ class Step(NamedTuple):
     case: str
     old: Blessed
     new: str
-    era: int  # How often the trunk had brought an earlier pin of the case back.
+    era: int  # How often the trunk had reverted the case.
 
 
 class Model:
     def __init__(self, pins):
         self.trunk, self.eras = dict(pins), Counter()
-        self.had = {case: {pin} for case, pin in pins.items()}
+        self.had = {case: {pin.output} for case, pin in pins.items()}
+        self.merged = {case: {pin} for case, pin in pins.items()}
+        self.revived = defaultdict(set)
         self.approvals, self.rejections = {}, {}  # By (reviewer, step), the decision's number.
         self.ways = defaultdict(set)  # By step, the pins that a branch had between its two ends.
         self.authors = defaultdict(set)
 
-    def move_trunk(self, case, pin):
-        if pin != self.trunk[case]:
-            self.eras[case] += pin in self.had[case]
-            self.trunk[case] = pin
-            self.had[case].add(pin)
+    def move_trunk(self, case, pin, by_way_of=()):
+        if pin == (old := self.trunk[case]):
+            return
+        is_revived = pin in self.merged[case] - self.revived[case]
+        self.eras[case] += is_revived or pin.output in self.had[case] - {old.output}
+        self.revived[case].update({pin} & self.merged[case])
+        self.trunk[case] = pin
+        self.had[case].add(pin.output)
+        self.merged[case].update([pin, *by_way_of])
 
     def steps(self, base, pins, drift, earlier_pins, author):
         """What a run of a branch asks to have approved."""

@@ -127,6 +127,20 @@ def test_the_queue_keeps_the_newest_commit_and_drops_what_is_abandoned(team, bra
     assert team.api("viewer", "GET", f"/runs/{newest['id']}").json()["verdict"] == "pending"
 
 
+@pytest.mark.parametrize("ci", ["GitLab", "one with no number"])
+def test_the_queue_follows_a_force_push_back_and_not_a_job_that_is_run_again(team, branch, ci):
+    first, second = branch.commit("First"), branch.commit("Second")
+    steps = (1, first, first), (2, second, second), (3, first, first), (2, second, first)
+    for pipeline, commit, pushed in steps:
+        branch.git("reset", "-q", "--hard", commit)
+        if ci != "GitLab":
+            branch.git("update-ref", "refs/remotes/origin/topic", pushed)
+        job = {"GITLAB_CI": "true", "CI_PIPELINE_ID": str(pipeline)} if ci == "GitLab" else {}
+        team.check(branch, *QUICK, code=1, env=job)
+    waiting = page(team).partition('id="waiting"')[2].partition("</section>")[0]
+    assert "1 open" in waiting and "First" in waiting
+
+
 def test_running_an_older_commit_of_the_trunk_again_does_not_make_it_the_base(team, blessed):
     first = team.check(blessed, "--trunk", base="HEAD", code=0)["review"]["head"]
     second = blessed.commit()

@@ -14,7 +14,7 @@ from sqlalchemy import MetaData, select
 
 from harness.errors import GoldenError
 from harness.pins.db.connection import Database
-from harness.service import accounts, maintenance, trunk
+from harness.service import accounts, maintenance, replays
 from harness.service.models import Base
 
 RELEASED = Path(__file__).with_name("released_backup.jsonl")
@@ -63,7 +63,7 @@ def test_every_row_is_kept_and_review_goes_on(upgraded, database_url, tmp_path, 
         link = accounts.issue_link(connection, "test", "reviewer")
         changes = Base.metadata.tables["changes"].c
         with pytest.raises(GoldenError, match="has had the run's change"):
-            trunk.refuse_replays(
+            replays.refuse_known(
                 connection, connection.scalars(select(changes.id).where(changes.landed)).all()
             )
 

@@ -72,6 +72,7 @@ def _fork_job(folder: str) -> "ForkJob":
             head_repository=run["head_repository"]["full_name"],
             head_branch=run["head_branch"],
             ci_url=run["html_url"],
+            pipeline=run["id"],
             folder=folder,
         )
     except (OSError, ValueError, KeyError, TypeError) as error:

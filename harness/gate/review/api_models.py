@@ -31,6 +31,7 @@ ChangeSubject = Annotated[
 Short = Annotated[str, Field(max_length=2000)]
 Long = Annotated[str, Field(max_length=LONGEST_STRING)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+PipelineNumber = Annotated[int, Field(ge=0, lt=2**63)]
 Url = Annotated[str, Field(pattern=r"^https?://[!-~]{1,2000}$")]
 CauseState = Literal["approved", "rejected", "pending", "set aside"]
 Identity = Annotated[str, Field(pattern=r"^(email|login):.{1,300}$")]
@@ -69,6 +70,10 @@ class Origin(Message):
     branch: Short | None = None
     pull_request: Count | None = None
     ci_url: Url | None = None
+    pipeline: PipelineNumber | None = Field(
+        default=None, description="CI's number for the push. A job that is run again keeps it."
+    )
+    pushed: Sha | None = Field(default=None, description="Where the clone has the remote's branch.")
     trunk: bool = False
     dirty: bool = Field(default=False, description="Whether tracked files or pins differ from `checked_out`.")
     authors: list[Identity] = Field(default=[], max_length=MAX_AUTHORS)
@@ -160,6 +165,7 @@ class ForkJob(Message):
     head_repository: Short
     head_branch: Short
     ci_url: Url
+    pipeline: PipelineNumber | None = None
     folder: Short = Field(default=".", description="Of golden.toml, from the top of the repository.")
 
     def check_claims(self, claimed: Origin) -> None:

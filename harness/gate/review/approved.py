@@ -29,6 +29,6 @@ def approved(run: Run, client: Client, base: str | None) -> Approved:
     proposed, repository = propose(run, run.pinned), Repository.of(run.project.root)
     if repository:
         tip = resolve(repository, base) if base else repository.head
-        proposed = proposed.returning(returns(repository, [tip], proposed.proposals, proposed.rules))
+        proposed = proposed.returning(returns(repository, tip, proposed.proposals, proposed.rules))
     found = client.approvals(each.change.key for each in proposed.sound(run))
     return Approved(*covered(run, proposed, set(found.approved)), found.reviews)

@@ -47,14 +47,20 @@ def origin(project: Project, base: BasePins | None, trunk: bool) -> Origin:
     title = git(top, "log", "-1", "--format=%s", repository.head, "--")
     with suppress(GitError):
         title = git(top, "log", "-1", "--format=%s", "--end-of-options", head, "--")
+    branch = context.branch or git(top, "branch", "--show-current")
+    pushed = None
+    with suppress(GitError):
+        pushed = git(top, "show-ref", "--verify", "--hash", f"refs/remotes/origin/{branch}")
     return Origin(
         title=words(title, 300),
         head=head,
         checked_out=repository.head,
         base=base.commit if base else None,
-        branch=words(context.branch or git(top, "branch", "--show-current"), 300) or None,
+        branch=words(branch, 300) or None,
         pull_request=context.pull_request,
         ci_url=context.url,
+        pipeline=context.pipeline,
+        pushed=pushed,
         trunk=trunk,
         dirty=dirty,
         authors=all_authors(commits, others),

@@ -65,7 +65,7 @@ class Submission:
         """`result`, with what the run re-pinned and with the server's answer."""
         base = self.base
         proposed = propose(run, base.pinned, edited_unseen(run, base))
-        proposed = proposed.returning(returns(base.repository, base.tips, proposed.proposals, proposed.rules))
+        proposed = proposed.returning(returns(base.repository, base.tip, proposed.proposals, proposed.rules))
         if repinned := [each for each in proposed.proposals if each.pinned]:
             explanation = self._explained(run, repinned, {cause.id for cause in result.drift.causes})
             result = replace(
@@ -77,7 +77,7 @@ class Submission:
             bundle = with_line(bundle, pin_line(base.repository, known))
         if self.file:
             bundle.save(self.file)
-        return replace(result, review=self.client.upload(bundle)) if self.client else result
+        return replace(result, review=self.client.upload(bundle), target=base.tip) if self.client else result
 
     def _explained(self, run: Run, repinned: list[Proposal], taken_ids: Set[str]) -> Explanation:
         verdict = verdict_of(

@@ -8,7 +8,7 @@ from harness import ids
 from harness.errors import GoldenError
 from harness.gate.revisions.outside_tools import unrecorded_tools
 from harness.gate.run import Run
-from harness.history.ci import base_and_tips
+from harness.history.ci import base_and_tip
 from harness.history.emitting import Emitted, emit_at
 from harness.history.git import Repository
 from harness.history.pins import pins_at
@@ -38,7 +38,7 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
     """
     repository = Repository.required(run.project.root)
     repository.require_inside(run.project.goldens)
-    base, _ = base_and_tips(repository, revision)
+    base, _ = base_and_tip(repository, revision)
     texts = pins_at(repository, base)
     sound = [c for c in cases if not c.is_unsound and ids.family_of(c.id) not in run.verdict.changed_rules]
     try:

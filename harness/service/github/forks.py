@@ -7,15 +7,14 @@ from urllib.parse import quote
 from harness.errors import GoldenError
 from harness.gate.review.api_models import MAX_COMMITS, ForkUpload, Origin, RunCommit, RunUpload
 from harness.gate.review.origin import all_authors, run_commit, words, written_by
-from harness.history.pins import readable_pins
 from harness.outcomes import encoded, sha256
 from harness.pins import file
-from harness.pins.file import FamilyPins
 from harness.pins.merge import differing, merged, picked
 from harness.project import config
-from harness.service.github.answers import Comparison, GitHubCommit, PullRequest, Reference, TreeEntry
+from harness.service.github.answers import Comparison, GitHubCommit, PullRequest, Reference
 from harness.service.github.rest import GitHub
 from harness.service.github.snapshots import Snapshots
+from harness.service.github.trunk_history import TrunkHistory
 
 _AGAIN = "Update the pull request, so that its job runs again."
 
@@ -27,8 +26,10 @@ class _Commits(NamedTuple):
     tip: str  # Of the trunk, now.
 
 
-def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Iterable[bytes]) -> RunUpload:
-    """The run, with its origin as GitHub tells it."""
+def verified(
+    github: GitHub, repository: str, upload: ForkUpload, pin_texts: Iterable[bytes]
+) -> tuple[RunUpload, TrunkHistory]:
+    """The run, with its origin as GitHub tells it, and the trunk that it goes into."""
     claimed, head = upload.run.origin, upload.head
     upload.check_claims(claimed)
     pull, api = _pull_request(github, repository, upload), f"/repos/{repository}"
@@ -64,13 +65,14 @@ def verified(github: GitHub, repository: str, upload: ForkUpload, pin_texts: Ite
         branch=words(f"{upload.head_repository}:{pull.head.ref}", 300),
         pull_request=pull.number,
         ci_url=upload.ci_url,
+        pipeline=upload.pipeline,
         dirty=claimed.dirty,
         authors=all_authors(written, [f"login:{pull.user.login}"] if pull.user else []),
         commits=written[:MAX_COMMITS],
         reasons=claimed.reasons,
         goldens=goldens,
     )
-    return upload.run.model_copy(update={"origin": origin})
+    return upload.run.model_copy(update={"origin": origin}), TrunkHistory(snapshots, tip)
 
 
 def _pull_request(github: GitHub, repository: str, upload: ForkUpload) -> PullRequest:
@@ -117,23 +119,18 @@ def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None
     listings = [snapshots.pin_files(commit) for commit in commits]
     for family in sorted({*run.pins, *run.base_pins}.union(*listings[:3])):
         at_common, at_base, at_head, at_tip = (listing.get(family) for listing in listings)
-        base = result = _on_the_trunk(snapshots, family, at_base)
+        base = result = snapshots.pins(family, at_base)
         if at_head != at_common:
-            common = base if at_common == at_base else _on_the_trunk(snapshots, family, at_common)
+            common = base if at_common == at_base else snapshots.pins(family, at_common)
             head = file.parse(family, snapshots.text(at_head), at_head.path) if at_head else None
             result = merged(common, base, head)
             # The run's base may be from before a revert, and hide that the change is being made again.
-            tip = base if at_tip == at_base else _on_the_trunk(snapshots, family, at_tip)
+            tip = base if at_tip == at_base else snapshots.pins(family, at_tip)
             if differing(common, head) & differing(base, tip):
                 raise GoldenError(f"the trunk has changed the same pins of {family} since the run. {_AGAIN}")
         for side, pinned, digests in (("base", base, run.base_pins), ("pull request", result, run.pins)):
             if digests.get(family) != (sha256(encoded(file.render(family, pinned))) if pinned else None):
                 raise GoldenError(f"the run's {family}.pins is not what the {side} has. {_AGAIN}")
-
-
-def _on_the_trunk(snapshots: Snapshots, family: str, entry: TreeEntry | None) -> FamilyPins | None:
-    """Reads a file as the gate reads its base's, which may be damaged."""
-    return readable_pins(family, snapshots.text(entry).split("\n")) if entry else None
 
 
 def _run_commit(snapshots: Snapshots, each: GitHubCommit) -> RunCommit:

@@ -40,8 +40,8 @@ def upload_fork_run(project: str, upload: ForkUpload, caller: Submitter, service
         )
     try:
         with closing(GitHub(service.settings.github)) as github:
-            run = forks.verified(github, repository, upload, pin_texts())
+            run, trunk = forks.verified(github, repository, upload, pin_texts())
+            run_id = uploads.take_run(service.database, caller, project, run, trunk.untouched)
     except GitHubError as error:
         raise HTTPException(503, f"the run could not be checked, so it is refused: {error}") from None
-    run_id = uploads.take_run(service.database, caller, project, run, from_fork=True)
     return api.run(project, run_id, caller, service)

@@ -5,12 +5,14 @@ import hashlib
 import io
 import posixpath
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from harness.errors import GoldenError
+from harness.history.pins import readable_pins
+from harness.pins.file import FamilyPins
 from harness.project import config
-from harness.service.github.answers import Blob, GitCommit, GitTree, TreeEntry
+from harness.service.github.answers import Blob, Comparison, GitCommit, GitTree, TreeEntry
 from harness.service.github.rest import GitHub
 
 # A stranger chooses the files, and must not spend the token's hourly requests or the server's memory.
@@ -21,7 +23,8 @@ _FOLDER, _FILES = "040000", ("100644", "100755")
 class Snapshots:
     def __init__(self, github: GitHub, repository: str, root: str, at_hand: Iterable[bytes]) -> None:
         """`root` is the folder of golden.toml. A file whose bytes are `at_hand` costs no request."""
-        self._github, self._git, self._root = github, f"/repos/{repository}/git", root
+        self._github, self._api, self._root = github, f"/repos/{repository}", root
+        self._listed: dict[str, GitCommit] = {}
         self._requests = self._bytes = 0
         self._blobs: dict[str, bytes] = {}
         for data in at_hand:
@@ -48,19 +51,33 @@ class Snapshots:
             if name.endswith(".pins") and not name.startswith(".")
         }
 
+    def pins(self, family: str, entry: TreeEntry | None) -> FamilyPins | None:
+        """Reads a file of the trunk as the gate reads its base's, which may be damaged."""
+        return readable_pins(family, self.text(entry).split("\n")) if entry else None
+
+    def commits(self, since: str, until: str) -> Iterator[str]:
+        """Every commit in the history of `until` and not in that of `since`."""
+        for page in self._github.pages(Comparison, f"{self._api}/compare/{since}...{until}"):
+            self._spend(1, 0)
+            for each in page.commits:
+                self._listed[each.sha] = GitCommit(**dict(each.commit), parents=each.parents)
+                yield each.sha
+
     def text(self, entry: TreeEntry) -> str:
         """The file's text, as the gate would read it."""
         if entry.mode not in _FILES:
             raise GoldenError(f"{entry.path} is no plain file, so it cannot be checked. Commit it as one.")
         if entry.sha not in self._blobs:
             self._spend(1, entry.size)
-            blob = self._github.get(Blob, f"{self._git}/blobs/{entry.sha}")
+            blob = self._github.get(Blob, f"{self._api}/git/blobs/{entry.sha}")
             self._blobs[entry.sha] = base64.b64decode(blob.content)
         return io.TextIOWrapper(io.BytesIO(self._blobs[entry.sha]), "utf-8-sig", "surrogateescape").read()
 
     def _commit(self, commit: str) -> GitCommit:
+        if commit in self._listed:
+            return self._listed[commit]
         self._spend(1, 0)
-        return self._github.get(GitCommit, f"{self._git}/commits/{commit}")
+        return self._github.get(GitCommit, f"{self._api}/git/commits/{commit}")
 
     def _folder(self, commit: str, path: str) -> dict[str, TreeEntry]:
         entries = self._tree(self.commit(commit).tree.sha)
@@ -74,7 +91,7 @@ class Snapshots:
 
     def _read_tree(self, sha: str) -> dict[str, TreeEntry]:
         self._spend(1, 0)
-        tree = self._github.get(GitTree, f"{self._git}/trees/{sha}")
+        tree = self._github.get(GitTree, f"{self._api}/git/trees/{sha}")
         if tree.truncated:
             raise GoldenError("a folder on the way to the pins is too large for GitHub to list. Split it.")
         return {entry.path: entry for entry in tree.tree}

@@ -33,6 +33,7 @@ def send(forge, monkeypatch):
             head_repository=head["repo"]["full_name"],
             head_branch=head["ref"],
             ci_url="https://github.example.com/acme/compiler/actions/runs/1",
+            pipeline=2**40,
         )
         with bundle.opened(path) as saved:
             run = saved.run.model_copy(update={"origin": saved.run.origin.model_copy(update=origin), **parts})
@@ -138,6 +139,27 @@ def test_a_fork_takes_over_no_commit_and_replays_no_approval(forge, send):
     with pytest.raises(GoldenError, match="changed the same pins"):
         send(path, {"base": landed, "checked_out": merge_then}, 8, base_pins=pins)
     assert send(path, number=8).verdict == "pending"
+
+
+@pytest.mark.parametrize("since", ["nothing", "a merge and its revert", "a commit that GitHub lacks"])
+def test_an_approval_counts_for_a_fork_only_if_the_trunk_left_the_pin_alone(forge, send, since):
+    team, project = forge.serve("postgresql" if since == "nothing" else "sqlite"), forge.project
+    forge.repin()
+    start, first = project.git("rev-parse", "main"), send(save(forge, forge.pull_request(owner="stranger")))
+    team.decide({"review": {"id": first.id}})
+    project.git("checkout", "-q", "main")
+    project.commit("Unrelated")
+    if since == "a merge and its revert":  # No run of the trunk sees either.
+        project.git("merge", "--squash", "topic")
+        project.commit("Squashed")
+        project.git("revert", "--no-edit", "HEAD")
+    elif since != "nothing":
+        forge.github.before = lambda _, path: f"/compare/{start}" in path and (404, {"message": "Not Found"})
+    path = save(forge, forge.pull_request(owner="stranger"))
+    again = send(path, returns={})
+    assert again.verdict == ("pass" if since == "nothing" else "pending")
+    team.decide({"review": {"id": again.id}}, who="second")
+    assert send(path, returns={}, caveats=["Another upload"]).verdict == "pass"
 
 
 def test_a_merge_makes_an_author_only_with_pins_of_its_own(forge, send):
