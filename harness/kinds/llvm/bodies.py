@@ -6,12 +6,14 @@ from itertools import chain, count, filterfalse, islice
 
 from harness.kinds.llvm import attributes, debug, doubts, statements
 from harness.kinds.llvm.doubts import Dropped
-from harness.kinds.llvm.grammar import A_TYPE, Malformed, values
+from harness.kinds.llvm.grammar import A_TYPE, Malformed, Need, values
 from harness.kinds.llvm.lexer import items, operands, regroup, replaced, spaced, spelled, string_value
 from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.statements import ParsedStatement, StatementForm
 
 POSITIONAL = re.compile(r"%[vb]\d+")
+
+_MOST_REMEMBERED = 2000  # Locals or debug records in one function.
 
 # `%` and an optional NAME, spelt in the way that `re` matches fastest.
 _LOCAL = re.compile(r'(%(?:[0-9]++|[-a-zA-Z0-9_$.]++|"[^"]*+"|))')
@@ -40,8 +42,9 @@ class Locals:
 
     def has_valid_names(self) -> bool:
         """LLVM wants the numbers of unnamed locals to increase."""
-        numbers = list(filter(None, map(_number, self.renamed)))
-        return numbers == sorted(numbers) and numbers[:1] != [-1]
+        if 0 < len(self.renamed) < _MOST_REMEMBERED:
+            return _remembered_validity(" ".join(self.renamed))
+        return _are_valid(self.renamed)
 
     def define(self, positional: Iterator[str], name: str | None) -> str:
         if name is None or name == '%""':
@@ -49,6 +52,16 @@ class Locals:
         if name not in self.renamed:  # A name defined twice stays so: broken IR must not pass as sound.
             self.renamed[name] = next(positional)
         return self.renamed[name]
+
+
+def _are_valid(names: Iterable[str]) -> bool:
+    numbers = list(filter(None, map(_number, names)))
+    return numbers == sorted(numbers) and numbers[:1] != [-1]
+
+
+@memo(512)  # The cases of one kernel often name their locals alike.
+def _remembered_validity(names: str) -> bool:
+    return _are_valid(names.split(" "))  # A space within a name is masked.
 
 
 def header(text: str, local: Locals) -> tuple[str, list[str]]:
@@ -115,15 +128,25 @@ def _check_records(
 ) -> None:
     """Each value in a debug record must exist and have the stated type. `%v3` is `definitions[3]`."""
     dropped.record_styles.update((records[0][0] == "#", records[-1][0] == "#"))  # Records come before calls.
-    for name, wanted in set().union(*map(doubts.record_needs, records)):
-        if name[:1] != "%" or wanted == A_TYPE:
-            dropped.needs.add((name, wanted))
-            continue
+    sort = _remembered_needs if len(records) < _MOST_REMEMBERED else _needs_of_records
+    of_locals, of_module = sort(tuple(records))
+    dropped.needs |= of_module
+    for name, wanted in of_locals:
         positional = local.renamed.get(name, "")
         if not positional.startswith("%v") or int(positional[2:]) >= len(definitions):
             dropped.doubt(f"a debug record uses {name}, which is not defined")
         elif _type_of(definitions[int(positional[2:])].partition("\n")[0], types) != wanted:
             dropped.doubt(f"a debug record uses a value of another type as {wanted}")
+
+
+def _needs_of_records(records: tuple[str, ...]) -> tuple[set[Need], set[Need]]:
+    """Returns what the records need of their function's locals, and what they need of the module."""
+    needs: set[Need] = set().union(*map(doubts.record_needs, records))
+    of_locals = {(name, wanted) for name, wanted in needs if name[:1] == "%" and wanted != A_TYPE}
+    return of_locals, needs - of_locals
+
+
+_remembered_needs = memo(256)(_needs_of_records)
 
 
 def _type_of(definition: str, types: Mapping[str, str]) -> str | None:

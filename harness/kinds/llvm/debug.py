@@ -40,7 +40,7 @@ def lift_records(body: str, lifted: list[str]) -> str:
     """Call it after `lift_attachments`."""
     if "!" not in body:
         return body
-    if "#dbg_" in body:
+    if "#" in body:  # Finding one character is many times faster than finding a word.
         body = _lift(_RECORD, RECORD, body, lifted)
     return _lift(_CALL, f" {RECORD}", body, lifted) if "llvm.dbg." in body else body
 

@@ -5,15 +5,15 @@ So a dangling `!dbg !7` leaves `!golden.doubts = !{!0}` and `!0 = !{!"!7 is not 
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import chain, filterfalse
+from itertools import chain, count, filterfalse
 from typing import NamedTuple
 
 from harness.kinds.llvm import attributes
 from harness.kinds.llvm.grammar import A_TYPE, Malformed, Need, nodes, values
-from harness.kinds.llvm.lexer import items, spaced, unmask
+from harness.kinds.llvm.lexer import items, spaced, spelled, unmask
 from harness.kinds.llvm.memo import memo
 
 LIST = "!golden.doubts"
@@ -22,6 +22,7 @@ _MOST_REMEMBERED = 2000  # Nodes in one module.
 _NODE_NUMBER = re.compile(r"!([0-9]+)")
 _LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")', re.ASCII)
 _POSITION = re.compile(r"(?<=line: )[0-9]{1,9}\b|(?<=column: )[0-9]{1,4}\b")
+_FIELD_STRING = re.compile(r': "[^"]+"')
 _IN_SPACE = re.compile(r"addrspace\((\d{1,7})\) (?:externally_initialized )?(?:global|constant) ")
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
 
@@ -53,6 +54,31 @@ def _needs_of(check: Callable[[str], list[Need]]) -> Callable[[str], tuple[Need,
     return memo(16384)(needs)
 
 
+def _by_shape(check: Callable[[str], list[Need]]) -> Callable[[str], tuple[Need, ...]]:
+    """As `_needs_of`, but parses only one of the texts that differ in node numbers and fields' strings.
+
+    `!DILocation(scope: !7, inlinedAt: !9)` is parsed as `!DILocation(scope: !0, inlinedAt: !1)`, and what
+    that needs of `!0` and `!1` is then needed of `!7` and `!9`. A text with a fault is parsed as it is,
+    since its doubt quotes it.
+    """
+    exactly = _needs_of(check)
+
+    @memo(4096)
+    def of_shape(shape: str) -> tuple[Need, ...] | None:
+        numbers = count()
+        needs = exactly(_NODE_NUMBER.sub(lambda _: f"!{next(numbers)}", shape))
+        return needs if all(name for name, _ in needs) else None
+
+    def needs(text: str) -> tuple[Need, ...]:
+        pieces = _NODE_NUMBER.split(_FIELD_STRING.sub(': "-"', text) if '"' in text else text)
+        if (found := of_shape("!0".join(pieces[::2]))) is None:
+            return exactly(text)
+        names = {f"!{at}": spelled(f"!{number}") for at, number in enumerate(pieces[1::2])}
+        return tuple((names.get(name, name), wanted) for name, wanted in found)
+
+    return memo(16384)(needs)
+
+
 def _not_understood(piece: str) -> str:
     """Numbers of nodes and names of values are left out, since they are cosmetic here too."""
     return "not understood: " + _LOCAL.sub("%", _NODE_NUMBER.sub("!N", piece))
@@ -74,8 +100,8 @@ def _attachment(of_dbg: str) -> Callable[[str], tuple[Need, ...]]:
 _on_instruction = _attachment(nodes.LOCATION)
 _on_function = _attachment(nodes.SUBPROGRAM)
 _on_global = _attachment(nodes.GLOBAL_VARIABLE)
-_of_any_node = _needs_of(nodes.node)
-record_needs = _needs_of(nodes.record)
+_of_any_node = _by_shape(nodes.node)
+record_needs = _by_shape(nodes.record)
 _head = memo(16384)(nodes.head)
 
 
@@ -125,14 +151,17 @@ class Definitions:
 class _Survey(NamedTuple):
     open_needs: dict[str, set[Need]]  # By node, those that the other nodes do not meet.
     locations: set[str]  # The attachments that are right on an instruction, as in `dbg !7`.
+    left_open: Callable[[frozenset[Need]], Collection[Need]]  # Those of some needs that no node meets.
 
 
 def _survey(numbered: tuple[tuple[str, str], ...]) -> _Survey:
     needs = {name: _of_node(node) for name, node in numbered if name[0] == "!"}
-    unmet = Definitions(dict(numbered), {}).unmet(set().union(*needs.values())).keys()
+    of_nodes = Definitions(dict(numbered), {})
+    unmet = of_nodes.unmet(set().union(*needs.values())).keys()
     return _Survey(
         {name: unmet & own for name, own in needs.items() if not unmet.isdisjoint(own)} if unmet else {},
         {f"dbg {name}" for name, node in numbered if node.startswith("!DILocation(")},
+        memo(8)(of_nodes.unmet),
     )
 
 
@@ -149,7 +178,7 @@ def found(dropped: Dropped, kept: Container[str], defined: Definitions) -> list[
         *map(_on_function, dropped.on_functions),
         *map(_on_global, dropped.on_globals),
     )
-    doubts = set(defined.unmet(needs).values())
+    doubts = set(defined.unmet(survey.left_open(frozenset(needs))).values())
     if len(dropped.record_styles) > 1:
         doubts.add("debug records are mixed with calls of llvm.dbg")
     return sorted(map(_as_node, doubts))
