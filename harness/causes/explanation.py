@@ -11,7 +11,6 @@ from harness.errors import GoldenError, nearest
 from harness.pins.verdict import Verdict
 
 if TYPE_CHECKING:  # A passing gate imports no differ.
-    from harness.causes.evidence.kernels import KernelTable
     from harness.causes.evidence.model import Evidence
     from harness.causes.evidence.tally import Tally
     from harness.causes.grouping.cause import Cause
@@ -37,12 +36,6 @@ class Explanation:
         """For each output that shares the evidence of another output of its case, that other one."""
         code = ((case, each.machine_code) for case, each in self.evidence.items())
         return {**{case: each.source for case, each in code if each and each.source}, **self.beside}
-
-    @cached_property
-    def kernels(self) -> "KernelTable":
-        from harness.causes.evidence.kernels import kernel_table
-
-        return kernel_table(self)
 
     @cached_property
     def causes_of(self) -> Mapping[str, list["Cause"]]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness import ids
@@ -10,6 +10,7 @@ from harness.pins.verdict import Verdict
 
 Check = Literal["error", "invariant", "parity", "empty"]
 
+_ENDING = 40  # Characters of a message that may decide its group.
 _TITLES: dict[Check, str] = {
     "error": "Error in",
     "invariant": "Broken invariant",
@@ -25,6 +26,12 @@ class Fault:
     name: str  # Of the invariant or the engine; otherwise of the family.
     message: str
     detail: str = ""  # A traceback, or what the emitter printed.
+
+    def abridged(self, most: int) -> "Fault":
+        """With a message of at most that length. Its ends stay, so the fault stays in its group."""
+        if len(self.message) <= most:
+            return self
+        return replace(self, message=f"{self.message[: most - _ENDING - 1]}…{self.message[-_ENDING:]}")
 
 
 @dataclass(frozen=True)
@@ -64,4 +71,4 @@ def _gist(fault: Fault) -> str:
     """The part of a message that stays the same when only a command's arguments or a value differ."""
     if fault.check == "error":
         return fault.message[:12] + fault.message[-12:]
-    return fault.message[-40:] if fault.check == "parity" else ""
+    return fault.message[-_ENDING:] if fault.check == "parity" else ""

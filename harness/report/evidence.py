@@ -106,8 +106,7 @@ def _behaviour(tally: Tally) -> Iterator[EvidenceLine]:
 
 
 def _machine_code(tally: Tally) -> Iterator[EvidenceLine]:
-    is_whole = tally.compiled == tally.cases
-    sample = f"{tally.compiled:,} of {tally.cases:,} {'compiled' if is_whole else 'sampled'}"
+    sample = f"{tally.compiled:,} of {tally.cases:,} {'sampled' if tally.left_out else 'compiled'}"
     by = f" by {listed(tally.toolchains)}" if tally.toolchains else ""
     if rejected := next((each for each in tally.worst_code if each[1].rejected), None):
         case, code = rejected
@@ -130,10 +129,12 @@ def _machine_code(tally: Tally) -> Iterator[EvidenceLine]:
         is_renamed = any(code.change and code.change.renamed for _, code in tally.worst_code)
         names = " apart from internal names" if is_renamed else ""
         yield EvidenceLine("good", f"machine code identical{names} ({sample}){by}")
+    elif tally.identical and not rejected and tally.left_out:
+        yield EvidenceLine(
+            "plain", f"machine code: no difference so far ({sample}); --evidence all compiles the rest"
+        )
     elif tally.identical and not rejected:
-        rest = tally.cases - tally.compiled - sum(tally.not_verified.values())
-        advice = "; --evidence all compiles the rest" if rest else ""
-        yield EvidenceLine("plain", f"machine code: no difference so far ({sample}){advice}")
+        yield EvidenceLine("plain", f"machine code: no difference in the cases that compile ({sample})")
     for reason, cases in list(tally.not_verified.items())[:_MOST_REASONS]:
         yield EvidenceLine("plain", f"not verified, {counted(cases, 'case')}: {reason}")
 

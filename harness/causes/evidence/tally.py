@@ -33,6 +33,7 @@ class Tally:
     worst_code: Sequence[tuple[str, MachineCode]] = ()
     # For each of those worst cases that has other causes, their ids. They may be what does it.
     other_causes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    without_code: int = 0  # Cases that have no two texts to compile, such as removed ones.
 
     @property
     def wrong_cases(self) -> list[str]:
@@ -42,6 +43,11 @@ class Tally:
     @property
     def compiled(self) -> int:
         return self.identical + self.differing + self.rejected
+
+    @property
+    def left_out(self) -> int:
+        """Cases that could have been compiled, but were not in the sample."""
+        return self.cases - self.compiled - sum(self.not_verified.values()) - self.without_code
 
 
 def tally(
@@ -101,11 +107,17 @@ def assessed(explanation: Explanation, at_best: Risk = Risk.IDENTICAL) -> Explan
             cause.id,
             lambda case: (each.id for each in explanation.causes_of[case]),
         )
-        tallies[cause.id] = replace(found, risk=cause_risks[cause.id])
+        without_code = sum(not _has_code(explanation, case) for case in cause.cases)
+        tallies[cause.id] = replace(found, risk=cause_risks[cause.id], without_code=without_code)
     causes = widest_first(explanation.causes)  # The order must not depend on an earlier assessment.
     causes.sort(key=lambda cause: _concern(explanation, cause), reverse=True)
     causes.sort(key=lambda cause: cause_risks[cause.id].rank)
     return replace(explanation, causes=causes, risks=risks, tallies=tallies)
+
+
+def _has_code(explanation: Explanation, case: str) -> bool:
+    pair = explanation.pairs.get(case)
+    return bool(explanation.evidence.get(case, _NO_EVIDENCE).machine_code or (pair and pair.has_machine_code))
 
 
 def _shared(explanation: Explanation) -> dict[str, Evidence]:

@@ -20,7 +20,7 @@ class Approved:
     @property
     def reason(self) -> str:
         return "\n".join(
-            f"Approved by {review.account} in {review.url}" + f": {review.comment}" * bool(review.comment)
+            f"Approved by {review.account} in {review.url}" + (f": {review.comment}" if review.comment else "")
             for review in self.reviews
         )
 

@@ -133,8 +133,8 @@ def _faults(result: Result) -> Iterator[Fault]:
     """Only the first of a group keeps its detail, since pages show no other."""
     for group in result.faults:
         first, *others = group.faults
-        yield replace(first, detail=first.detail[-4000:])
-        yield from (replace(fault, message=fault.message[:300], detail="") for fault in others)
+        yield replace(first.abridged(4000), detail=first.detail[-4000:])
+        yield from (replace(fault.abridged(300), detail="") for fault in others)
 
 
 def _evidence(run: Run, explanation: Explanation, texts: BundledTexts) -> dict[str, Evidence]:
