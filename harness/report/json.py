@@ -45,7 +45,7 @@ def report(result: Result) -> Json:
         "counts": Counter(case.status for case in verdict.cases),
         "cases": [_case(case, result) for case in verdict.cases],
         "causes": causes(result.explanation),
-        "kernels": asdict(result.explanation.kernels) if result.explanation.causes else None,
+        "kernels": _kernels(result.explanation) if result.explanation.causes else None,
         "faults": [
             {
                 "check": group.faults[0].check,
@@ -65,6 +65,12 @@ def report(result: Result) -> Json:
         found["base_trouble"] = division.trouble or None
         found["allow_inherited"] = division.allowed
     return found
+
+
+def _kernels(explanation: Explanation) -> Json:
+    from harness.causes.evidence.kernels import kernel_table
+
+    return asdict(kernel_table(explanation))
 
 
 def causes(explanation: Explanation) -> list[Json]:

@@ -85,9 +85,10 @@ def _cause(cause: "Cause", explanation: Explanation) -> str:
 
 
 def _kernels(explanation: Explanation) -> list[str]:
+    from harness.causes.evidence.kernels import kernel_table
     from harness.report import kernels
 
-    table = explanation.kernels
+    table = kernel_table(explanation)
     if not (shown := kernels.rows_to_read(table, _MOST_KERNELS)):
         return []
     lines = [[*kernels.HEADINGS, "risk"], ["---"] * (len(kernels.HEADINGS) + 1)]

@@ -33,13 +33,14 @@ def print_result(terminal: Terminal, result: Result, seconds: float) -> None:
         if rest := explanation.causes[_MOST_APPROVED:]:
             terminal.say((f"{MARGIN}and {counted(len(rest), 'more cause')}", "dim"))
         return
+    from harness.causes.evidence.kernels import kernel_table
     from harness.report import kernels
     from harness.report.causes import print_causes
     from harness.report.faults import print_faults
 
     terminal.say()
     print_faults(terminal, explanation.verdict)
-    table = explanation.kernels
+    table = kernel_table(explanation)
     leads = kernels.leads(table, len(explanation.causes))
     if leads:
         kernels.print_kernels(terminal, table, _LEADING_ROWS)

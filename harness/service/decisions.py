@@ -75,7 +75,9 @@ def targets_of(connection: Connection, shown: RunChanges, run_id: int, decision:
     if decision.action != "revoke":  # What a run sets aside may have been decided on in another.
         members = [each for each in members if each.is_reviewable]
     if not members and decision.proven and not (named or decision.cases):
-        raise GoldenError(f"no change of run {run_id} is proven {decision.proven}. Decide by cause or by case.")
+        raise GoldenError(
+            f"no change of run {run_id} is proven {decision.proven}. Decide by cause or by case."
+        )
     if not members:
         raise GoldenError(
             f"run {run_id} has nothing to decide on there. A case that breaks an invariant cannot be "

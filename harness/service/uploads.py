@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select, update
 
 from harness import ids
 from harness.causes.diff.signatures import digest
+from harness.causes.evidence.kernels import kernel_table
 from harness.causes.grouping.cause import Cause
 from harness.causes.risk import Risk
 from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
@@ -118,7 +119,7 @@ def _store(
         "rejected": 0,
         "pin_files": upload.pins,
         "faults": stored_evidence.faults_json(upload.faults),
-        "kernels": stored_evidence.kernels_json(explanation.kernels),
+        "kernels": stored_evidence.kernels_json(kernel_table(explanation)),
     }
     run = inserted_id(connection, insert(connection, RunRow).values(row))
 

@@ -356,6 +356,5 @@ def test_what_is_not_ir_is_refused(text, why):
     ],
 )
 def test_a_number_that_ends_a_line_reads_as_one_that_does_not(line, number):
-    assert canonical(function(f"{line} {number}\nret i32 0")) == canonical(
-        function(f"{line} {number} ret i32 0")
-    )
+    ending, within = (function(f"{line} {number}{space}ret i32 0") for space in "\n ")
+    assert canonical(ending) == canonical(within)

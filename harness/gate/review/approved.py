@@ -20,7 +20,8 @@ class Approved:
     @property
     def reason(self) -> str:
         return "\n".join(
-            f"Approved by {review.account} in {review.url}" + (f": {review.comment}" if review.comment else "")
+            f"Approved by {review.account} in {review.url}"
+            + (f": {review.comment}" if review.comment else "")
             for review in self.reviews
         )
 

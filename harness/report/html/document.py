@@ -10,6 +10,7 @@ from itertools import islice
 from markupsafe import Markup
 
 from harness.causes.diff.model import Diff
+from harness.causes.evidence.kernels import kernel_table
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
 from harness.errors import BadArtifact
@@ -48,6 +49,7 @@ def render(result: Result) -> str:
         "report.html",
         result=result,
         explanation=explanation,
+        kernels=kernel_table(explanation),
         headline=headline(result.drift),
         parity=list(islice(_parity(result), _PARITY_DIFFS)),
         sections=[_section(explanation, cause, diff_of) for cause in causes[:_IN_FULL]],

@@ -197,6 +197,15 @@ def lose_the_record(project):
     return "is missing"
 
 
+def fail_at_length(project):
+    project.edit("families/alpha.py", "from harness", "from harness.errors import GoldenError\nfrom harness")
+    project.edit(
+        "families/alpha.py", "    return", '    raise GoldenError("x" * 400 + " went wrong")\n    return'
+    )
+    project.edit("compiler.py", "add nsw", "add")
+    return "nsw dropped"
+
+
 def use_an_own_canonicalizer(project):
     project.edit("families/alpha.py", "@family(", "@family(canonicalizer=str.strip, ")
     project.bless("--evidence", "none")
@@ -213,6 +222,7 @@ def use_an_own_canonicalizer(project):
         change_a_rule,
         refuse_and_crash,
         lose_the_record,
+        fail_at_length,
         use_an_own_canonicalizer,
     ],
 )
@@ -233,6 +243,25 @@ def test_a_cause_does_not_claim_what_another_may_do(project, on_laptop):
     assert f"that case also has {product['id']}, which may be what does it" in page.words
     assert (nsw["risk"], seen.causes) == ("identical", [product["id"], nsw["id"]])
     assert "Same machine code, but for 2 cases with a riskier cause" in page.words
+
+
+def test_renamed_cases_are_not_called_a_sample_nor_proven(project, reviewed, one_team):
+    project.edit("golden.toml", "plain", "llvm22")
+    project.bless("--evidence", "none")
+    project.commit()
+    project.git("checkout", "-q", "-b", "topic")
+    project.edit("families/alpha.py", '"n"', '"m"')
+    renamed, _ = reviewed(project, verdict="fail")
+    refusal = one_team.api(
+        "reviewer",
+        "POST",
+        f"/runs/{renamed.report['review']['id']}/decisions",
+        {"action": "approve", "proven": "identical"},
+    )
+    assert "is proven identical" in refusal.json()["detail"]
+    project.edit("compiler.py", "add nsw", "add")
+    changed, _ = reviewed(project, verdict="fail")
+    assert "(4 of 8 compiled)" in changed.terminal and "--evidence all" not in changed.terminal
 
 
 def test_a_blessed_branch_keeps_its_causes_through_review(branch, reviewed, one_team):
