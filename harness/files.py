@@ -10,12 +10,12 @@ TEMPORARY = ".writing"
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so none is ever stale."""
+def locked(folder: Path) -> Iterator[int]:
+    """The kernel drops the lock when its holder dies, so none is ever stale. Yields its descriptor."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 

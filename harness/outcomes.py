@@ -14,7 +14,11 @@ MAX_FILE = 256 << 20
 UNKNOWN = "-"
 """The digest that an imported pin lacks."""
 INSTALLED = "installed packages"
-"""The entry among an outcome's tools that lists the Python packages from outside the checkout."""
+"""The entry among an outcome's tools that lists the imported packages that are not the project's own."""
+ALL_PACKAGES = "all Python packages"
+"""The tool of a test suite that writes `[[files]]`."""
+DIGEST, UNREADABLE = "sha256:", "unreadable"
+"""How the version of a tool that tells none starts, and what it is if the tool cannot be read either."""
 
 
 def encoded(text: str) -> bytes:
@@ -123,5 +127,6 @@ class Outcome:
     content: Content | Failure
     artifact: Artifact | None = None
     violations: tuple[Violation, ...] = ()
-    tools: Mapping[str, str] = field(default_factory=dict)  # Versions by name, if they were asked for.
+    tools: Mapping[str, str] = field(default_factory=dict)  # Versions by name. A check tells each only once.
     outside: frozenset[str] = frozenset()  # The names of the tools that are not in the checkout.
+    unwatched: str = ""  # Why it may have used tools that nothing saw.

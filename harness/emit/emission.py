@@ -48,10 +48,16 @@ def local_pool(
 
 @contextmanager
 def emitting(
-    project: Project, session: Session, hash_seed: int = 0, source: OpenExecutor | None = None
+    project: Project,
+    session: Session,
+    hash_seed: int = 0,
+    source: OpenExecutor | None = None,
+    watching: Watching = Watching.NOTHING,
 ) -> Iterator[Emission]:
     """Without a `source`, the emitters run in fresh processes and with empty caches."""
-    with source(project, session) if source else local_pool(project, session, hash_seed) as executor:
+    with (
+        source(project, session) if source else local_pool(project, session, hash_seed, watching) as executor
+    ):
         # The cache's own executor replaces the entries of what it emits.
         checked = executor if isinstance(executor, KeepsCache) else Evicting(executor, project)
         yield Emission(checked, session.progress)

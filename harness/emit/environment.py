@@ -39,13 +39,27 @@ def prepare(project: Project, flavor: Flavor, folder: Path, hash_seed: int) -> d
     folders = {name: folder / CACHES / name.lower() for name in (*_EMPTY_FOLDERS, "env")}
     for path in folders.values():
         path.mkdir(parents=True)
-    return {
+    variables = {
         **_FIXED,
         **inherited(project),
         **{name: str(folders[name]) for name in _EMPTY_FOLDERS},  # After `pass_env`: a warm cache can lie.
         **{name: value.replace("{tmp}", str(folders["env"])) for name, value in flavor.env.items()},
         "PYTHONHASHSEED": str(hash_seed),
     }
+    if flavor.requirements:  # Its packages may bring programs.
+        own = flavor.requirements.folder / "bin"
+        variables["PATH"] = f"{own}{os.pathsep}{variables.get('PATH', os.defpath)}"
+    return variables
+
+
+def install(project: Project) -> None:
+    """Builds the environments of the flavors with `requirements`, unless they are there."""
+    for requirements in {flavor.requirements for flavor in project.flavors.values()}:
+        if requirements:
+            from harness.emit.installing.build import build
+
+            project.state()
+            build(requirements, project)
 
 
 def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:

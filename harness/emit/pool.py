@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness import ids
-from harness.emit import wire
+from harness.emit import environment, wire
 from harness.emit.handles import Assignment, LauncherHandle, WorkerHandle
 from harness.emit.protocol import SLOW, Catalog, Mode, Task, Watching
 from harness.emit.worker.trace.facts import Imports, Trace, digest
@@ -33,6 +33,7 @@ def local_executor(
     watching: Watching = Watching.NOTHING,
 ) -> Iterator["Pool"]:
     """Emitted texts are written to `scratch` and stay there. All processes end with the executor."""
+    environment.install(project)
     launchers: dict[str, LauncherHandle] = {}
     jobs = jobs or cores()
     with ExitStack() as stack:

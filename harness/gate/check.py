@@ -17,6 +17,7 @@ from harness.errors import GoldenError
 from harness.gate.result import Division, Result, Scope
 from harness.gate.review import saved
 from harness.gate.run import Run, RunMode, run_gate
+from harness.gate.tool_changes import tool_changes
 from harness.ids import Selection
 from harness.project.config import Project
 from harness.session import Session
@@ -79,6 +80,7 @@ def check(
             Scope(request.patterns, tuple(sorted(request.without_engines)), request.shard),
             _divide(run, division),
             cache=usage,
+            tool_caveats=tuple(tool_changes(run)),
         )
         if request.shard:
             from harness.gate.shards.report import section

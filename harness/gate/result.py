@@ -54,6 +54,7 @@ class Result:
     cache: Usage | None = None
     for_merge: Mapping[str, Any] | None = None  # What `golden merge` needs of a shard.
     merged_shards: int = 0
+    tool_caveats: tuple[str, ...] = ()  # Where today's tools are not those that gave the old output.
 
     @cached_property
     def explanation(self) -> Explanation:
@@ -117,6 +118,7 @@ class Result:
                 introduced = sum(case.fails for case in cases) - len(self.inherited)
                 allowed = " and allowed" if self.excused else ""
                 yield f"{introduced:,} introduced, {len(self.inherited):,} inherited from {base}{allowed}"
+        yield from self.tool_caveats
         if passing := [case.id for case in cases if case.status is Status.COSMETIC and not case.fails]:
             yield f"cosmetic, which passes: {listed(passing, 2)}"
         if outdated := self.drift.verdict.outdated:

@@ -32,7 +32,7 @@ def checkout(
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _relink(link: Path, moved: Callable[[str], str]) -> None:
+def relink(link: Path, moved: Callable[[str], str]) -> None:
     """An absolute link into the user's checkout would bring in today's file."""
     if (target := link.readlink()).is_absolute():
         # The target may be a link too. Follow the revision's version of that link, and not today's.
@@ -59,7 +59,7 @@ def _fill(top: Path, commit: str, tree: str, folder: Path, moved: Callable[[str]
     for entry in git(folder, "ls-files", "--stage", "-z").split("\0"):
         fields, _, name = entry.partition("\t")
         if fields.startswith(_LINK) and (folder / name).is_symlink():
-            _relink(folder / name, moved)
+            relink(folder / name, moved)
         # A submodule that the user has not checked out is taken to be unneeded.
         if fields.startswith(_SUBMODULE) and (top / name / ".git").exists():
             pinned = fields.split()[1]

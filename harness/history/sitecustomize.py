@@ -85,6 +85,8 @@ class _Finder:
 
 def _installed_from(checkout: Path) -> Iterator[str]:
     """The files that a plain `pip install .` copied out of the checkout."""
+    if Path(sys.prefix, "golden-built").exists():  # The environment was built from this revision's files.
+        return
     for folder in map(Path, [*site.getsitepackages(), site.getusersitepackages()]):
         for file in folder.glob("*.dist-info/direct_url.json"):
             origin = json.loads(file.read_bytes())

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # A cached check canonicalizes nothing.
     from harness.kinds import OwnKind
     from harness.project.found.files import Files
     from harness.project.found.indexed import Indexed
+    from harness.project.requirements import Requirements
 
 FILE = "golden.toml"
 STATE = ".golden"
@@ -39,6 +40,14 @@ class Flavor:
     python: str = sys.executable
     env: Mapping[str, str] = field(default_factory=dict)
     pipeline: Pipeline = field(default_factory=Pipeline)
+    requirements: "Requirements | None" = None  # With them, `python` is in the environment built from them.
+
+    def requiring(self, file: Path, root: Path, base: str, home: Path) -> "Flavor":
+        """This flavor in an environment built from `file`, which the project at `home` keeps."""
+        from harness.project.requirements import Requirements
+
+        requirements = Requirements.read(file, root, base, home / STATE / "environments")
+        return replace(self, python=requirements.python, requirements=requirements)
 
 
 @dataclass(frozen=True)
@@ -192,7 +201,7 @@ def _flavors(top: Table, root: Path) -> dict[str, Flavor]:
     }
 
 
-_FLAVOR_KEYS = ("python", "env", "toolchain", "opt_level", "fp_contract", "link")
+_FLAVOR_KEYS = ("python", "requirements", "env", "toolchain", "opt_level", "fp_contract", "link")
 
 
 def _toolchains(top: Table) -> dict[str, str]:
@@ -221,10 +230,13 @@ def _env(table: Table) -> dict[str, str]:
 
 
 def _flavor(table: Table, default: Flavor, root: Path) -> Flavor:
-    python, env = table.string("python", default.python), _env(table)
+    inherited = default.requirements
+    python, env = table.string("python", inherited.base if inherited else default.python), _env(table)
     pipeline = _pipeline(table, default.pipeline, root)
     # Not resolved: a virtual environment's python is a link, and works only by its own path.
-    return Flavor(str(root / python) if "/" in python else python, {**default.env, **env}, pipeline)
+    flavor = Flavor(str(root / python) if "/" in python else python, {**default.env, **env}, pipeline)
+    file = table.string("requirements", str(inherited.file) if inherited else "")
+    return flavor.requiring(root / file, root, flavor.python, root) if file else flavor
 
 
 def _pipeline(table: Table, default: Pipeline, root: Path) -> Pipeline:

@@ -8,7 +8,7 @@ from harness.errors import GoldenError, nearest
 TOP_KEYS = (
     *("archs", "flavors", "families", "goldens", "pythonpath", "compare", "python", "env", "pass_env"),
     *("scrub", "timeout", "max_output_mb", "start_method", "setup", "toolchain", "flavor", "kind"),
-    *("command", "files", "indexed", "opt_level", "fp_contract", "link"),
+    *("command", "files", "indexed", "opt_level", "fp_contract", "link", "requirements"),
 )
 
 

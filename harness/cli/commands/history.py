@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,9 @@ def diff(
     show: Annotated[
         str | None, typer.Option(metavar="ID", help="One cause, or one case's diff, in full.")
     ] = None,
+    texts: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write every text to FOLDER/old and FOLDER/new.")
+    ] = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.AUTO,
@@ -33,7 +37,7 @@ def diff(
     """
     from harness.causes.evidence.gather import with_evidence
     from harness.gate.result import Result, Scope
-    from harness.gate.revisions.difference import difference
+    from harness.gate.revisions.difference import Revisions, difference
     from harness.history.git import Repository
     from harness.history.revspec import ends
     from harness.ids import Selection
@@ -47,10 +51,11 @@ def diff(
         old, new = ends(repository, base, head, merge)
         merges_head = merge and new is None
         new = repository.head if merges_head else new
-        explanation = difference(project, session, Selection(only or ()), old, new, merge)
+        revisions = Revisions(old, new, merge)
+        explanation, caveats = difference(project, session, Selection(only or ()), revisions, texts)
         cases = explanation.cases_of(show) if show else None
         explanation = with_evidence(explanation, project.llvm, session, evidence, cases)
-        result = Result(explanation, Scope(tuple(only or ())))
+        result = Result(explanation, Scope(tuple(only or ())), tool_caveats=tuple(caveats))
         write_json(lambda: json.report(result) | {"base": old, "head": new, "merge": merge})
         summary.print_comparison(terminal, result, show, time.monotonic() - started)
         if merges_head and repository.is_dirty(apart_from=project.goldens):
@@ -60,6 +65,9 @@ def diff(
 
 def blame(
     patterns: frame.Patterns = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="REV", help="Trace what has changed since REV, whatever the pins.")
+    ] = None,
     json_file: frame.JsonFile = None,
     jobs: frame.Jobs = None,
     evidence: frame.EvidenceExtent = Extent.AUTO,
@@ -71,18 +79,18 @@ def blame(
     from harness.gate.explain import at_hand, explain
     from harness.gate.result import headline
     from harness.gate.revisions.blame import blame
-    from harness.gate.run import run_gate
+    from harness.gate.revisions.since import run_since
     from harness.ids import Selection
     from harness.project import config
     from harness.report.blame import print_blame, report
     from harness.report.faults import print_faults
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        run = run_gate(config.find(), session, Selection(patterns or ()))
-        found = blame(run, run.verdict.cases, evidence)
-        explanation = explain(run, at_hand(run, found.blessed))
+        run, start, texts = run_since(config.find(), session, Selection(patterns or ()), since)
+        found = blame(run, run.verdict.cases, evidence, start)
+        explanation = explain(run, at_hand(run, {**texts, **found.blessed}))
         write_json(lambda: report(explanation, found))
-        terminal.say((headline(explanation), "bold"))
+        terminal.say((headline(explanation), "bold"), f", since {start[:10]}" if start else "")
         terminal.say()
         print_blame(terminal, found)
         print_faults(terminal, run.verdict)
@@ -92,7 +100,7 @@ def blame(
         terminal.say(
             (f"{counted(found.emissions, 'emission')} in {counted(found.revisions, 'checkout')}", "dim")
         )
-        if any(culprit.commit for culprit in found.culprits):
+        if not start and any(culprit.commit for culprit in found.culprits):
             terminal.say("Intended?  ", (shlex.join(["rebless", *(patterns or ()), "--from-blame"]), "bold"))
 
 

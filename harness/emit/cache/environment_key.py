@@ -20,7 +20,9 @@ def setting(project: Project) -> dict[str, str]:
     """A digest of each part, by the name that `--why` gives it. No variable's value is written down."""
     inherited = environment.inherited(project)
     interpreters = [shutil.which(flavor.python) or "" for flavor in project.flavors.values()]
+    required = [flavor.requirements for flavor in project.flavors.values() if flavor.requirements]
     return {
+        **{each.name: each.folder.name for each in required},
         "golden-harness": digest(sorted(map(signature, _our_modules(str(PACKAGE))))),
         FILE: digest(replace(project, commands=())),
         "the interpreter": digest([(path, signature(path)) for path in interpreters]),

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harness import ids
-from harness.emit import catalogs
+from harness.emit import catalogs, environment
 from harness.emit.cache import store
 from harness.emit.cache.environment_key import setting
 from harness.emit.cache.eviction import KeepsCache
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @contextmanager
 def cached_executor(usage: Usage, project: Project, session: Session) -> Iterator[Executor]:
     """The executor tells `usage` what it reused, and why the rest ran."""
+    environment.install(project)  # First, or its files would count as changed during the run.
     with ExitStack() as stack:
         try:
             project.state()
@@ -87,9 +88,12 @@ class _Cached(KeepsCache):
             emitted |= {name: CacheEntry(self._declaration(name, mode)) for name in missed}
             yield from self._emit([task for name in missed for task in waiting.pop(name)], mode, emitted)
             self._files = self._look()  # An emitter may have written a file that a waiting family reads.
-        for task in (task for members in waiting.values() for task in members):
-            self._usage.reused += len(task.pinned)
-            yield list(_reused(task, self._stored.families[task.family]))
+        for name, members in waiting.items():
+            entry = self._stored.families[name]
+            untold = dict(entry.versions)
+            for task in members:
+                self._usage.reused += len(task.pinned)
+                yield list(_reused(task, entry, untold.pop(task.flavor, {})))
         with suppress(OSError):  # A full disk changes no verdict.
             self._save(emitted)
 
@@ -161,7 +165,9 @@ class _Cached(KeepsCache):
             for outcome in outcomes:
                 case, _, output = outcome.id.partition("#")
                 task = by_id[case]
-                _remember(outcome, task.pinned.get(output), entries[task.family])
+                _remember(outcome, task.pinned.get(output), entry := entries[task.family])
+                if outcome.tools:
+                    entry.versions.setdefault(task.flavor, {}).update(outcome.tools)
             yield outcomes
 
     def _save(self, emitted: Mapping[str, CacheEntry]) -> None:
@@ -223,10 +229,12 @@ def _remember(outcome: Outcome, pinned: Content | None, entry: CacheEntry) -> No
             entry.cosmetic[outcome.id] = render_content(pinned)
 
 
-def _reused(task: Task, entry: CacheEntry) -> Iterator[Outcome]:
+def _reused(task: Task, entry: CacheEntry, versions: Mapping[str, str]) -> Iterator[Outcome]:
     for output, pinned in task.pinned.items():
         case = ids.output_id(task.id, output)
-        yield Outcome(case, Digests(*entry.cases[case].split()) if case in entry.cosmetic else pinned)
+        yield Outcome(
+            case, Digests(*entry.cases[case].split()) if case in entry.cosmetic else pinned, tools=versions
+        )
 
 
 def _settled(trace: Trace, family: str, imports: Imports, files: FileState) -> dict[str, str]:

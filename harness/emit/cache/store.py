@@ -20,6 +20,7 @@ class CacheEntry:
     cases: dict[str, str] = field(default_factory=dict)  # By output id, spelled as in a pin.
     cosmetic: dict[str, str] = field(default_factory=dict)  # The pins from which cases differ only in form.
     shares_caches: bool = False  # See Trace.
+    versions: dict[str, dict[str, str]] = field(default_factory=dict)  # Of its tools, by flavor.
 
 
 @dataclass

@@ -52,6 +52,7 @@ def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn
         declared = {name: loaded.family for name, loaded in families.items()}
         coordinator.send((catalog, importing.finish(project.root, declared) if WATCH.started else None))
         with WATCH.paused():
+            WATCH.programs().save(Path(project_file).parent)
             _Launcher(project, project_file, families, coordinator).serve()
     os._exit(0)
 

@@ -21,7 +21,8 @@ from harness.emit.worker.parity import Given
 from harness.emit.worker.tools import ToolLog
 from harness.emit.worker.trace.facts import UNSTEADY
 from harness.emit.worker.trace.watch import WATCH
-from harness.emitter import Emitter, Refused
+from harness.emit.worker.versions import VersionLog
+from harness.emitter import Case, Emitter, Refused
 from harness.errors import GoldenError
 from harness.functions import name_of
 from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, Violation, decoded, encoded, sha256
@@ -38,6 +39,8 @@ class Worker:
         self._project, self._families, self._log = project, families, folder / "log"
         self._paths = (folder / str(number) for number in itertools.count())
         self._scratch = folder / "tmp"
+        self._launcher = folder.parent
+        self._versions = VersionLog(self._launcher)
 
     def serve(self, coordinator: wire.Wire) -> None:
         # The coordinator's signal before it kills a worker, so that the log says where it hung.
@@ -81,9 +84,13 @@ class Worker:
                     outcome = replace(outcome, violations=tuple(found))
             except BaseException as error:
                 outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
-            if mode.confirming:
-                outcome = replace(outcome, tools=self._tools.versions, outside=self._tools.outside)
             outcomes[name] = outcome
+        if mode.confirming:
+            return [self._tools.added_to(outcome) for outcome in outcomes.values()]
+        case = Case(task.id, task.arch, task.flavor, loaded.family.points[task.label], self._scratch)
+        has_changed = any(each.artifact and task.pinned for each in outcomes.values())
+        if versions := self._versions.news(loaded.family.emit, case, has_changed):
+            return [replace(outcome, tools=versions) for outcome in outcomes.values()]
         return list(outcomes.values())
 
     def _launches(self, loaded: Loaded, task: Task) -> list[Outcome]:
@@ -156,7 +163,7 @@ class Worker:
 
     @cached_property
     def _tools(self) -> ToolLog:
-        return ToolLog(self._project, self._scratch)
+        return ToolLog(self._project, self._launcher)
 
     @cached_property
     def _compilers(self) -> "Compilers":

@@ -12,7 +12,7 @@ from harness.causes.diff.findings import example
 from harness.causes.diff.model import Row
 from harness.emit.emission import emitting
 from harness.emit.plan import Plan
-from harness.emit.protocol import Keep, Mode, Task
+from harness.emit.protocol import Keep, Mode, Task, Watching
 from harness.gate.bless.choice import Choice
 from harness.gate.explain import pair
 from harness.gate.run import Run
@@ -38,7 +38,7 @@ def confirm(run: Run, choice: Choice) -> Tools:
     cases = {name: case for name, case in (choice.taken | choice.refreshed).items() if case.outcome}
     if not cases:
         return {}
-    with emitting(run.project, run.session, _OTHER_SEED) as emission:
+    with emitting(run.project, run.session, _OTHER_SEED, watching=Watching.EVERYTHING) as emission:
         _refuse_unsteady_rules(run, choice, emission.plan)
         tasks = _reordered(emission.plan.select(cases, _digests(run, cases)), emission.plan)
         answers = list(

@@ -1,7 +1,7 @@
 """Which commit moved each drifted case. All cases are bisected together, so they share each checkout."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -19,7 +19,8 @@ from harness.history.bisection import BROKEN, Bisection, Move
 from harness.history.commit_graph import WORKING_TREE, Commit, Graph, describe
 from harness.history.emitting import emit_at
 from harness.history.git import Repository
-from harness.history.project_at import DoesNotRun, NoProject
+from harness.history.moves import folder_at
+from harness.history.project_at import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.history.replay import replayed
 from harness.history.revspec import fetch_command
@@ -51,12 +52,14 @@ class Blame:
 class _Record:
     """The output of each drifted case at every commit that has been tried."""
 
-    def __init__(self, run: Run, repository: Repository, cases: Mapping[str, Judged]) -> None:
-        self._run, self._repository, self._cases = run, repository, cases
+    def __init__(
+        self, run: Run, repository: Repository, cases: Mapping[str, Judged], borrowers: Set[str]
+    ) -> None:
+        """At a commit with no golden.toml, `borrowers` get today's. Other cases do not exist there."""
+        self._run, self._repository, self._cases, self._borrowers = run, repository, cases, borrowers
         self.states: dict[str, dict[str, Hashable]] = {case: {} for case in cases}
         self.outcomes: dict[tuple[str, str], Outcome] = {}
         self.broken: dict[str, str] = {}
-        self.absent: dict[str, str] = {}  # Why a commit has no project.
         self.emissions = self.revisions = 0
         self._texts: dict[object, Artifact] = {}
         for name, case in cases.items():
@@ -66,15 +69,18 @@ class _Record:
         run, outcomes = self._run, dict[str, Outcome]()
         self.revisions += 1
         real, tree = graph.trees.get(commit, (commit, None))
+        existing = self.states.keys() if folder_at(self._repository, real, tree) else self._borrowers
         try:
-            outcomes |= emit_at(run.project, run.session, self._repository, real, cases, tree).outcomes
-        except NoProject as error:
-            self.absent[commit] = error.brief
+            if wanted := cases.intersection(existing):
+                then = emit_at(
+                    run.project, run.session, self._repository, real, wanted, tree, may_borrow=True
+                )
+                outcomes |= then.outcomes
         except DoesNotRun as error:
             self.broken[commit] = error.brief
-            for states in self.states.values():
-                states.setdefault(commit, BROKEN)
-            return
+            for case in existing:
+                self.states[case].setdefault(commit, BROKEN)
+            cases = cases.difference(existing)
         self.emissions += len({case.partition("#")[0] for case in outcomes})
         for case in cases:
             self._add(case, commit, outcomes.get(case))
@@ -111,11 +117,10 @@ class _Record:
     def why_untraced(self, case: str, start: str) -> str:
         if self.states[case][start] is BROKEN:
             return f"it does not run at {start[:10]}: {self.broken[start]}. {SETUP_ADVICE}"
-        if start in self.absent:
-            return f"at {start[:10]} {self.absent[start]}"
         return (
             f"it already differs from its pin at {start[:10]}: a tool or a file that git does not "
-            "keep has changed, or the pin was made from other sources"
+            "keep has changed, or the pin was made from other sources. If a Python package was upgraded, "
+            "set `requirements` in golden.toml"
         )
 
 
@@ -126,13 +131,19 @@ class _Trace:
     pinned_at: str | None  # A commit whose output is the pin.
 
 
-def blame(run: Run, drifted: Sequence[Judged], extent: Extent = Extent.NONE) -> Blame:
+def blame(
+    run: Run, drifted: Sequence[Judged], extent: Extent = Extent.NONE, since: str | None = None
+) -> Blame:
+    """With `since`, the run's pins are what that commit emits, and the search starts there."""
     repository = Repository.required(run.project.root)
     cases = {case.id: case for case in drifted if case.differs and not case.failure}
     if not cases:
         return Blame([], {}, {}, {}, 0, 0)
-    graph, record = Graph(repository), _Record(run, repository, cases)
-    traces = _bisect(cases, _starts(run, repository, graph, cases), graph, record)
+    # A case that was never pinned began with the commit that declared it, and not with its compiler.
+    borrowers = {name for name, case in cases.items() if case.pin or since}
+    graph, record = Graph(repository), _Record(run, repository, cases, borrowers)
+    starts = {name: [since] for name in cases} if since else _starts(run, repository, graph, cases)
+    traces = _bisect(cases, starts, graph, record)
 
     untraced = {case: record.why_untraced(case, t.start) for case, t in traces.items() if not t.pinned_at}
     merges = any(len(graph.parents[m.commit]) > 1 or m.merged_by for t in traces.values() for m in t.moves)

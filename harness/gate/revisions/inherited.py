@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from harness import ids
 from harness.errors import GoldenError
-from harness.gate.revisions.outside_tools import unrecorded_tools
+from harness.gate.revisions.outside_tools import why_untrusted
 from harness.gate.run import Run
 from harness.history.ci import base_and_tip
 from harness.history.emitting import Emitted, emit_at
@@ -56,14 +56,8 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
         return Inheritance(base, trouble=error.brief)
     alike = [case for case in asked.values() if _is_alike(case, run, then)]
     failing = [case for case in alike if case.fails]
-    if unrecorded := unrecorded_tools(run, failing, then.outcomes):
-        first = min(unrecorded)
-        return Inheritance(
-            base,
-            trouble=f"{first} comes from {unrecorded[first]}, which is outside the checkout and is not what "
-            "its blessing recorded, so this branch may have changed it. Run `rebless` on the trunk, "
-            "or have `setup` build it in the checkout",
-        )
+    if trouble := why_untrusted(run, failing, then.outcomes):
+        return Inheritance(base, trouble=trouble)
     if not (doubts := _doubts(run, repository, base, failing)):
         return Inheritance(base, frozenset(case.id for case in alike))
     if is_cut(repository, base):

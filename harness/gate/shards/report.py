@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,7 @@ def section(run: Run, for_review: bool) -> dict[str, Any]:
         "for_review": for_review,
         "catalogs": catalogs.to_json(catalogs.portable(run.plan.catalogs)),
         "cases": len(run.verdict.cases),
+        "versions": {c.id: c.outcome.tools for c in run.verdict.cases if c.outcome and c.outcome.tools},
     }
 
 
@@ -76,6 +77,8 @@ def read(path: Path) -> ShardReport:
         outcomes = {case["id"]: _outcome(case) for case in report["cases"]}
         if len(outcomes) != shard["cases"]:
             raise ValueError
+        for case, versions in shard["versions"].items():
+            outcomes[case] = replace(outcomes[case], tools={name: str(v) for name, v in versions.items()})
         return ShardReport(
             name,
             Shard.parse(f"{shard['index']}/{shard['count']}"),

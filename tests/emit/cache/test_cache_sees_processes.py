@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.emit.worker.trace.recorder import Recorder
+from harness.emit.worker.trace.started import Started
 from harness.emit.worker.trace.syscalls import SyscallReader
 
 FAST = ("--evidence", "none", "-j1")
@@ -123,7 +124,7 @@ def read_log(folder, *lines):
     recorder = Recorder("/scratch")
     pieces = "\n".join(lines).replace("]", "[").split("[")
     pieces[1::2] = ["".join(f"\\x{byte:02x}" for byte in piece.encode()) for piece in pieces[1::2]]
-    SyscallReader(recorder, ["1"], str(folder)).read("".join(pieces).split("\n"))
+    SyscallReader(recorder, Started(), ["1"], str(folder)).read("".join(pieces).split("\n"))
     return recorder.news()
 
 

@@ -1,6 +1,9 @@
 """A tool outside git is today's at every revision, so only a recorded one can give inherited drift."""
 
 import json
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +65,41 @@ def test_the_trunks_drift_through_a_recorded_program_is_inherited(empty, tmp_pat
     # This changes nothing under -O1, so the commit of the pin still reproduces it.
     empty.edit(tmp_path / "emit", "echo", '[ "$1" = -O2 ] && echo miscompiled\necho')
     empty.check(*ALLOW, code=1)
+
+
+AT_IMPORT = FAMILY.format("WORD = subprocess.check_output({!r})", "WORD")
+
+
+@pytest.mark.usefixtures("real_launchers")
+@pytest.mark.parametrize("way", ["binary", "script of a binary", "import", "import, spawned"])
+def test_a_program_that_python_does_not_start_in_an_emitter_counts(empty, tmp_path, way):
+    """`nice` is a compiled binary that starts its argument."""
+    emit = str(tmp_path / "emit")
+    program(empty, emit, "one")
+    argv = {"binary": ["nice", emit], "script of a binary": ["nice", "sh", emit]}.get(way, [emit])
+    if way.startswith("import"):
+        empty.write("golden.toml", 'start_method = "spawn"' if "spawned" in way else "")
+        empty.write(file := "families/k.py", AT_IMPORT.format([*argv, "-O1"]))
+    else:
+        empty.write(file := "golden.toml", COMMAND.format(json.dumps([*argv, "-O1"])))
+    empty.bless()
+    empty.commit()
+    empty.edit(file, "-O1", "-O2")
+    empty.commit()
+    empty.check(*ALLOW, code=0)
+    empty.edit(emit, "echo", '[ "$1" = -O2 ] && echo miscompiled\necho')
+    assert "comes from emit" in empty.report(*ALLOW, code=1)["base_trouble"]
+
+
+def test_without_strace_no_process_gives_inherited_drift(empty, tmp_path):
+    program(empty, "emit", "one")
+    empty.write("golden.toml", COMMAND.format('["./emit"]'))
+    empty.bless()
+    empty.commit()
+    program(empty, "emit", "two")
+    empty.commit()
+    empty.check(*ALLOW, code=0)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    path = f"{Path(sys.executable).parent}:{tmp_path / 'bin'}"
+    assert "strace is not installed" in empty.check(*ALLOW, code=1, env={"PATH": path}).out

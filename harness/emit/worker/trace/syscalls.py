@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 from harness.emit.worker.trace import facts
 from harness.emit.worker.trace.recorder import Recorder
+from harness.emit.worker.trace.started import INTERPRETER, Started
 
-# ruff: noqa: PTH118, PTH120, PTH123
+# ruff: noqa: PTH118, PTH119, PTH120, PTH123
 
 MARK = "/dev/null/golden-"
 """Starts the paths that the watch looks for in order to write into the log.
@@ -51,11 +52,12 @@ class _Tracee:
     is_watched: bool  # Whether it is in the process that has the watch, so that its marks count.
     is_paused: bool = False  # What a paused thread starts is the harness's own, and stays paused.
     explained: str = ""
+    interprets: bool = False  # Whether it runs a shell or the like, so that what it reads may be a program.
 
 
 class SyscallReader:
-    def __init__(self, recorder: Recorder, threads: Iterable[str], cwd: str) -> None:
-        self._recorder, folder = recorder, [cwd]
+    def __init__(self, recorder: Recorder, started: Started, threads: Iterable[str], cwd: str) -> None:
+        self._recorder, self._started, folder = recorder, started, [cwd]
         self._threads = {thread: _Tracee(folder, is_watched=True) for thread in threads}
         self._unfinished: dict[str, str] = {}
         # A child's first calls may be logged before the call that started it returns.
@@ -68,7 +70,7 @@ class SyscallReader:
     def read(self, lines: Iterable[str]) -> None:
         for line in lines:
             if not (match := _LINE.fullmatch(line)):
-                self._recorder.unseen("makes strace print a line that cannot be read")
+                self._lose_track("makes strace print a line that cannot be read")
                 continue
             text = self._unfinished.pop(match[1], "") + match[2]
             if text.endswith(_UNFINISHED):
@@ -76,7 +78,12 @@ class SyscallReader:
             else:
                 self._event(match[1], text)
         if self._early:
-            self._recorder.unseen("has a thread or process whose start was not seen")
+            self._lose_track("has a thread or process whose start was not seen")
+
+    def _lose_track(self, what: str) -> None:
+        """For what may hide a whole program, and not only a file."""
+        self._recorder.unseen(what)
+        self._started.lose_track(what)
 
     def _event(self, pid: str, text: str) -> None:
         if not (thread := self._threads.get(pid)):
@@ -84,7 +91,7 @@ class SyscallReader:
         elif text.startswith(("+++ exited", "+++ killed")):
             del self._threads[pid]
         elif not (call := _CALL.fullmatch(text)):
-            self._recorder.unseen("makes a system call that cannot be read")
+            self._lose_track("makes a system call that cannot be read")
         elif call[3] == "?":  # It was interrupted, and told its caller nothing.
             pass
         elif call[1] not in _STARTS:
@@ -94,11 +101,10 @@ class SyscallReader:
         elif call[3].isdigit():
             flags = call[2]
             if "CLONE_NEW" in flags or "CLONE_UNTRACED" in flags:
-                self._recorder.unseen("starts a process that cannot be followed")
+                self._lose_track("starts a process that cannot be followed")
             cwd = thread.cwd if "CLONE_FS" in flags else list(thread.cwd)
-            self._threads[call[3]] = _Tracee(
-                cwd, thread.is_watched and "CLONE_THREAD" in flags, thread.is_paused
-            )
+            is_watched = thread.is_watched and "CLONE_THREAD" in flags
+            self._threads[call[3]] = _Tracee(cwd, is_watched, thread.is_paused, "", thread.interprets)
             for early in self._early.pop(call[3], ()):
                 self._event(call[3], early)
 
@@ -117,6 +123,12 @@ class SyscallReader:
             return
         if thread.is_watched and paths and "/__pycache__" in paths[0]:
             return  # The watch records the source that this bytecode stands for.
+        if not error and name.startswith("execve"):
+            self._ran(thread, paths[0] if paths else os.path.normpath(named[0][0]))
+        elif (
+            not error and paths and thread.interprets and name.startswith("open") and "O_RDONLY" in arguments
+        ):
+            self._started.scripts.add(paths[0])
         if name.startswith("getdents"):
             self._recorder.listed(_behind(arguments))
         elif name == "socket":
@@ -125,13 +137,22 @@ class SyscallReader:
         elif name == "connect" and error == "ENOENT" and paths:  # libc looks for a name server this way.
             self._recorder.note("type", paths[0], existed=False)
         elif name == "connect":
-            self._recorder.unseen("connects to a socket")
+            self._lose_track("connects to a socket")
         elif name in _ASKS and not paths:
             pass  # It asks about a descriptor, whose file was recorded when it was opened.
         elif name not in ("getcwd", "fchdir") and not self._used(name, paths, arguments, result, error):
             self._recorder.unseen(f"makes the system call {name}")
         elif name.startswith("symlink") and not error:
             self._recorder.linked(named[0][1], paths[-1])
+
+    def _ran(self, thread: _Tracee, program: str) -> None:
+        if program.startswith("/proc/self/"):  # It starts itself again.
+            return
+        # The last of a script's interpreters is the loader of a binary, and no tool.
+        chain = [program, *_interpreters(program)]
+        chain = [each for each in chain if not os.path.basename(each).startswith("ld-") or each == program]
+        self._started.programs.update(chain)
+        thread.interprets = bool(INTERPRETER.fullmatch(os.path.basename(chain[-1])))
 
     def _used(self, name: str, paths: list[str], arguments: str, result: str, error: str) -> bool:
         """Records a call on paths. Returns whether it was understood."""

@@ -18,6 +18,7 @@ from typing import Any
 
 from harness.emit.worker.trace.facts import Trace
 from harness.emit.worker.trace.recorder import Recorder
+from harness.emit.worker.trace.started import Started
 from harness.emit.worker.trace.strace import NoStrace, Strace
 from harness.emit.worker.trace.syscalls import SyscallReader
 
@@ -64,6 +65,7 @@ class Watch:
         self._has_tried = False  # To attach strace.
         self._strace: Strace | None = None
         self._reader: SyscallReader | None = None
+        self._programs = Started()
 
     def start(self, scratch: str) -> None:
         """Nothing under `scratch` counts, since it is empty when a run starts."""
@@ -128,6 +130,10 @@ class Watch:
             if self._strace and not before:
                 self._strace.mark("resume")
 
+    @property
+    def is_paused(self) -> bool:
+        return self._thread.paused
+
     def restart(self) -> None:
         """Starts a new record, in a fork of the launcher or once the families are imported."""
         if self.started:
@@ -139,6 +145,11 @@ class Watch:
         """What has been used since the last call."""
         self._read_log()
         return self._recorder.news()
+
+    def programs(self) -> Started:
+        """Those that have run so far, in this process's launcher too."""
+        self._read_log()
+        return self._programs
 
     def leave_python(self, what: str, *_: object) -> None:
         """Call it before anything runs that Python's hooks cannot follow."""
@@ -153,17 +164,16 @@ class Watch:
                     raise NoStrace("strace is not in use")
                 self._strace = Strace(self.strace_path, self._scratch)
             except NoStrace as why:
-                self.unseen(f"{what}, and {why}")
+                self._lose_track(f"{what}, and {why}")
                 return
-            self._reader = SyscallReader(
-                self._recorder.for_strace(), os.listdir("/proc/self/task"), os.getcwd()
-            )
+            threads = os.listdir("/proc/self/task")
+            self._reader = SyscallReader(self._recorder.for_strace(), self._programs, threads, os.getcwd())
 
     def detach(self) -> None:
         """Stops strace. A launcher does so before it forks, since each fork attaches its own."""
         self._read_log()
         if self._reader and self._reader.has_children:
-            self.unseen("leaves a process running")
+            self._lose_track("leaves a process running")
         strace, self._strace, self._reader, self._has_tried = self._strace, None, None, False
         if strace:
             with self.paused():
@@ -177,7 +187,7 @@ class Watch:
         """Stops strace for good if a program failed because of it, as one built with LeakSanitizer does."""
         if not (self._strace and "ptrace" in complaint):
             return False
-        self.unseen("runs a program that does not work under strace")
+        self._lose_track("runs a program that does not work under strace")
         self.detach()
         self._has_tried = True
         return True
@@ -187,6 +197,10 @@ class Watch:
 
     def unseen(self, what: str) -> None:
         self._recorder.unseen(what)
+
+    def _lose_track(self, what: str) -> None:
+        self.unseen(what)
+        self._programs.lose_track(what)
 
     def note(self, kind: str, path: str) -> None:
         if kind == "module" and self._recorder.knows(f"{kind} {path}"):
@@ -201,7 +215,7 @@ class Watch:
                 try:
                     self._reader.read(self._strace.lines())
                 except (NoStrace, OSError, ValueError) as error:
-                    self.unseen(f"could not be watched: {error}")
+                    self._lose_track(f"could not be watched: {error}")
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As the first finder, it notes each place where a module of this name could appear."""

@@ -1,0 +1,1 @@
+"""Building the environment that a flavor's `requirements` describe, with uv."""

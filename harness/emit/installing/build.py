@@ -1,0 +1,75 @@
+"""Building each environment once. It counts as built only when its last file is there."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import GoldenError
+from harness.files import locked
+from harness.outcomes import decoded
+from harness.project.config import Project
+from harness.project.requirements import BUILT, Requirements
+
+_KEPT_SECONDS = 30 * 86400
+
+
+def build(requirements: Requirements, project: Project) -> None:
+    """Returns at once if the environment is there."""
+    if requirements.fault:
+        raise GoldenError(requirements.fault)
+    if _is_built(requirements):
+        with suppress(OSError):
+            os.utime(requirements.folder / BUILT)  # Marks it as in use.
+        return
+    store = requirements.folder.parent
+    store.mkdir(parents=True, exist_ok=True)
+    with locked(store) as lock:
+        if _is_built(requirements):  # Another run held the lock, and built it.
+            return
+        _remove_unused(store)
+        _remove(requirements.folder)
+        _uv(requirements, project, lock, "venv", "--python", requirements.base, str(requirements.folder))
+        # Workers write no bytecode, so without this every run would compile the packages again.
+        install = ("pip", "install", "--compile-bytecode", "--python", requirements.python)
+        _uv(requirements, project, lock, *install, "--requirements", requirements.name)
+        (requirements.folder / BUILT).touch()
+
+
+def _is_built(requirements: Requirements) -> bool:
+    return (requirements.folder / BUILT).exists() and Path(requirements.python).exists()
+
+
+def _remove_unused(store: Path) -> None:
+    for folder in store.iterdir():
+        mark = folder / BUILT
+        if not mark.exists() or mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    if folder.is_dir():
+        (folder / BUILT).unlink(missing_ok=True)  # First, in case this run is killed.
+        shutil.rmtree(folder)
+
+
+def _uv(requirements: Requirements, project: Project, lock: int, *arguments: str) -> None:
+    from uv import find_uv_bin
+
+    from harness.emit.installing.settings import uv_variables
+
+    done = subprocess.run(
+        [find_uv_bin(), "--quiet", "--color=never", "--no-python-downloads", *arguments],
+        cwd=requirements.root,
+        env=uv_variables(project.pass_env),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=[lock],  # If this run is killed and uv goes on, the next run must wait for it.
+    )
+    if done.returncode:
+        advice = "Fix `python` in golden.toml." if arguments[0] == "venv" else "Fix that file, or the index."
+        said = " ".join(decoded(done.stdout).split())[-2000:]
+        raise GoldenError(f"the environment of {requirements.name} cannot be built. {advice}\nuv: {said}")

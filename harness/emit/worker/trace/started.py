@@ -1,0 +1,31 @@
+"""The programs that a process and its descendants ran, as strace saw them."""
+
+import pickle
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+INTERPRETER = re.compile(r"(ba|da|k|z)?sh|env|make|python[\d.]*")
+"""These differ between machines, and only do what a script says. The script counts instead."""
+
+_FILE = "started"
+
+
+@dataclass
+class Started:
+    programs: set[str] = field(default_factory=set)
+    scripts: set[str] = field(default_factory=set)  # Every file that an interpreter among them read.
+    unwatched: str = ""  # Why there may be others.
+
+    def lose_track(self, why: str) -> None:
+        self.unwatched = self.unwatched or why
+
+    def save(self, launcher: Path) -> None:
+        """A launcher leaves its own for its workers, which may be no forks of it."""
+        (launcher / _FILE).write_bytes(pickle.dumps(self))
+
+    @staticmethod
+    def load(launcher: Path) -> "Started":
+        file = launcher / _FILE
+        return cast(Started, pickle.loads(file.read_bytes())) if file.exists() else Started()

@@ -1,0 +1,131 @@
+"""How today's tools and LLVMs differ from those that the pins' blessings recorded."""
+
+import json
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+
+from harness import ids
+from harness.emit.worker.trace.facts import digest, signature
+from harness.errors import GoldenError
+from harness.files import locked, write_atomically
+from harness.gate.run import Run
+from harness.outcomes import DIGEST, INSTALLED
+from harness.pins.blessing import Blessing
+from harness.pins.goldens import Goldens
+from harness.project.config import Project
+from harness.wording import listed
+
+_LLVM = re.compile(r"\(LLVM ([^)]+)\)")
+_MOST_TOLD = 5
+
+
+def tool_changes(run: Run) -> list[str]:
+    """Sentences such as "pinned with kc 7.1, now 7.2".
+
+    A failing case is compared with its own blessing. A pin that still matches keeps its blessing through
+    an upgrade, so for the rest only the latest record of each tool counts.
+    """
+    cases = run.verdict.cases
+    today: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for case in cases:
+        if case.outcome and case.outcome.tools:
+            for tool, version in case.outcome.tools.items():
+                today[ids.axes_of(case.id)[1]][tool].add(version)
+    records = _records(run.project, {case.pin.blessing for case in cases if case.pin})
+    failing = () if run.verdict.passed else [case for case in cases if case.differs]
+    blamed = {(case.pin.blessing, ids.axes_of(case.id)[1]) for case in failing if case.pin}
+
+    pinned: set[tuple[str, str, str]] = set()
+    latest: dict[tuple[str, str], str] = {}
+    for record in records:
+        for flavor, tool, version in _versions(record):
+            if (record.id, flavor) in blamed:
+                pinned.add((flavor, tool, version))
+                latest.pop((flavor, tool), None)
+            elif tool != "python" and DIGEST not in version:  # Those two differ on most machines.
+                latest[flavor, tool] = version
+    pinned |= {(flavor, tool, version) for (flavor, tool), version in latest.items()}
+
+    compiled = {flavor for flavor, tool, _ in pinned if tool == "LLVM" and _is_checked(run, flavor)}
+    for flavor, version in _llvm_versions(run.project, compiled).items():
+        today[flavor]["LLVM"].add(version)
+    flavors: dict[str, list[str]] = defaultdict(list)
+    for flavor, tool, version in sorted(pinned, key=lambda each: (each[1] == "python", each)):
+        if (now := today[flavor][tool] - {""}) and version not in now:
+            flavors[f"pinned with {change(tool, version, min(now))}"].append(flavor)
+    is_plain = len(run.project.flavors) == 1
+    return [words if is_plain else f"{listed(names)}: {words}" for words, names in flavors.items()][
+        :_MOST_TOLD
+    ]
+
+
+def change(tool: str, old: str, new: str) -> str:
+    """As in "kc 7.1, now 7.2". A program's version is a line that it printed, perhaps with its name."""
+    if DIGEST in old or DIGEST in new:
+        return f"another build of {tool}"
+    old, new = old.removeprefix(f"{tool} "), new.removeprefix(f"{tool} ")
+    return f"{tool} {old}, now {new}" if old[:1].isdigit() else f"{tool} ({old}), now ({new})"
+
+
+def _records(project: Project, blessings: Set[str]) -> list[Blessing]:
+    """Oldest first. A record that cannot be read changes no verdict here."""
+    goldens, found = Goldens(project.goldens), []
+    for blessing in sorted(blessings):
+        with suppress(GoldenError, OSError):
+            found.append(goldens.read_blessing(blessing))
+    return sorted(found, key=lambda record: record.time.timestamp())
+
+
+def _versions(record: Blessing) -> Iterator[tuple[str, str, str]]:
+    """Each flavor, tool and version."""
+    for flavor, tools in record.tools.items():
+        yield from (
+            (flavor, t, str(version)) for t, version in tools.items() if t not in (INSTALLED, "harness")
+        )
+    for flavor, verified in record.verified.items():
+        if match := _LLVM.search(str(verified.get("toolchain"))):
+            yield flavor, "LLVM", match[1]
+
+
+def _is_checked(run: Run, flavor: str) -> bool:
+    return any(case.outcome and ids.axes_of(case.id)[1] == flavor for case in run.verdict.cases)
+
+
+def _llvm_versions(project: Project, flavors: Set[str]) -> Mapping[str, str]:
+    """Empty for a flavor with no LLVM. Asking starts a process, so the answers are kept while they hold."""
+    if not flavors:
+        return {}
+    llvm = project.llvm
+    installed = signature(str(llvm.root / (llvm.installed or ".toolchains")))
+    key = digest([llvm, installed, os.environ.get("PATH"), time.strftime("%F", time.gmtime())])
+    file = llvm.cache.with_name("llvm-versions.json") if llvm.cache else None
+    known: dict[str, tuple[str, dict[str, str]]] = {}
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        for flavor, (version, stamps) in (json.loads(file.read_bytes())[key] if file else {}).items():
+            if all(signature(path) == stamp for path, stamp in stamps.items()):
+                known[flavor] = str(version), stamps
+    if missing := flavors - known.keys():
+        known |= {flavor: _ask(project, flavor) for flavor in missing}
+        with suppress(OSError):
+            if file:
+                with locked(project.state()):
+                    write_atomically(file, json.dumps({key: known}))
+    return {flavor: known[flavor][0] for flavor in flavors}
+
+
+def _ask(project: Project, flavor: str) -> tuple[str, dict[str, str]]:
+    """The version, and the signatures of the files that change with it."""
+    from harness.llvm.toolchains.compilers import Compilers
+    from harness.llvm.toolchains.finding import Toolchain
+
+    with Compilers(project.llvm) as compilers:
+        found = compilers.toolchain(flavor)
+    if not isinstance(found, Toolchain):
+        return "", {}
+    packages = Path(found.programs[0]).parent.parent.glob("lib/python*/site-packages")
+    return found.version, {path: signature(path) for path in (*found.programs, *map(str, packages))}
