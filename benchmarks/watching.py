@@ -17,11 +17,10 @@ def measure(name: str, rounds: int, jobs: str) -> None:
         shutil.copytree(
             EXAMPLES / name,
             project.root,
-            ignore=shutil.ignore_patterns(".venv", ".golden"),
+            ignore=shutil.ignore_patterns(".golden"),
             dirs_exist_ok=True,
         )
-        if (EXAMPLES / name / ".venv").exists():
-            (project.root / ".venv").symlink_to((EXAMPLES / name / ".venv").resolve())
+        project.run("check-golden")  # It builds the example's environment, which is not timed.
         costs: dict[str, list[Cost]] = {"no cache": [], "cold": [], "warm": []}
         for _ in range(rounds):
             shutil.rmtree(project.root / ".golden/cache", ignore_errors=True)

@@ -56,7 +56,9 @@ def tool_changes(run: Run) -> list[str]:
         today[flavor]["LLVM"].add(version)
     flavors: dict[str, list[str]] = defaultdict(list)
     for flavor, tool, version in sorted(pinned, key=lambda each: (each[1] == "python", each)):
-        if (now := today[flavor][tool] - {""}) and version not in now:
+        now = today[flavor][tool] - {""}
+        # A record lists the versions of all the tools that have this name.
+        if now and not any(f", {each}, " in f", {version}, " for each in now):
             flavors[f"pinned with {change(tool, version, min(now))}"].append(flavor)
     is_plain = len(run.project.flavors) == 1
     return [words if is_plain else f"{listed(names)}: {words}" for words, names in flavors.items()][

@@ -22,6 +22,7 @@ BUILT = "golden-built"
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTION = re.compile(r"(--[-\w]+|-\w)[=\s]*(.*)")
 _ARCHIVES = (".whl", ".zip", ".tar.gz")
+_LOCAL = "local package "
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Requirements:
     base: str  # The interpreter that the environment is made from.
     folder: Path
     fault: str  # Why it cannot be built. Only a command that emits reports it.
+    has_local_packages: bool
 
     @classmethod
     def read(cls, file: Path, root: Path, base: str, store: Path) -> "Requirements":
@@ -43,7 +45,8 @@ class Requirements:
         except OSError as error:
             name = os.path.relpath(error.filename, root)
             fault = f"`requirements` needs {name}: {error.strerror}. Add that file, or fix its path."
-        return cls(file, root, base, store / sha256(encoded("\0".join(parts)))[:16], fault)
+        folder = store / sha256(encoded("\0".join(parts)))[:16]
+        return cls(file, root, base, folder, fault, any(part.startswith(_LOCAL) for part in parts))
 
     @property
     def python(self) -> str:
@@ -104,7 +107,7 @@ def _archive(path: Path) -> str:
                 file.seek(max(size - 4096 - listing, 0))
             else:
                 file.seek(0)
-        return f"{path.name} {size} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+        return f"{_LOCAL}{path.name} {size} {hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
 def _uv_settings(root: Path) -> Iterator[str]:

@@ -22,18 +22,33 @@ def drifted(project, *patterns):
     return family
 
 
+def with_its_environment(name, project):
+    """Tests download nothing, so the copy shares the environment that the example built."""
+    built = EXAMPLES / name / ".golden/environments"
+    if not built.exists():
+        pytest.skip(f"{name} is not installed: run check-golden in examples/{name}")
+    (copy(name, project).root / ".golden").mkdir()
+    (project.root / ".golden/environments").symlink_to(built)
+    return project
+
+
+def test_tinygrad(empty):
+    project = with_its_environment("tinygrad", empty)
+    project.commit()
+    project.edit("families/rendered.py", "0.125", "0.25")
+    out = project.check("leaky_relu/gfx942", code=1).out
+    assert "fmul: 0.125 → 0.25" in out and "results differ" in out and "machine code: " in out
+
+
 def test_triton(empty):
-    if not (EXAMPLES / "triton/.venv/bin/python").exists():
-        pytest.skip("Triton is not installed; see examples/triton/README.md")
-    project = copy("triton", empty)
-    (project.root / ".venv").symlink_to(EXAMPLES / "triton/.venv")
+    project = with_its_environment("triton", empty)
     project.edit("kernels.py", "import tuning\n", "import tuning\n# Every line moves.\n")
     assert len(project.statuses(code=0)) == 36
     project.edit("kernels.py", "0.125", "0.3")
-    assert drifted(project) == "leaky_relu"
-    project.bless()
+    assert drifted(project, "*/gfx942") == "leaky_relu"
+    project.bless("leaky_relu/gfx942", "--evidence", "none")
     project.edit("tuning.py", "1e-5", "1e-6")
-    assert drifted(project) == "rms_norm"
+    assert drifted(project, "*/gfx942") == "rms_norm"
 
 
 def test_clang(empty):

@@ -33,7 +33,9 @@ def build(requirements: Requirements, project: Project) -> None:
         _remove(requirements.folder)
         _uv(requirements, project, lock, "venv", "--python", requirements.base, str(requirements.folder))
         # Workers write no bytecode, so without this every run would compile the packages again.
-        install = ("pip", "install", "--compile-bytecode", "--python", requirements.python)
+        install = ["pip", "install", "--compile-bytecode", "--python", requirements.python]
+        if requirements.has_local_packages:  # uv's cache would serve an older wheel of the same name.
+            install.append("--refresh")
         _uv(requirements, project, lock, *install, "--requirements", requirements.name)
         (requirements.folder / BUILT).touch()
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +31,8 @@ class ToolLog:
 
     def __init__(self, project: Project, launcher: Path) -> None:
         self._versions: dict[str, str] = {}
+        self._packages: dict[str, str] = {}
+        self._commands: dict[tuple[str, Path], str] = {}  # The version of each command's own program.
         self._installed: set[str] = set()  # The imported packages that are not the project's own.
         self._outside: set[str] = set()  # Those of them that do not follow the checkout.
         self._modules_seen, self._unwatched = 0, ""
@@ -43,7 +46,7 @@ class ToolLog:
                 self._programs.add_command(argv, project.root)
             # Without strace, what a test suite imports is not seen, so every installed package counts.
             if any(re.search("python|pytest", " ".join(each.run)) for each in project.producers):
-                self._versions[ALL_PACKAGES] = _installed_digest()
+                self._packages[ALL_PACKAGES] = _installed_digest()
                 if not is_from_checkout(Path(sys.prefix).resolve(), self._checkout):
                     self._outside.add(ALL_PACKAGES)
 
@@ -59,9 +62,11 @@ class ToolLog:
                 for argv, folder in commands:
                     self._programs.add_command(list(map(os.fsdecode, argv)), folder)
                 self._add_traced(started)
-                self._add_programs(emitter, case)
-                if not isinstance(emitter, Command) and self._modules_seen != len(sys.modules):
+                if isinstance(emitter, Command):
+                    self._add_command(emitter, case)
+                elif self._modules_seen != len(sys.modules):
                     self._add_packages()
+                self._versions = self._all_versions()
 
     def added_to(self, outcome: Outcome) -> Outcome:
         outside = frozenset([*self._programs.outside, *self._outside])
@@ -71,16 +76,24 @@ class ToolLog:
         self._programs.add_traced(started)
         self._unwatched = self._unwatched or started.unwatched
 
-    def _add_programs(self, emitter: Emitter | Command, case: Case) -> None:
-        found = {
-            name: {path: installed_version(name, str(path)) or program_version(str(path)) for path in paths}
+    def _add_command(self, command: Command, case: Case) -> None:
+        if path := shutil.which(program := filled(command.run, case)[0]):
+            version = program_version(program, tuple(filled(command.version, case)))
+            self._commands[Path(program).name, Path(path).resolve()] = version
+
+    def _all_versions(self) -> dict[str, str]:
+        """A package and several programs may have one name. None may hide another."""
+        programs = {
+            (name, path): self._commands.get((name, path))
+            or installed_version(name, str(path))
+            or program_version(str(path))
             for name, paths in self._programs.found.items()
-            if name not in self._installed
+            for path in paths
         }
-        if isinstance(emitter, Command) and (path := shutil.which(program := filled(emitter.run, case)[0])):
-            version = program_version(program, tuple(filled(emitter.version, case)))
-            found.setdefault(Path(program).name, {})[Path(path).resolve()] = version
-        self._versions = self._versions | {name: ", ".join(sorted(v.values())) for name, v in found.items()}
+        found = defaultdict(set, {name: {version} for name, version in self._packages.items()})
+        for (name, _), version in (programs | self._commands).items():
+            found[name].add(version)
+        return {name: ", ".join(sorted(versions)) for name, versions in found.items()}
 
     def _add_packages(self) -> None:
         self._modules_seen = len(sys.modules)
@@ -93,7 +106,7 @@ class ToolLog:
             if owner is Owner.PACKAGE or name in self._outside:
                 self._installed.add(name)
         installed = {INSTALLED: " ".join(sorted(self._installed))}
-        self._versions = self._versions | package_versions() | installed
+        self._packages |= package_versions() | installed
 
 
 def _installed_digest() -> str:

@@ -72,7 +72,10 @@ def find(
         return found
     if major is None:
         lack = "the case has no flavor" if flavor == "-" else f"the name of flavor {flavor} has no version"
-        return Unavailable(f'{lack} to choose an LLVM by. Set {key}, for example to "embedded".')
+        return Unavailable(
+            f"{lack} to choose an LLVM by. Set {key} to the folder of an LLVM as new as the emitter's, "
+            f'or to "embedded" if that is {EMBEDDED_MAJOR} or older.'
+        )
 
     folder = root / (installed or os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains") / f"llvm{major}"
     pythons = [harness_python] if major == EMBEDDED_MAJOR else []

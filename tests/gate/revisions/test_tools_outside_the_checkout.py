@@ -67,7 +67,7 @@ def test_the_trunks_drift_through_a_recorded_program_is_inherited(empty, tmp_pat
     empty.check(*ALLOW, code=1)
 
 
-AT_IMPORT = FAMILY.format("WORD = subprocess.check_output({!r})", "WORD")
+AT_IMPORT = FAMILY.format("import emit\nWORD = subprocess.check_output({!r})", "WORD")
 
 
 @pytest.mark.usefixtures("real_launchers")
@@ -79,6 +79,7 @@ def test_a_program_that_python_does_not_start_in_an_emitter_counts(empty, tmp_pa
     argv = {"binary": ["nice", emit], "script of a binary": ["nice", "sh", emit]}.get(way, [emit])
     if way.startswith("import"):
         empty.write("golden.toml", 'start_method = "spawn"' if "spawned" in way else "")
+        empty.write("emit.py", "__version__ = '1.0'")  # A package must not hide the program of its name.
         empty.write(file := "families/k.py", AT_IMPORT.format([*argv, "-O1"]))
     else:
         empty.write(file := "golden.toml", COMMAND.format(json.dumps([*argv, "-O1"])))
