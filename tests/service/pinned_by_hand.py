@@ -11,6 +11,7 @@ from harness.pins.changes import proposals
 from harness.pins.goldens import Goldens
 
 CASES, OUTPUTS = ("f/-/-/-", "g/-/-/-"), "abcd"
+RARE_OUTPUTS = "uvwxyz"  # For chains through outputs that the trunk has never had.
 RULES = {"kind": "text", "canonicalizer": "text 1"}
 
 
@@ -39,7 +40,7 @@ def upload_of(project, drift, pipeline):
         {name: file.render(name, each).encode() for name, each in side.items()}
         for side in (pinned, base.pinned)
     ]
-    texts = [*files[0].values(), *files[1].values(), *(output.encode() for output in OUTPUTS)]
+    texts = [*files[0].values(), *files[1].values(), *(output.encode() for output in OUTPUTS + RARE_OUTPUTS)]
     pins, base_pins = ({name: sha256(text) for name, text in side.items()} for side in files)
     sent = RunUpload(
         origin=origin(project, base, False).model_copy(update={"pipeline": pipeline}),

@@ -27,7 +27,7 @@ from harness.service.github.snapshots import Snapshots
 from harness.service.github.trunk_history import TrunkHistory
 from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow
 
-from .pinned_by_hand import CASES, OUTPUTS, RULES, content, upload_of
+from .pinned_by_hand import CASES, OUTPUTS, RARE_OUTPUTS, RULES, content, upload_of
 from .rule_four import Blessed, Model
 
 PEOPLE = ("one", "two", "three")
@@ -50,6 +50,7 @@ class Branch:
 
 class Game:
     def __init__(self, root, database, github, seed):
+        self.rare_outputs = itertools.cycle(RARE_OUTPUTS)
         self.texts, self.undoings = set(), itertools.cycle(["partly", "rebless"])
         self.github, self.pipelines, self.counts = github, itertools.count(1), defaultdict(set)
         self.root, self.database, self.chance = root, database, random.Random(seed)
@@ -114,7 +115,9 @@ class Game:
             branch, (case, path) = self.branch(), self.reverted.pop()
             for pin in path:
                 if pin.output != branch.pins[case].output:
-                    self.upload(branch, {case: pin.output})
+                    run = self.upload(branch, {case: pin.output})
+                    if pin != path[-1]:  # Then only the chain's last link has no new approval.
+                        self.decide("approve", run, case, "lead")
                     self.pin(branch, case, pin)
             self.fork(branch)
 
@@ -161,7 +164,7 @@ class Game:
     def merges(self, branch):
         return all(self.model.trunk[case] == branch.base[case] for case in self.own_pins(branch))
 
-    def land(self, branch=None):
+    def land(self, branch=None, squash=False):
         """By a squash, after which the old branch lives on, or by a merge. Says whether it landed."""
         branch = branch or self.on_a_branch()
         if not ((own := self.own_pins(branch)) and self.merges(branch)):
@@ -176,7 +179,7 @@ class Game:
         self.landings.append((dict(self.model.trunk), {case: list(branch.blessed[case]) for case in own}))
         # The model has one line of history, so it cannot merge several pins across a revert.
         is_linear = branch.eras == +self.model.eras or all(len(each) < 2 for each in branch.earlier.values())
-        if self.chance.random() < 0.6 or not is_linear:
+        if self.chance.random() < 0.6 or squash or not is_linear:
             self.commit(own, branch.author, branch.blessed)
             paths = {case: [pin] for case, pin in own.items()}
         else:
@@ -204,12 +207,13 @@ class Game:
     def undo(self):
         """Lands an approved chain, undoes it in some way, and makes it again."""
         branch, case = self.branch(), self.chance.choice(CASES)
-        for _ in range(2):
-            output = self.other_output(branch, case)
+        for output in itertools.islice(self.rare_outputs, 2):
+            if output == branch.pins[case].output:
+                return
             self.decide("approve", self.upload(branch, {case: output}), case, "lead")
             self.pin(branch, case, self.blessed(output))
         self.fork(branch)
-        if self.land(branch):
+        if self.land(branch, squash=True):
             self.revert(how := next(self.undoings))
             self.redo()
             self.seen[f"a chain undone: {how}"] += 1
@@ -239,7 +243,7 @@ class Game:
         branch = branch or self.on_a_branch()
         run, honest = self.upload(branch), branch.pushes[-1]
         truth = {step.case: self.model.state(step) for step in self.runs[run]}
-        earlier = {case: self.chance.choice(sorted(self.counts[case])[-3:]) for case in truth}
+        earlier = {case: max(self.counts[case] - {honest.returns.get(case)}, default=0) for case in truth}
         trunk = TrunkHistory(
             Snapshots(self.github, "acme/compiler", ".", ()), git(self.root, "rev-parse", "main")
         )
