@@ -106,7 +106,17 @@ class LauncherHandle:
         self._imported = True
         catalog: Catalog = answer[0]
         self.imports = answer[1]
+        if self.imports and not self._is_python(self.imports.interpreter):
+            self.imports.shared.unseen = (
+                f"goes through {self.flavor.python}, which cannot be watched. "
+                "Give `python` the interpreter itself, and `env` its variables"
+            )
         return catalog
+
+    def _is_python(self, interpreter: str) -> bool:
+        """Whether the flavor names the interpreter, and not a script or a shim that starts it."""
+        named = shutil.which(self.flavor.python, path=self.flavor.env.get("PATH"))
+        return named is not None and os.path.realpath(named) == os.path.realpath(interpreter)
 
     def start_worker(self, family: str) -> WorkerHandle:
         folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))

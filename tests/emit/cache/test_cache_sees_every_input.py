@@ -175,3 +175,15 @@ def test_machine_code_depends_on_the_toolchain(project):
     assert warm(project)["reused"] == 6
     project.write("tools/python", "#!/bin/sh\nexit 1\n")
     assert project.report(*FAST, code=1)["cache"]["ran"]["alpha"] == "the toolchain of plain changed"
+
+
+@pytest.mark.parametrize("setting", ['python = "./start"', 'env = { PYTHONPATH = "hooks" }'])
+def test_what_runs_before_the_watch_keeps_families_out_of_the_cache(one, setting):
+    project = one('return os.environ["LEVEL"]', toml=setting)
+    project.write("start", f'#!/bin/sh\nLEVEL=$(cat level) exec {sys.executable} "$@"\n').chmod(0o755)
+    project.write("hooks/sitecustomize.py", 'import os\nos.environ["LEVEL"] = open("level").read()\n')
+    project.write("level", "1")
+    project.bless()
+    assert "cannot be watched" in project.report(*FAST, code=0)["cache"]["not_kept"]["f"]
+    project.write("level", "2")
+    project.check(*FAST, code=1)

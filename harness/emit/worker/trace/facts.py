@@ -52,6 +52,7 @@ class Imports:
     effects: str  # A digest of what ran, in order, that could reach beyond its own module.
     catalog: Facts  # The family modules, and the folders that hold them.
     own: dict[str, Facts]  # By family: its module and its `inputs`.
+    interpreter: str = ""  # The program that really ran.
 
 
 def digest(value: object) -> str:

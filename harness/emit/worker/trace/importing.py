@@ -43,6 +43,8 @@ def start(scratch: Path, folder: Path) -> None:
         _signatures[f"families {folder}"] = facts.ask(f"families {folder}")
     for name in ("sitecustomize", "usercustomize"):
         WATCH.find_spec(name, None)
+        if (file := getattr(sys.modules.get(name), "__file__", None)) and not is_stdlib(file):
+            WATCH.unseen(f"comes after {file}, which cannot be watched. Import it from a family instead")
     execute = SourceFileLoader.exec_module
 
     def exec_module(self: SourceFileLoader, module: ModuleType) -> None:
@@ -123,7 +125,8 @@ def finish(root: Path, families: Mapping[str, Family]) -> Imports:
         for question in shared.facts
         if not question.startswith("module ") and not is_stdlib(facts.split(question)[1])
     ]
-    return Imports(shared, facts.digest([_order, sorted(asked), shared.unseen]), dict(_signatures), own)
+    ran = facts.digest([_order, sorted(asked), shared.unseen])
+    return Imports(shared, ran, dict(_signatures), own, sys.executable)
 
 
 def _declared(root: Path, inputs: Iterable[str]) -> Facts:
