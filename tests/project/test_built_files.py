@@ -37,6 +37,9 @@ def test_a_file_that_is_older_than_its_input_fails_until_it_is_built(built):
     touch("src/a.h")
     touch("build/a.json")
     assert list(errors(built)) == [B]
+    (built.root / "src/common").symlink_to(built.write("common/c.h", "").parent)
+    os.utime(built.root / "common/c.h", (later := time.time() + 9, later))
+    assert list(errors(built)) == [A, B]
     shutil.rmtree(built.root / "src")
     assert "'src' matches no file" in errors(built)[A]
 

@@ -48,7 +48,7 @@ class Build:
             match = self.root / name
             if match.is_file():
                 yield match
-            for inside, folders, files in os.walk(match):
+            for inside, folders, files in os.walk(match, followlinks=True):
                 skipped = (self.folder, Path(inside, "__pycache__"))
                 folders[:] = [f for f in folders if f[0] != "." and Path(inside, f) not in skipped]
                 yield from filter(Path.is_file, (Path(inside, f) for f in files if f[0] != "."))
