@@ -77,7 +77,7 @@ def test_a_sample_of_large_modules_is_smaller_but_has_every_arch(project, paddin
 def test_verifying_many_modules_leaves_no_file_for_each(project):
     project.write("golden.toml", 'archs = ["gfx942"]\nflavors = ["llvm22"]\n')
     project.edit("families/alpha.py", "[1, 2]", "range(400)")
-    project.bless()
+    project.bless("--evidence", "sample")  # It compiles 256, whose assembly is kept, and verifies the rest.
     assert 256 <= len(list(project.root.glob(".golden/machine/*/*"))) < 270
 
 
