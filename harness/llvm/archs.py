@@ -36,6 +36,12 @@ ARCHS: dict[str, Arch] = {
     **dict.fromkeys(("gfx1200", "gfx1201", "gfx12-generic", "gfx1310", "gfx13-generic"), _RDNA4),
     **dict.fromkeys(("gfx1250", "gfx1251", "gfx12-5-generic"), _GFX1250),
 }
+_SHIPPED = dict(ARCHS)
+
+
+def declared() -> dict[str, Arch]:
+    """The entries that a project has added or replaced."""
+    return {name: arch for name, arch in sorted(ARCHS.items()) if arch is not _SHIPPED.get(name)}
 
 
 def split(arch: str) -> tuple[str, tuple[str, ...]]:

@@ -15,7 +15,7 @@ from harness.project.rules.fingerprint import Fingerprints
 # Each word in capitals and digits, such as W01, is one thing that the rule depends on.
 FILES = {
     "rule_main.py": '''
-import collections, contextlib, dataclasses, enum, functools, logging, operator, re, string, threading, typing
+import collections, configparser, contextlib, dataclasses, enum, functools, logging, operator, re, string, threading, typing
 from fractions import Fraction
 from os import environ
 from pathlib import Path
@@ -80,7 +80,8 @@ OBJECTS = [
     Mode.LOOSE, Pair("W18"), Scrub("W19"), string.Template("W20"), operator.methodcaller("strip", "W21"),
     functools.partial(re.sub, "W22", count=1), re.compile("W23").sub, "W24".join, Fraction(1, 3),
     collections.defaultdict(lambda: "W25"), collections.OrderedDict(a="W26"), bytearray(b"W27"),
-    {Mode.LOOSE, Base},
+    {Mode.LOOSE, Base}, configparser.ConfigParser({"pattern": "W39"}),
+    dataclasses.make_dataclass("Slots", [("word", str, "W40")], slots=True, namespace={"__module__": __name__}),
 ]
 
 
@@ -117,15 +118,21 @@ def rule(text: str) -> str:
     from rule_parts import lazy
     shadowed = [NOISE.sub("", each) for each in (text, "W34")]  # Comment.
     LOG.debug(f"a{text!r:>{len(text)}}{{b}}" f"{text=}" "c", LOCK, HERE, environ, lds_fits, shadowed)
+    __import__("rule_named").ANY, (HERE.parent / "rule_data" / "patterns.txt").read_text()
+    open(f"rule_data/{text}.json")
     return (TABLE, FIRST, TIDY, OBJECTS, cached, managed, odd, helper, json,
             rule_parts.words.OTHER, lazy.late, getattr(rule_whole, text), lambda: "constant")
 ''',
     "rule_parts/words.py": 'DEEP, OTHER, UNUSED = "W35", "W36", "unused"\ndef helper(): return DEEP\n',
     "rule_parts/lazy.py": 'def late(): return "W37"\ndef other(): return "unused"\n',
+    "rule_named.py": 'ANY = "W41"\n',
+    "rule_data/patterns.txt": "W42",
+    "rule_data/gfx942.json": "W43",
+    "rule_data/other.txt": "unused",
     "rule_whole.py": 'ANY = "W38"\n',
 }
 # Users' pin files hold fingerprints, so a release that changes this one must still accept the old.
-PINNED = "rule 301b940cdb64d8c7"
+PINNED = "rule b49c85714dbafbe0"
 SCRIPT = """
 import contextlib, pathlib, rule_main
 from harness.project.rules.fingerprint import Fingerprints
@@ -159,7 +166,7 @@ def fingerprint(tmp_path_factory, monkeypatch):
 
 
 def test_each_thing_that_a_rule_depends_on_changes_it(fingerprint):
-    edits = [(f"W{number:02}", "loosened") for number in range(1, 39)]
+    edits = [(f"W{number:02}", "loosened") for number in range(1, 44)]
     edits += [("re.I", "re.S"), ("count=1", "count=2"), ("Fraction(1, 3)", "Fraction(1, 4)"), ("!r", "!s")]
     assert fingerprint() == PINNED
     assert [old for old, new in edits if fingerprint(old, new) == PINNED] == []

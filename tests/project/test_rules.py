@@ -92,3 +92,24 @@ def test_the_cache_sees_an_edit_to_a_module_that_only_a_rule_imports(one):
     project.check(code=0)
     project.write("limits.py", "def check(): pass")
     assert list(project.report(code=1)["changed_rules"]) == ["f"]
+
+
+def test_a_file_that_a_rule_reads_is_pinned_unless_git_ignores_it(one):
+    top = 'def tidy(text): return text.replace(open("noise").read(), "").replace(open("build").read(), "")'
+    project = one('return "x"', "scrub=[tidy]", top=top)
+    for name, text in {"noise": "1", "build": "2", ".gitignore": "build"}.items():
+        project.write(name, text)
+    project.commit()
+    project.bless()
+    project.write("build", "3")
+    project.check(code=0)
+    project.write("noise", "4")
+    assert list(project.report(code=1)["changed_rules"]) == ["f"]
+
+
+def test_an_invariant_cannot_be_loosened_through_the_table_of_archs(one):
+    top = "from harness.invariants import lds_fits\nfrom harness.llvm.archs import ARCHS\n"
+    project = one('return "x"', "invariants=[lds_fits]", top=top)
+    project.bless()
+    project.edit("families/f.py", "ARCHS\n", 'ARCHS\nARCHS["gfx942"] = ARCHS["gfx950"]\n')
+    assert "163840" in project.report(code=1)["changed_rules"]["f"]["now"]["facts"]

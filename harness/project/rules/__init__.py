@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ class RuleWriter:
     def rules(self, family: Family) -> dict[str, str]:
         rules = self._common(family, self._fingerprints.of, self._scrub)
         invariants = sorted(map(self._invariant, map(resolved, family.invariants)))
+        if invariants and (facts := _declared_archs()):
+            rules["facts"] = facts
         if family.launch:
             rules["launch"] = f"function {self._fingerprints.of(resolved(family.launch))}"
         return rules | _numbered("invariant", invariants)
@@ -87,6 +90,13 @@ class RuleWriter:
             if version := next((v for shipped, v in VERSIONS.items() if shipped is invariant), None):
                 return f"{name_of(invariant)} {version}"
         return f"function {self._fingerprints.of(invariant)}"
+
+
+def _declared_archs() -> str:
+    """Invariants judge by the table of archs, so a project could loosen them through it."""
+    from harness.llvm import archs
+
+    return ", ".join(f"{name} {astuple(arch)}" for name, arch in archs.declared().items())
 
 
 def _numbered(rule: str, values: Iterable[str]) -> dict[str, str]:

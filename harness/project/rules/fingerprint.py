@@ -1,7 +1,8 @@
 """A digest of all that a user's function depends on.
 
 It follows references from the function: its code, defaults, closure and globals, and in turn the project's
-functions, classes and objects among those. Python, the harness and installed packages count by name only.
+functions, classes and objects among those, and the files that they read. Python, the harness and installed
+packages count by name only.
 """
 
 import ast
@@ -21,6 +22,7 @@ from typing import Any
 
 from harness.errors import GoldenError
 from harness.functions import name_of
+from harness.project.rules.data_files import data_files
 from harness.project.rules.places import LocalPaths, Owner, file_of, file_of_class, owner_of
 from harness.project.rules.source import (
     DottedName,
@@ -64,6 +66,9 @@ class Fingerprints:
                 self._files[path] = SourceFile(Path(path).read_bytes())
         return self._files[path]
 
+    def data_files(self, sources: set[str], names: set[str]) -> dict[str, str]:
+        return data_files(self._root, sources, names, self._unwatched)
+
     @cached_property
     def paths(self) -> LocalPaths:
         with self._unwatched():
@@ -79,10 +84,15 @@ class _Walk:
         self._numbers: dict[int, int] = {}
         self._queue: list[object] = []
         self._literals: set[str] = set()
+        self._sources: set[str] = set()  # The files of the functions that were spelled.
+        self._strings: set[str] = set()  # Any may name a file.
+        self._reads_files = False
 
     def digest(self, value: object) -> str:
         spelled = [self._value(value)]
         spelled += (self._definition(each) for each in self._queue)  # The queue grows meanwhile.
+        if self._reads_files and (read := self._shared.data_files(self._sources, self._strings)):
+            spelled.append(read)
         return hashlib.sha256(json.dumps(spelled).encode()).hexdigest()
 
     def _is_read(self, file: str | None) -> bool:
@@ -93,6 +103,7 @@ class _Walk:
         if kind in _SCALARS:
             return [hex(value) if type(value) is int else repr(value)]
         if type(value) is str:  # A path that the source spells out is the same on every machine.
+            self._strings.add(value)
             return value if value in self._literals else self._shared.paths.named(value)
         if type(value) is bytes:
             return ["bytes", self._value(os.fsdecode(value))]
@@ -146,6 +157,9 @@ class _Walk:
         file = self._shared.file(code.co_filename)
         source = (file and file.function(code)) or compiled_function(code)
         self._literals |= file.literals if file else set()
+        self._sources.add(code.co_filename)
+        self._strings |= source.strings
+        self._reads_files |= source.reads_files
         used = global_names(code)
         outer = {name: function.__globals__[name] for name in used & function.__globals__.keys()} | closure
         bindings = [*outer.items(), *self._imported(source, function.__globals__.get("__package__"))]

@@ -5,6 +5,7 @@ Bytecode differs between releases of Python, and so does `ast.dump`. What is spe
 
 import ast
 import dis
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,10 @@ from types import CodeType
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+_READING = frozenset(
+    "open read read_text read_bytes loadtxt run_path run Popen call check_call check_output system".split()
+)
+_WRITING_MODE = re.compile("[wax][bt+]*")
 
 DottedName = tuple[str, ...]
 
@@ -21,6 +26,8 @@ class FunctionSource:
     code: object  # Plain data, without comments, docstrings, annotations or layout.
     uses: list[DottedName]  # As ("re", "sub") for `re.sub`. Local names are among them.
     imports: list[ast.Import | ast.ImportFrom]
+    strings: frozenset[str] = frozenset()  # As globs, with `*` for each field of an f-string.
+    reads_files: bool = False  # Itself, or by starting a program.
 
 
 class SourceFile:
@@ -46,7 +53,13 @@ class SourceFile:
         parts = [part for node in found for part in (node.args, *_body(node))]
         inside = [node for part in parts for node in ast.walk(part)]
         imports = [node for node in inside if isinstance(node, ast.Import | ast.ImportFrom)]
-        return FunctionSource(_plain(parts), sorted({use for part in parts for use in _uses(part)}), imports)
+        uses = {use for part in parts for use in _uses(part)}
+        calls = [node for node in inside if isinstance(node, ast.Call)]
+        for module in filter(None, map(_imported_by, calls)):
+            imports.append(ast.Import([ast.alias(module, f"<{module}>")]))
+            uses.add((f"<{module}>",))
+        strings = frozenset(filter(None, map(_as_glob, inside)))
+        return FunctionSource(_plain(parts), sorted(uses), imports, strings, any(map(_reads, calls)))
 
 
 def compiled_function(code: CodeType) -> FunctionSource:
@@ -70,6 +83,34 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant)
+
+
+def _called(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def _imported_by(call: ast.Call) -> str | None:
+    match call.args:
+        case [ast.Constant(str(module)), *_] if _called(call) in ("import_module", "__import__"):
+            return module
+    return None
+
+
+def _reads(call: ast.Call) -> bool:
+    given = [*call.args, *(keyword.value for keyword in call.keywords)]
+    writes = any(
+        isinstance(each, ast.Constant) and _WRITING_MODE.fullmatch(str(each.value)) for each in given
+    )
+    return _called(call) in _READING and not writes
+
+
+def _as_glob(node: ast.AST) -> str:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.JoinedStr(values):
+            return "".join(_as_glob(each) if isinstance(each, ast.Constant) else "*" for each in values)
+    return ""
 
 
 def _body(node: _Definition) -> list[ast.AST]:

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from dataclasses import MISSING
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial, partialmethod
@@ -28,8 +29,11 @@ def class_state(kind: type) -> list[object]:
     data = dict(kind.__members__) if issubclass(kind, Enum) else written_names(vars(kind))
     members = {name: member for name, member in data.items() if name not in methods}
     members |= {name: method for name, method in methods.items() if not _is_generated(method)}
-    factories = [field.default_factory for field in vars(kind).get("__dataclass_fields__", {}).values()]
-    return [kind.__bases__, dict(sorted(members.items())), list(filter(callable, factories))]
+    fields = vars(kind).get("__dataclass_fields__", {}).values()
+    defaults = [field.default_factory for field in fields]
+    if "__slots__" in vars(kind):  # Otherwise the class holds each default under the field's name.
+        defaults += [field.default for field in fields]
+    return [kind.__bases__, dict(sorted(members.items())), [each for each in defaults if each is not MISSING]]
 
 
 def _is_generated(method: object) -> bool:
@@ -78,6 +82,9 @@ def object_state(value: Any) -> list[object]:
     }
     if "__wrapped__" in attributes and _owner(value) is Owner.PYTHON:  # As from `functools.cache`.
         return [attributes["__wrapped__"]]
+    if isinstance(value, Mapping) and not isinstance(value, dict) and _owner(value) is not Owner.PROJECT:
+        with suppress(Exception):  # A ConfigParser keeps its entries private, and may fail to expand one.
+            return [dict(value)]
     return [*_contents(value, attributes), _attributes(value, attributes)]
 
 

@@ -1,0 +1,66 @@
+"""The project's files that a rule reads when it is called, such as a list of patterns or a script.
+
+Rules are pinned before any is called, so the files are found by the names that the rule's code and values
+hold. For `(HERE / "tidy" / "patterns.txt").read_text()`, "tidy" names a folder and "patterns.txt" a file in it.
+"""
+
+import glob
+import hashlib
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Set
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from harness.project.rules.places import checkout_of
+
+# ruff: noqa: PTH100, PTH112, PTH113, PTH120, PTH207
+
+_LONGEST_NAME = 255
+
+
+def data_files(
+    root: Path, sources: Set[str], names: Iterable[str], unwatched: Callable[[], AbstractContextManager[None]]
+) -> dict[str, str]:
+    """A digest by path. `sources` hold the rule's functions. A name may be a glob."""
+    checkout = checkout_of(root)
+    found = _named(checkout, {str(root), *map(os.path.dirname, sources)}, names) - sources
+    with unwatched():
+        found -= _ignored(checkout, found)
+    digests = {}
+    for path in sorted(found):
+        with suppress(OSError):
+            # A built program differs by machine. Git may change line ends.
+            if b"\0" not in (data := Path(path).read_bytes().replace(b"\r\n", b"\n")):
+                digests[os.path.relpath(path, root)] = hashlib.sha256(data).hexdigest()
+    return digests
+
+
+def _named(checkout: Path, starts: Set[str], strings: Iterable[str]) -> set[str]:
+    inside = f"{checkout}/"
+    # In `f"{HERE}/x.txt"`, what follows the field is relative to a folder that is not known.
+    names = {each if each.startswith(inside) else each.removeprefix("*/").lstrip("/") for each in strings}
+    names = {name for name in names if name.strip("*./") and len(name) < _LONGEST_NAME and name.isprintable()}
+    # `f"{name}.ll"` is more likely a temporary file than every module beside golden.toml.
+    fixed = {name for name in names if not glob.has_magic(name.partition("/")[0])}
+    files, folders = set(), sorted(starts)
+    for folder in folders:  # The list grows meanwhile.
+        for name in fixed if folder in starts else names:
+            for match in glob.glob(name, root_dir=folder):
+                if not (path := os.path.abspath(Path(folder, match))).startswith(inside):
+                    continue
+                if os.path.isfile(path):
+                    files.add(path)
+                elif os.path.isdir(path) and path not in folders:
+                    folders.append(path)
+    return files
+
+
+def _ignored(checkout: Path, paths: Set[str]) -> set[str]:
+    """What git ignores is made by a build, and may be just what a scrub function is there to remove."""
+    if paths and (checkout / ".git").exists():
+        with suppress(OSError):
+            argv, given = ["git", "check-ignore", "--stdin", "-z"], os.fsencode("\0".join(paths))
+            done = subprocess.run(argv, cwd=checkout, input=given, capture_output=True)
+            return set(os.fsdecode(done.stdout).split("\0"))
+    return set()
