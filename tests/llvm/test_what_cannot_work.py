@@ -53,6 +53,7 @@ def test_only_a_datalayout_that_contradicts_the_target_is_rejected(compiler):
         ("-i64:64", "", "%t = type { i8, i64 }", "lacks the target's `i64:64`"),
         ("-i64:64", "", "!0 = !{i64 1}", None),
         ("-n32:64-S32", "", "", None),
+        ("-S32", "-S128", "", "has `S128`"),
     ],
 )
 def test_what_contradicts_a_layout(old, new, text, fault):

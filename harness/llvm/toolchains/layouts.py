@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 
 _PRINTED = re.compile(r'^target datalayout = "([^"]*)"', re.MULTILINE)
-_ENTRY = re.compile(r"(p|[ifv](?=\d))(\d*):(\d+)(?::(\d+))?(?::\d+(?::(\d+))?)?|([AGP])(\d+)")
+_ENTRY = re.compile(r"(p|[ifv](?=\d))(\d*):(\d+)(?::(\d+))?(?::\d+(?::(\d+))?)?|([AGPS])(\d+)")
 _DEFAULTS = {"order": "e", "p0": "p:64:64", "A": "A0", "P": "P0", "i64": "i64:32"}
 _FIRST_UPGRADED_SPACE = 7  # LLVM adds the address spaces from here on to a layout that lacks them.
 
@@ -43,9 +43,9 @@ def _entries(layout: str) -> dict[str, str]:
         if entry in ("e", "E"):
             found["order"] = entry
         elif parts := _ENTRY.fullmatch(entry):
-            letter, number, first, second, index, space_of, _ = parts.groups()
-            if space_of:
-                found[space_of] = entry
+            letter, number, first, second, index, setting, _ = parts.groups()
+            if setting:
+                found[setting] = entry
             elif letter != "p":
                 found[letter + number] = f"{letter}{number}:{first}"
             else:
