@@ -15,7 +15,8 @@ from harness.project.rules.fingerprint import Fingerprints
 # Each word in capitals and digits, such as W01, is one thing that the rule depends on.
 FILES = {
     "rule_main.py": '''
-import collections, configparser, contextlib, dataclasses, enum, functools, logging, operator, re, string, threading, typing
+import collections, configparser, contextlib, dataclasses, enum, functools, logging
+import operator, re, string, threading, typing
 from fractions import Fraction
 from os import environ
 from pathlib import Path
@@ -81,7 +82,7 @@ OBJECTS = [
     functools.partial(re.sub, "W22", count=1), re.compile("W23").sub, "W24".join, Fraction(1, 3),
     collections.defaultdict(lambda: "W25"), collections.OrderedDict(a="W26"), bytearray(b"W27"),
     {Mode.LOOSE, Base}, configparser.ConfigParser({"pattern": "W39"}),
-    dataclasses.make_dataclass("Slots", [("word", str, "W40")], slots=True, namespace={"__module__": __name__}),
+    dataclasses.make_dataclass("Slots", [("w", str, "W40")], slots=True, namespace={"__module__": __name__}),
 ]
 
 
@@ -132,7 +133,7 @@ def rule(text: str) -> str:
     "rule_whole.py": 'ANY = "W38"\n',
 }
 # Users' pin files hold fingerprints, so a release that changes this one must still accept the old.
-PINNED = "rule b49c85714dbafbe0"
+PINNED = "rule 1b1100563dd2c8f1"
 SCRIPT = """
 import contextlib, pathlib, rule_main
 from harness.project.rules.fingerprint import Fingerprints

@@ -1,7 +1,7 @@
 """The project's files that a rule reads when it is called, such as a list of patterns or a script.
 
 Rules are pinned before any is called, so the files are found by the names that the rule's code and values
-hold. For `(HERE / "tidy" / "patterns.txt").read_text()`, "tidy" names a folder and "patterns.txt" a file in it.
+hold. For `(HERE / "tidy" / "patterns.txt").read_text()`, "tidy" names a folder and "patterns.txt" its file.
 """
 
 import glob
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.project.rules.places import checkout_of
 
-# ruff: noqa: PTH100, PTH112, PTH113, PTH120, PTH207
+# ruff: noqa: PTH100, PTH112, PTH113, PTH207
 
 _LONGEST_NAME = 255
 

@@ -5,8 +5,8 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from dataclasses import MISSING
 from contextlib import suppress
+from dataclasses import MISSING
 from enum import Enum
 from functools import cached_property, partial, partialmethod
 from pathlib import PurePath
