@@ -50,8 +50,12 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
     asked = {case.id: case for case in sound if pins.get(case.id) == case.pin}
     if not asked:
         return Inheritance(base)
+    # A base with no `requirements` would get today's, and so agree with a branch that added them.
+    flavors = {name: replace(flavor, requirements=None) for name, flavor in run.project.flavors.items()}
     try:
-        then = emit_at(run.project, run.session, repository, base, asked, with_tools=True)
+        then = emit_at(
+            replace(run.project, flavors=flavors), run.session, repository, base, asked, with_tools=True
+        )
     except DoesNotRun as error:
         return Inheritance(base, trouble=error.brief)
     alike = [case for case in asked.values() if _is_alike(case, run, then)]

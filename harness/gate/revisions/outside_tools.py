@@ -25,7 +25,7 @@ _DEPENDENCY_FILE = re.compile(
     r"|.*environment[^/]*\.ya?ml|.*(Docker|Container)file[^/]*|.*\.tool-versions"
     r"|\.github/workflows/.*|\.gitlab-ci\.yml"
 )
-_SET_UP = "Have `setup` in golden.toml build it in the checkout"
+_SET_UP = "Have `setup` in golden.toml build it in the checkout, in a folder on PATH"
 _REQUIRE = 'Set `requirements` in golden.toml, as in requirements = "requirements.txt"'
 
 
@@ -57,7 +57,7 @@ def why_untrusted(run: Run, cases: Iterable[Judged], at_base: Mapping[str, Outco
         if outcome.unwatched:
             return (
                 f"{case.id} may come from a program outside the checkout that nothing saw, since it "
-                f"{outcome.unwatched}. Until then, run `rebless` on the trunk"
+                f"{outcome.unwatched}. To clear the drift instead, run `rebless` on the trunk"
             )
     return ""
 
@@ -123,7 +123,7 @@ def _declared_changes(
                 touched = touched or (packages if is_lock and any(lines) else [])
             advice = touched and _advice(touched[0], tools[touched[0]])
         else:
-            advice = "Put its source folder on `pythonpath` in golden.toml, or have `setup` build it"
+            advice = "Install the checkout's copy with `pip install -e`, which each revision then replaces"
         if touched:
             yield f"{name} differs between the two, but both ran today's {listed(sorted(touched))}. {advice}"
 

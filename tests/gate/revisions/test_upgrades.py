@@ -86,6 +86,7 @@ def test_diff_does_not_pass_an_upgrade_that_it_cannot_make_and_its_advice_works(
     shutil.move(venv, kc.root / ".venv")
     kc.write(".gitignore", ".venv\n")
     kc.write("golden.toml", 'python = ".venv/bin/python"\n')
+    kc.bless()
     kc.commit()
     kc.write("README.md", "Needs kc 7.1")
     kc.commit()
@@ -95,9 +96,12 @@ def test_diff_does_not_pass_an_upgrade_that_it_cannot_make_and_its_advice_works(
     assert REQUIRING.strip() in kc.run("golden", "diff", "HEAD^", "HEAD", code=2).err
     kc.write("golden.toml", REQUIRING)
     assert "+ mul nuw" in kc.run("golden", "diff", "HEAD^", "HEAD", code=1).out
+    kc.check(*ALLOW, code=1)  # It is this edit of golden.toml that changes the output.
 
 
 def test_two_runs_build_once_and_a_killed_build_is_made_again(kc):
+    file = kc.root / "requirements.txt"
+    file.write_text(file.read_text(), "utf-8-sig", newline="\r\n")  # As Windows saves it.
     folder = config.load(kc.root).flavors["-"].requirements.folder
     kc.write(folder / "bin/python", "Half of an environment")
     runs = [kc.fork("check-golden", "--json", "-", "--no-cache") for _ in range(2)]
