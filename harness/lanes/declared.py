@@ -13,12 +13,24 @@ from harness.lanes.ir.formats import Array
 from harness.lanes.launch import Launch
 from harness.lanes.machine.execution import Argument, Execution
 from harness.lanes.machine.layout import MOST_ITEMS, Extents, Geometry
+from harness.lanes.machine.machine import Machine
+from harness.lanes.machine.memory import Element
 from harness.lanes.machine.regions import GivenRegion
 from harness.lanes.trials import plan
 from harness.lanes.trials.trial import scalar_bits
 from harness.wording import counted
 
 BUDGET = 10_000_000
+
+
+class _Doubles(GivenRegion):
+    """NumPy makes float64 unless it is told otherwise, so such an array may be a slip."""
+
+    def meet(self, m: Machine, element: Element) -> None:
+        if (name := element()) in ("f16", "bf16", "f32"):
+            raise CannotRun(
+                f"{self.name} is float64, and the kernel uses it as {name}. Convert it with `astype`."
+            )
 
 
 def extents(value: int | Sequence[int], what: str) -> Extents:
@@ -87,7 +99,8 @@ def prepare(
         else:
             address = places.setdefault(id(value), slot.address)
             is_read_only = entry.is_read_only(slot.position) and address == slot.address
-            execution.regions[address] = GivenRegion(execution, label, _bytes(array), is_read_only)
+            kind = _Doubles if array.dtype == np.float64 else GivenRegion
+            execution.regions[address] = kind(execution, label, _bytes(array), is_read_only)
             if address != slot.address:
                 execution.aliases[slot.address] = address
             bits = slot.type.width.of(address)

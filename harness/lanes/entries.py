@@ -1,14 +1,14 @@
 """A kernel, or another function, made ready to run."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from harness.lanes.errors import CannotRun
 from harness.lanes.instructions.launching import AXES
 from harness.lanes.instructions.lowering import lower
-from harness.lanes.ir.modules import Routine
+from harness.lanes.ir.modules import Routine, Statement
 from harness.lanes.ir.types import IrType
 from harness.lanes.machine.memory import ALLOCATION_SPAN, MOST_ALLOCATIONS, MOST_BUFFERS, buffer_address
 from harness.lanes.machine.program import Allocation, Program
@@ -34,6 +34,8 @@ class EntryPoint:
     arch: str | None
     source: str = ""
     """The text as it was written, which still has the parameters' names."""
+    watched: set[Statement] = field(default_factory=set)
+    """The instructions whose outcomes the program records. Set it before `program` is used."""
 
     @cached_property
     def processor(self) -> Processor:
@@ -41,7 +43,7 @@ class EntryPoint:
 
     @cached_property
     def program(self) -> Program:
-        return lower(self.routine, self.processor)
+        return lower(self.routine, self.processor, self.watched)
 
     @cached_property
     def slots(self) -> list[Slot]:

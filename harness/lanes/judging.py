@@ -1,16 +1,17 @@
 """Says whether two versions of a module compute the same."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
 from harness.lanes import running
-from harness.lanes.comparing import changes
-from harness.lanes.comparing.changes import Place, Touched
+from harness.lanes.comparing import changes, variables
+from harness.lanes.comparing.changes import Touched
 from harness.lanes.comparing.contest import Tally
 from harness.lanes.comparing.pairing import Counterparts, NoLaunch
 from harness.lanes.entries import EntryPoint
 from harness.lanes.errors import CannotRun
-from harness.lanes.ir.modules import Statement
+from harness.lanes.ir.modules import ParsedModule
+from harness.lanes.ir.places import statement_at
 from harness.lanes.launch import Launch
 from harness.lanes.verdicts import Behaviour
 from harness.wording import counted
@@ -52,10 +53,16 @@ class _Judgement:
                 self.touched[entry] = changes.touched(entry.routine, None)
         paired = {entry for name, old_name in self.pairs.items() for entry in (new[name], old[old_name])}
         for entry in self.touched.keys() - paired:
-            if _is_internal(entry) and not _is_named(entry):  # Dead code came or went.
+            if _is_internal(entry, "linkonce_odr") and not _is_named(entry):  # Dead code came or went.
                 self.touched[entry] = Touched()
         self._by_routine = {entry.routine: entry for entry in self.touched}
+        kernels = [entry for entry in self.touched if entry.routine.is_kernel]
+        self._in_kernels = set(self._called_by(*kernels))
+        self.everything = changes.together(self.touched.values())
+        for entry in self.touched:
+            entry.watched = self.everything.watched
         self.doubts: list[str] = []
+        self._used_variables: set[str] = set()
 
     def reach(self, launches: Sequence[Launch]) -> Behaviour:
         for name in self._to_run():
@@ -68,6 +75,7 @@ class _Judgement:
         if self.doubts:
             raise CannotRun(self.doubts[0])
         self._check_that_changes_ran()
+        self._check_what_no_trial_shows()
         notes = "".join(f"; {note}" for note in dict.fromkeys(tally.notes))
         trials = counted(tally.trials, "trial")
         if tally.ulps is None:
@@ -76,54 +84,42 @@ class _Judgement:
         detail = f"results differ only by rounding, by at most {counted(ulps, 'ULP')} in {trials}{notes}"
         return Behaviour("rounding", detail, tally.trials, ulps)
 
-    def _reached_from(self, *entries: EntryPoint) -> list[Touched]:
+    def _called_by(self, *entries: EntryPoint) -> list[EntryPoint]:
+        """With the entries themselves."""
         routines = [
             entry.routine.module.routines.get(symbol)
             for entry in entries
             for symbol in sorted(entry.routine.symbols)
         ]
-        return [self.touched[self._by_routine[routine]] for routine in routines if routine]
+        return [self._by_routine[routine] for routine in routines if routine]
+
+    def _reached_from(self, *entries: EntryPoint) -> Touched:
+        own = {each for entry in entries for segment in entry.program.order for each in segment.statements}
+        return changes.together(self.touched[each] for each in self._called_by(*entries)).within(own)
 
     def _to_run(self) -> Iterator[str]:
         """The kernels, and then each other function that changed and that no kernel has run."""
         kernels = [name for name in self.pairs if self.new[name].routine.is_kernel]
         yield from kernels
-        in_kernels = [
-            {
-                (entry.routine.module, symbol)
-                for entry in side.values()
-                if entry.routine.is_kernel
-                for symbol in entry.routine.symbols
-            }
-            for side in (self.old, self.new)
-        ]
         for name, old_name in self.pairs.items():
-            sides = self.old[old_name].routine, self.new[name].routine
-            is_called = all(
-                (each.module, each.symbol) in called for each, called in zip(sides, in_kernels, strict=True)
-            )
+            is_called = self._in_kernels.issuperset((self.old[old_name], self.new[name]))
             # An optimizer may specialize an internal function for its callers, so it runs only through them.
             is_internal = any(_is_internal(e) and _is_named(e) for e in (self.old[old_name], self.new[name]))
-            is_done = self.tally.ran.issuperset(self.touched[self.new[name]].places)
+            is_done = not self.touched[self.new[name]].missed(self.tally.ran)
             if not (is_called or is_internal or (kernels and is_done)):
                 yield name
 
     def _judge(self, name: str, launches: Sequence[Launch]) -> Behaviour | None:
         old, new = self.old[self.pairs[name]], self.new[name]
-        reached = self._reached_from(old, new)
-        if self._is_untouched(old, new) and any(each.places for each in self.touched.values()):
+        if self._is_untouched(old, new) and self.everything.places:
             return None
         is_only = new.routine.is_kernel and sum(each.routine.is_kernel for each in self.new.values()) == 1
         is_only = is_only or len(self.new) == 1
         match = Counterparts(old, new, None if is_only else name, self.tally)
-        own = {each for entry in (old, new) for segment in entry.program.order for each in segment.statements}
-        wanted = Touched(
-            [place for each in reached for place in each.places if _statement(place) in own],
-            list(dict.fromkeys(number for each in reached for number in each.constants))[:6],
-        )
+        self._used_variables.update(variables.initial_bytes(new.program))
         failure = None
         try:
-            if found := match.infer(wanted):
+            if found := match.infer(self._reached_from(old, new)):
                 return found
         except NoLaunch as error:
             failure, match.has_results = error, False
@@ -133,6 +129,12 @@ class _Judgement:
                 return found
         if failure and not match.has_results:
             raise failure
+        match.check_results()
+        scopes = {each.scope for side in (old, new) for each in side.program.allocations.values()}
+        if "workgroup" in scopes and self._in_kernels.isdisjoint((old, new)):
+            raise CannotRun(
+                f"@{name} may leave results in LDS, which is not compared. Call it from a kernel."
+            )
         return None
 
     def _is_untouched(self, old: EntryPoint, new: EntryPoint) -> bool:
@@ -154,24 +156,33 @@ class _Judgement:
                     raise CannotRun(
                         f"the kernel @{name} is {verb}, so it has no counterpart. Review it by hand."
                     )
-        places = dict.fromkeys(place for each in self.touched.values() for place in each.places)
-        if missed := [place for place in places if place not in self.tally.ran]:
-            statement = _statement(missed[0])
-            edge = f" coming from {missed[0][1]}" if isinstance(missed[0], tuple) else ""
-            raise CannotRun(
-                f"{counted(len(missed), 'changed instruction')} never ran, "
-                f"such as `{statement}`{edge} in @{statement.function}. Declare a launch that reaches it."
-            )
+        if missed := self.everything.missed(self.tally.ran):
+            statement = statement_at(missed[0])
+            if isinstance(missed[0], tuple):
+                what = f"the changed instruction `{statement}` never ran {missed[0][1]}"
+            else:
+                count = len(set(map(statement_at, missed)))
+                what = f"{counted(count, 'changed instruction')} never ran, such as `{statement}`"
+            raise CannotRun(f"{what} in @{statement.function}. Declare a launch that reaches it.")
         if not self.tally.trials:
             raise CannotRun("the two sides have no function in common that can be run. Review them by hand.")
 
+    def _check_what_no_trial_shows(self) -> None:
+        variables.check_unused(_modules(self.old), _modules(self.new), self._used_variables)
+        for name, old_name in self.pairs.items():
+            if self.old[old_name].routine.flushes_denormals != self.new[name].routine.flushes_denormals:
+                raise CannotRun(
+                    f"only one side of @{name} flushes denormals, which is not modelled. Test this on a GPU."
+                )
 
-def _statement(place: Place) -> Statement:
-    return place[0] if isinstance(place, tuple) else place
+
+def _modules(entries: _Entries) -> Iterable[ParsedModule]:
+    return dict.fromkeys(entry.routine.module for entry in entries.values())
 
 
-def _is_internal(entry: EntryPoint) -> bool:
-    return not entry.routine.is_kernel and not {"internal", "private"}.isdisjoint(entry.routine.keywords)
+def _is_internal(entry: EntryPoint, *other_linkages: str) -> bool:
+    linkages = {"internal", "private", *other_linkages}
+    return not entry.routine.is_kernel and not linkages.isdisjoint(entry.routine.keywords)
 
 
 def _is_named(entry: EntryPoint) -> bool:

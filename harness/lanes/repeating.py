@@ -62,7 +62,7 @@ def buffer_name(entry: EntryPoint, key: int | str) -> str:
 
 def _parse(entry: EntryPoint, inputs: str | None) -> tuple[tuple[float, ...], Contents]:
     if inputs is None:
-        return plan.Plan(entry, [], is_aligned=True, is_wide=False).first([])[0].scalars, {}
+        return plan.Plan(entry, [], is_aligned=True).first([])[0].scalars, {}
     scalars: list[float] = []
     contents: Contents = {}
     for index, (slot, word) in enumerate(zip(entry.slots, inputs.split(","), strict=False)):

@@ -51,6 +51,14 @@ class Snapshot:
         codes, names = self.column("element"), self.region.execution.elements
         return {names[code]: codes == code for code in np.flatnonzero(np.bincount(codes)) if code}
 
+    @property
+    def has_numbers(self) -> bool:
+        """Whether anything but NaN was written."""
+        return any(
+            name not in FLOATS or not np.isnan(FLOATS[name].read(_elements(self.data, written, name))).all()
+            for name, written in self.types.items()
+        )
+
     def offsets(self, size: int) -> Array:
         """The index in the buffer of each element of this size."""
         first = (self.pages - _PAGES_IN_SPAN // 2) * (PAGE // size)
@@ -67,6 +75,11 @@ class Snapshot:
                 who = describe_item(*divmod(writer, MOST_ITEMS), execution.wave)
                 place = (statement.function, str(statement)) if statement else (execution.function, "a store")
                 yield Hazard(kind, f"{what} reaches {self.region.name}", *place, who)
+
+
+def _elements(data: Array, written: Array, name: str) -> Array:
+    dtype = element_width(name).dtype
+    return data.view(dtype)[written.view(dtype) != 0]
 
 
 def written_pages(region: GlobalRegion) -> Array:
@@ -90,6 +103,15 @@ def stored_hazards(execution: Execution) -> Iterator[tuple[int, Hazard]]:
         if region.flaws is not None:
             for trial, snapshot in snapshots(region, written_pages(region)).items():
                 yield from ((trial, hazard) for hazard in snapshot.hazards())
+
+
+def groups_that_wrote(execution: Execution) -> dict[int, int]:
+    """By trial, how many workgroups there are up to the last one that left a result."""
+    found: dict[int, int] = {}
+    for region in execution.regions.values():
+        for trial, snapshot in snapshots(region, written_pages(region)).items():
+            found[trial] = max(found.get(trial, 0), int(snapshot.column("writer").max()) // MOST_ITEMS + 1)
+    return found
 
 
 def outputs(execution: Execution) -> dict[int | str, GlobalRegion]:

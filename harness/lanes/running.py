@@ -59,7 +59,7 @@ def entry_points(text: str, arch: str | None) -> dict[str, EntryPoint]:
             counts[routine.name] = count = counts.get(routine.name, 0) + 1
             found[routine.name if count == 1 else f"{routine.name}#{count}"] = EntryPoint(routine, arch, text)
     if not found:
-        raise CannotRun("the text defines no function. Is it LLVM IR?")
+        raise CannotRun("the text defines no function. Is it LLVM IR, as text in UTF-8?")
     return found
 
 
@@ -82,12 +82,12 @@ def worst_first(hazards: list[Hazard]) -> tuple[Hazard, ...]:
     return tuple(by_kind[kind] for kind in get_args(HazardKind) if kind in by_kind)
 
 
-def endless(execution: Execution, trial: int) -> Hazard:
-    """For a trial that was stopped. Raises an error unless it was going round one loop."""
+def endless(execution: Execution, trial: int) -> Hazard | None:
+    """For a trial that was stopped, if it was going round one loop."""
     statement, who = execution.unfinished[trial]
     trips = max(execution.coverage.trips.values(), default=0) // execution.batches
     if trips < _ENDLESS_TRIPS:
-        raise execution.too_long()
+        return None
     return Hazard(
         "endless", f"no end after {trips:,} trips round a loop", statement.function, str(statement), who
     )
@@ -96,7 +96,11 @@ def endless(execution: Execution, trial: int) -> Hazard:
 def hazards_of(execution: Execution) -> tuple[Hazard, ...]:
     """For an execution of one trial."""
     found = [*execution.hazards[0].values(), *(hazard for _, hazard in results.stored_hazards(execution))]
-    return worst_first([*found, endless(execution, 0)] if execution.unfinished else found)
+    if execution.unfinished:
+        if not (hazard := endless(execution, 0)):
+            raise execution.too_long()
+        found.append(hazard)
+    return worst_first(found)
 
 
 def run(text: str, arch: str | None, launch: Launch) -> Ran:

@@ -74,6 +74,18 @@ LANES = {
         "%m = sub i32 0, %id\n%y = call i32 @_Z3maxjj(i32 %m, i32 7)",
         np.where(L, -L, 7),
     ),
+    "a NaN with a payload": ("%y = bitcast float +nan(0x3F) to i32", 0x7FC0003F),
+    "a signalling NaN": ("%y = bitcast float +snan(0x1) to i32", 0x7F800001),
+    "FP16_OVFL saturates": (
+        "call void @llvm.amdgcn.s.setreg(i32 1473, i32 1)\n%h = fptrunc float 1.0e6 to half\n"
+        "%y = fptosi half %h to i32",
+        65504,
+    ),
+    "FP16_OVFL saturates fp8": (
+        "call void @llvm.amdgcn.s.setreg(i32 1473, i32 1)\n"
+        + call("cvt.pk.fp8.f32", "float 1.0e6", "float -1.0e6", 0, "i1 0"),
+        0xFF7F,
+    ),
     "ocml": (
         "%f = sitofp i32 %x to float\n%r = call float @__ocml_log2_f32(float %f)\n"
         "%y = fptosi float %r to i32",
@@ -126,3 +138,17 @@ def test_matrix_products(kernel, arch, name, size, depth, count, row):
     operands = np.concatenate([a[line, along], b[line, along]], axis=1)
     ran = run(kernel(body, block=wave), arch, Launch(arguments=[operands, np.zeros((wave, results), "f4")]))
     assert (ran.arguments[1] == (a @ b.T + 1)[row(group, np.arange(results)), line]).all()
+
+
+def test_gfx1250_masks_a_store_to_lds_by_its_address(kernel):
+    body = """store i32 1, lds[%id]
+        %own = getelementptr i32, ptr addrspace(3) @lds, i32 %id
+        %odd = trunc i32 %id to i1
+        %nowhere = inttoptr i32 2147483647 to ptr addrspace(3)
+        %p = select i1 %odd, ptr addrspace(3) %own, ptr addrspace(3) %nowhere
+        store i32 2, ptr addrspace(3) %p, align 4
+        %y = load i32, lds[%id]
+        store i32 %y, out[%id]"""
+    launch = Launch(arguments=[0, np.zeros(64, "i4")], expect={1: 1 + L % 2})
+    assert violations(kernel(body, block=64), "gfx1250", launch) == []
+    assert "out of bounds" in violations(kernel(body, block=64), "gfx1201", launch)[0]

@@ -37,11 +37,17 @@ def test_arrays_go_in_and_come_out(empty, kernel):
         ("--arch gfx942 --grid two", "whole numbers"),
         ("--arch gfx942 --arguments k.ll", "is not an .npz file"),
         ("--arch gfx942 --arguments named.npz", "has x, and not arr_0"),
+        ("--arch gfx942 --arguments damaged.npz", "is not an .npz file"),
+        ("--arch gfx942 --arguments doubles.npz", "is float64, and the kernel uses it as f32"),
+        ("--arch gfx942 --out k.ll", "would overwrite the IR"),
         ("--arch gfx942 --trial mxed", "Did you mean 'mixed'"),
     ],
 )
 def test_what_cannot_run_exits_2(empty, kernel, options, message):
-    (empty.root / "k.ll").write_text(kernel(""))
+    (empty.root / "k.ll").write_text(kernel("store float 1.0, in[%id]"))
+    np.savez_compressed(empty.root / "doubles.npz", np.arange(128.0))
+    packed = (empty.root / "doubles.npz").read_bytes()
+    (empty.root / "damaged.npz").write_bytes(packed[:70] + b"\xff" * 40 + packed[110:])
     np.savez(empty.root / "named.npz", x=np.zeros(3))
     assert message in empty.run("golden", "run", "k.ll", *options.split(), code=2).text
 

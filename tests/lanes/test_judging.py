@@ -165,6 +165,20 @@ def test_no_end_is_a_hazard_only_on_the_new_side(kernel, monkeypatch):
     assert "budget is spent" in judge(new, old, "gfx942").detail
 
 
+def test_no_end_is_told_from_a_slow_old_side(kernel, monkeypatch):
+    monkeypatch.setattr(trial, "BUDGET", 400_000)
+    body = """br label %a
+        a:
+        %i = phi i32 [0, %entry], [%next, %a]
+        store i32 %i, out[%id]
+        %next = {}
+        %more = icmp ult i32 %i, %n
+        br i1 %more, label %a, label %b
+        b:"""
+    old, new = (kernel(body.format(step), block=64) for step in ("add i32 %i, 1", "and i32 %i, 1"))
+    assert judge(old, new, "gfx942").hazards[0].kind == "endless"
+
+
 def test_writing_everywhere_is_bounded(kernel):
     body = """br label %a
         a:

@@ -24,7 +24,7 @@ def _text(metavar: str, help: str) -> Any:
 def run(
     target: Annotated[str, typer.Argument(metavar="FILE|CASE", help="A file of LLVM IR, or a case id.")],
     arch: Annotated[
-        str | None, _text("ARCH", "Default: from the module, the case or the file's name.")
+        str | None, _text("ARCH", "For IR that names none. Default: the case's or file's.")
     ] = None,
     grid: Annotated[str | None, _text("X,Y,Z", "Workgroups along each axis. Default: 1.")] = None,
     block: Annotated[
@@ -60,6 +60,8 @@ def run(
         raise GoldenError(
             "--launch gives the kernel, its grid and its arguments. Leave out the options for those."
         )
+    if out and out.exists() and Path(target).exists() and out.samefile(target):
+        raise GoldenError(f"--out would overwrite the IR in {target}. Name an .npz file.")
     given = archives.load(arguments) if arguments else []
     described = Launch(
         _extents(grid or "1", "--grid"), (block and _extents(block, "--block")) or None, given, kernel=kernel

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from harness.lanes import results, running
-from harness.lanes.comparing.changes import Place
 from harness.lanes.comparing.mismatches import Mismatch, mismatches
 from harness.lanes.errors import OverBudget
+from harness.lanes.ir.places import Place
 from harness.lanes.machine.execution import Argument, Execution
 from harness.lanes.machine.values import UNDEFINED
 from harness.lanes.results import Snapshot
@@ -44,9 +44,11 @@ class Tally:
             self.spent += execution.spent
         return execution
 
-    def probe(self, execution: Execution, arguments: list[Argument]) -> Execution:
+    def probe(self, execution: Execution, arguments: list[Argument], is_patient: bool = False) -> Execution:
         """Runs a side on trials that may not suit it, so that those cost little."""
-        execution.stops_at_hazard, execution.patience = True, _PATIENCE
+        execution.stops_at_hazard = True
+        if not is_patient:
+            execution.patience = _PATIENCE
         return self.execute(execution, arguments)
 
 
@@ -79,16 +81,24 @@ class Contest:
         self.mismatches: list[Mismatch] = []
         self.writing: set[int] = set()
         """The trials that left a result which can be trusted."""
+        self.has_numbers: dict[str, bool] = {}
+        """By the name of each buffer that was written, whether that was ever with anything but NaN."""
         for key, before, after in results.paired(old, self.new):
             if before.trial in self.hazards and before.trial not in self.new.unfinished:
                 self._compare(key, before, after)
+        self.undecided: list[int] = []
+        """The trials that the new side did not finish, though it may only be slow."""
         for trial in self.new.unfinished:
-            if self.new.spent < _ENDLESS_FACTOR * old.spent:
-                raise self.new.too_long()
-            self.hazards[trial].append(running.endless(self.new, trial))
+            hazard = running.endless(self.new, trial)
+            if hazard and self.new.spent >= _ENDLESS_FACTOR * old.spent:
+                self.hazards[trial].append(hazard)
+            else:
+                self.undecided.append(trial)
         self._waive_fast_math()
 
     def _compare(self, key: int | str, old: Snapshot, new: Snapshot) -> None:
+        if not self.has_numbers.get(old.region.name) and old.trial not in self.special:
+            self.has_numbers[old.region.name] = old.has_numbers or new.has_numbers
         is_equal = np.array_equal(old.data, new.data)
         if not (old.flaws.any() or new.flaws.any()):
             self.writing.add(old.trial)

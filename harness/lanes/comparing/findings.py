@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,21 +17,17 @@ _MOST_DIFFERENCES = 512
 _SPECIAL = "with special values, "
 
 
-class Finding(NamedTuple):
-    behaviour: Behaviour
-    mismatch: Mismatch | None
-
-
-def finding(contest: Contest, new: EntryPoint, options: Callable[[int], tuple[str, ...]]) -> Finding | None:
-    """If there is none, the round is added to the tally. `options` gives those that repeat a trial."""
+def finding(
+    contest: Contest, new: EntryPoint, options: Callable[[int], tuple[str, ...]]
+) -> tuple[Behaviour, Mismatch | None, int] | None:
+    """The verdict, the mismatch behind it, and its trial. `options` gives those that repeat a trial."""
     trials = contest.tally.trials + len(contest.usable)
     if hazard := contest.hazard():
         at, hazards = hazard
         detail = (_SPECIAL if at in contest.special else "") + str(hazards[0])
-        return Finding(Behaviour("hazard", detail, trials, hazards=hazards, options=options(at)), None)
+        return (Behaviour("hazard", detail, trials, hazards=hazards, options=options(at)), None, at)
     mismatch = contest.difference()
     if not mismatch:
-        contest.count()
         return None
     name, at = new.routine.name, mismatch.old.trial
     if mismatch.is_unstable:
@@ -49,7 +44,7 @@ def finding(contest: Contest, new: EntryPoint, options: Callable[[int], tuple[st
     if "--trial" in repeats:
         repeats += ("--element", f"{buffer}:{found.type}:{found.element}")
     detail = (_SPECIAL if found.special else "") + detail
-    return Finding(Behaviour("differs", detail, trials, witness=found, options=repeats), mismatch)
+    return (Behaviour("differs", detail, trials, witness=found, options=repeats), mismatch, at)
 
 
 def _witness(mismatch: Mismatch, kernel: str, argument: int | None, is_special: bool) -> Witness:

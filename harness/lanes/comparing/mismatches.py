@@ -109,9 +109,7 @@ class Mismatch:
         samples = [each.data.view(self.before.dtype)[self.written] for each in shaken]
         if not samples:
             return
-        if not self.format or self._traits >= {"atomics", "polls"}:
-            moved = np.any([sample != self.before for sample in samples], axis=0)
-            self.is_unstable = moved[self.unexplained].mean() > (0.9 if "polls" in self._traits else 0.999)
+        moved = np.any([sample != self.before for sample in samples], axis=0)
         if self.format:
             moves = np.max(
                 [self._distance(self.format.read(each).astype(np.float64)) for each in samples], axis=0
@@ -122,6 +120,9 @@ class Mismatch:
             self.allow_rounding(
                 np.maximum(moves, np.median(np.nan_to_num(moves / self._scale)) * self._scale)
             )
+            moved &= ~(moves < self._scale * _REORDERING * self.format.epsilon)  # By more than rounding.
+        if self.unexplained.any() and (not self.format or self._traits >= {"atomics", "polls"}):
+            self.is_unstable = moved[self.unexplained].mean() > (0.9 if "polls" in self._traits else 0.999)
 
     def waive(self, signed_zeros: bool, infinities: bool) -> None:
         """For special values. Otherwise -0 differs from 0, and one result that is not finite from another."""

@@ -1,15 +1,20 @@
 """Judges one kernel against its counterpart, in rounds of trials, until a verdict is safe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
+from typing import NamedTuple
 
 from harness.lanes import declared, repeating, results
+from harness.lanes.comparing import grids
 from harness.lanes.comparing.changes import Touched
 from harness.lanes.comparing.contest import Contest, Prepare, Tally, sound_trials
-from harness.lanes.comparing.findings import Finding, finding
+from harness.lanes.comparing.findings import finding
+from harness.lanes.comparing.grids import Blocks
+from harness.lanes.comparing.mismatches import Mismatch
 from harness.lanes.comparing.reach import Reach
+from harness.lanes.comparing.variables import UnreadChanges
 from harness.lanes.entries import EntryPoint
 from harness.lanes.errors import CannotRun, OverBudget
 from harness.lanes.launch import Launch
@@ -24,6 +29,12 @@ class NoLaunch(CannotRun):
     """No inferred launch suits the kernel. A declared one still may."""
 
 
+class Finding(NamedTuple):
+    behaviour: Behaviour
+    mismatch: Mismatch | None
+    trial: Trial
+
+
 class Counterparts:
     def __init__(self, old: EntryPoint, new: EntryPoint, name: str | None, tally: Tally) -> None:
         """`name` is what `golden run --kernel` needs to find the new side, if it needs anything."""
@@ -31,60 +42,127 @@ class Counterparts:
         self.old, self.new, self.name, self.tally = old, new, name, tally
         self.has_results = False
         self._contents: Contents = {}
+        self._unread = UnreadChanges(old.program, new.program)
+        self._has_numbers: dict[str, bool] = {}
+        self._compared: set[Trial] = set()
         self._is_aligned = old.is_from_triton or new.is_from_triton
         self._axes = sorted({*old.axes("group"), *new.axes("group")})
         limits = {(each.processor.block, each.processor.items) for each in (old, new)}
-        shapes = {plan.shape_in_name(each) for each in (old, new)}
-        self._shares_launch = len(limits) == len(shapes) == 1
+        self._shares_launch = len(limits) == 1 and plan.numbers_in_name(old) == plan.numbers_in_name(new)
 
     def infer(self, touched: Touched) -> Behaviour | None:
         """A hazard or a difference, if inferred launches show one."""
-        planned = plan.Plan(self.old, self._axes, self._is_aligned, is_wide=False)
-        found = self._rounds(planned, touched)
-        if not found or not self._may_be_retiled(found):
-            return found.behaviour if found else None
-        if planned.has_sizes:
+        planned = plan.Plan(self.old, self._axes, self._is_aligned)
+        trials = planned.first(touched.constants)
+        block, first = self._find_block(self.old, trials)
+        candidates = [block] if self._shares_launch else plan.blocks(self.new)
+        self._blocks = block, candidates[0] if len(candidates) == 1 else self._find_block(self.new, trials)[0]
+        if not self._shares_launch and (whole := grids.as_named((self.old, self.new), self._blocks)):
+            found = self._rounds(planned, touched, whole)
+            # With three axes, tinygrad may have merged some, and then the name does not give the grid.
+            if not (found and len(self._axes) == 3 and self._may_be_retiled(found)):
+                return found.behaviour if found else None
+        else:
+            found = self._rounds(planned, touched, first=first)
+        if found and self._may_be_retiled(found):
+            found = self._on_wide_grids(found, touched) if planned.has_sizes else self._unsure(found)
+        elif not found and self._shares_launch:
+            found = self._far_and_negative(planned, touched)
+        return found.behaviour if found else None
+
+    def _may_be_retiled(self, found: Finding) -> bool:
+        """With tiles of another size, a small grid covers other elements, and that is no fault."""
+        if not self._axes or (self._shares_launch and not self._is_aligned):
+            return False
+        if not found.mismatch:  # The old side might have broken the same promise on those elements.
+            return all(each.kind == "promise" for each in found.behaviour.hazards)
+        return found.mismatch.is_one_sided or "atomics" in self.old.program.traits
+
+    def _on_wide_grids(self, found: Finding, touched: Touched) -> Finding | None:
+        """Starts again on grids that cover the sizes. The trial that found something must be among them."""
+        planned = plan.Plan(self.old, self._axes, self._is_aligned, is_wide=True)
+        suspect, is_flat, fallback = found.trial, len(self._axes) == 1, None
+
+        def widen(is_generous: bool, trials: list[Trial]) -> list[Trial]:
+            if is_generous and suspect not in trials and not touched.missed(self.tally.ran):
+                return []  # Larger sizes on so many workgroups would cost too much.
+            wide = [planned.widened(each, is_generous) for each in trials]
+            return grids.covering(wide, self._probe) if is_generous and is_flat else wide
+
+        for is_generous in (False, True):
+            self._compared.clear()
             try:
-                if self._rounds(plan.Plan(self.old, self._axes, self._is_aligned, is_wide=True), touched):
-                    return found.behaviour
+                again = self._rounds(planned, touched, partial(widen, is_generous), also=suspect)
+            except CannotRun:
+                continue
+            if not again and any(each.has_inputs_of(suspect) for each in self._compared):
                 self.tally.notes.append("a workgroup now covers other elements, so the grid must change too")
                 return None
-            except CannotRun:
-                pass
+            if again and (is_generous or not self._may_be_retiled(again)):
+                return again
+            if again and again.mismatch:
+                if not again.mismatch.is_one_sided:
+                    fallback = again
+                elif is_flat and not grids.is_short_of_groups(again.mismatch):
+                    return again
+        return fallback or self._unsure(found)
+
+    def _unsure(self, found: Finding) -> Finding:
         if self._shares_launch:
-            return found.behaviour
+            return found
         raise NoLaunch(
             f"the sides of @{self.new.routine.name} need different grids, and wrote different elements on "
             "the inferred ones. Check the new side against a launch with `expect`."
         )
 
-    def _may_be_retiled(self, found: Finding) -> bool:
-        """With tiles of another size, a small grid covers other elements, and that is no fault."""
-        if not found.mismatch or not self._axes or (self._shares_launch and not self._is_aligned):
-            return False
-        return found.mismatch.is_one_sided or "atomics" in self.old.program.traits
-
-    def _rounds(self, planned: plan.Plan, touched: Touched) -> Finding | None:
-        trials, reach = planned.first(touched.constants), Reach()
-        block, first = self._find_block(self.old, trials)
-        candidates = [block] if self._shares_launch else plan.blocks(self.new)
-        blocks = block, candidates[0] if len(candidates) == 1 else self._find_block(self.new, trials)[0]
-        self.has_results = False
-        if found := self._round(planned, blocks, trials, reach, first):
+    def _far_and_negative(self, planned: plan.Plan, touched: Touched) -> Finding | None:
+        """Two kinds of trial that cost too much for every change, and that some edits need."""
+        is_signed = touched.needs_negatives and planned.has_sizes and not self._is_aligned
+        if is_signed and (found := self._round(self._blocks, planned.negative())):
             return found
-        for later_blocks, later in self._later_rounds(planned, blocks, touched, reach):
-            if found := self._round(planned, later_blocks, later, reach):
+        if not touched.needs_far_groups or plan.grid_in_name(self.old, self._blocks[0]):
+            return None
+        found = self._round(self._blocks, grids.without_surplus(planned.far(None), partial(self._probe, 0)))
+        if found and not planned.has_sizes:
+            raise NoLaunch(
+                f"the sides of @{self.new.routine.name} agree on two workgroups but not on more, and nothing "
+                "says how many it is for. Declare a launch."
+            )
+        return self._on_wide_grids(found, touched) if found and self._may_be_retiled(found) else found
+
+    def _rounds(
+        self,
+        planned: plan.Plan,
+        touched: Touched,
+        regrid: Callable[[list[Trial]], list[Trial]] = list,
+        first: Execution | None = None,
+        also: Trial | None = None,
+    ) -> Finding | None:
+        """`first` is the old side's run of the first round, if there has been one."""
+        trials, reach = planned.first(touched.constants), Reach()
+        trials = regrid([*trials, also] if also and also not in trials else trials)
+        if not trials:
+            raise NoLaunch(f"no inferred grid covers the work of @{self.new.routine.name}. Declare a launch.")
+        first = first or self._probe(0, trials)
+        self.has_results = False
+        if found := self._round(self._blocks, trials, reach, first, planned.is_wide):
+            return found
+        for blocks, later in self._later_rounds(planned, touched, reach):
+            if found := self._round(blocks, regrid(later), reach, is_wide=planned.is_wide):
                 return found
         if not self.has_results and not self._has_no_output(first):
             raise NoLaunch(self._why_unusable(first))
         return None
 
     def _later_rounds(
-        self, planned: plan.Plan, blocks: tuple[Extents, Extents], touched: Touched, reach: Reach
-    ) -> Iterator[tuple[tuple[Extents, Extents], list[Trial]]]:
+        self, planned: plan.Plan, touched: Touched, reach: Reach
+    ) -> Iterator[tuple[Blocks, list[Trial]]]:
         def is_covered() -> bool:
-            return self.has_results and self.tally.ran.issuperset(touched.places)
+            return self.has_results and not self._unread and not touched.missed(self.tally.ran)
 
+        blocks = self._blocks
+        if self._shares_launch and (named := plan.grid_in_name(self.old, blocks[0])):
+            yield blocks, planned.far(named)
         for trials in planned.larger():
             if is_covered() and (reach.is_saturated or not reach.has_grown):
                 break
@@ -98,9 +176,18 @@ class Counterparts:
                 yield (block, block), planned.first(touched.constants)
 
     def _prepare(self, entry: EntryPoint, block: Extents, trials: Sequence[Trial]) -> Prepare:
-        if not self._shares_launch:
-            trials = [each.along(entry.axes("group")) for each in trials]
-        return lambda indices: trial.prepare(entry, block, [trials[at] for at in indices], self._contents)
+        def own(each: Trial) -> Trial:
+            if each.new_grid:
+                return replace(each, grid=each.new_grid) if entry is self.new else each
+            return each if self._shares_launch else each.along(entry.axes("group"))
+
+        return lambda indices: trial.prepare(
+            entry, block, [own(trials[at]) for at in indices], self._contents
+        )
+
+    def _probe(self, side: int, trials: Sequence[Trial]) -> Execution:
+        prepare = self._prepare((self.old, self.new)[side], self._blocks[side], trials)
+        return self.tally.probe(*prepare(range(len(trials))), is_patient=True)
 
     def _find_block(self, entry: EntryPoint, trials: Sequence[Trial]) -> tuple[Extents, Execution]:
         """The first block on which most trials are sound, or else the one with the most sound trials."""
@@ -120,12 +207,14 @@ class Counterparts:
 
     def _round(
         self,
-        planned: plan.Plan,
-        blocks: tuple[Extents, Extents],
+        blocks: Blocks,
         trials: Sequence[Trial],
-        reach: Reach,
+        reach: Reach | None = None,
         old: Execution | None = None,
+        is_wide: bool = False,
     ) -> Finding | None:
+        if not trials:
+            return None
         prepare_old = self._prepare(self.old, blocks[0], trials)
         if old is None:
             execution, arguments = prepare_old(range(len(trials)))
@@ -141,17 +230,46 @@ class Counterparts:
         if not self._shares_launch and "compares floats" in self.old.program.traits:
             # A maximum that is made of comparisons gives NaN or a number, depending on its order.
             contest.leave_out([at for at, each in enumerate(trials) if each.filling == "nan"])
-        if planned.is_wide and contest.new.overlapping - old.overlapping:
-            raise NoLaunch(f"workgroups of @{self.new.routine.name} now write the same elements.")
 
         def options(at: int) -> tuple[str, ...]:
             one = replace(trials[at], grid=contest.new.geometries[at].grid)
             return repeating.options(self.new, self.name, blocks[1], one, self._contents)
 
-        found = finding(contest, self.new, options)
+        if found := finding(contest, self.new, options):
+            behaviour, mismatch, at = found
+            return Finding(behaviour, mismatch, trials[at])
+        if contest.undecided and len(trials) > 1:
+            # With one small trial the old side costs little, which tells a slow new side from an endless one.
+            smallest = min((trials[at] for at in contest.undecided), key=lambda each: each.size)
+            if alone := self._round(blocks, [smallest]):
+                return alone
+        if contest.new.overlapping - old.overlapping and is_wide:
+            raise NoLaunch(f"workgroups of @{self.new.routine.name} now write the same elements.")
+        self._count(contest)
+        self._compared.update(trials[at] for at in contest.with_results)
+        if reach:
+            reach.add([old, contest.new], trials, contest.with_results)
+        return None
+
+    def _count(self, contest: Contest) -> None:
+        """For a round that found nothing."""
+        if contest.undecided:
+            raise contest.new.too_long()
+        contest.count()
         self.has_results |= bool(contest.with_results)
-        reach.add([old, contest.new], trials, contest.with_results)
-        return found
+        self._unread.add(contest.new, contest.usable)
+        for name, has_numbers in contest.has_numbers.items():
+            self._has_numbers[name] = has_numbers or self._has_numbers.get(name, False)
+
+    def check_results(self) -> None:
+        """Raises an error if results that agreed say too little."""
+        name = self.new.routine.name
+        self._unread.check()
+        for buffer, has_numbers in self._has_numbers.items():
+            if not has_numbers:
+                raise CannotRun(
+                    f"@{name} wrote only NaN to {buffer}. Declare a launch with data that suits it."
+                )
 
     def _has_no_output(self, execution: Execution) -> bool:
         """Whether every instruction of both sides ran, and none of them stores a result."""
@@ -178,13 +296,16 @@ class Counterparts:
         if not sound_trials(old):
             return None
         contest = Contest(self.tally, old, prepare_old, prepare_new, special=set())
-        found = finding(contest, self.new, lambda _: ("--launch", str(number)))
-        self.has_results |= bool(contest.with_results)
-        return found.behaviour if found else None
+        if found := finding(contest, self.new, lambda _: ("--launch", str(number))):
+            return found[0]
+        self._count(contest)
+        return None
 
 
 def _check_signatures(old: EntryPoint, new: EntryPoint) -> None:
     """Unused parameters may come and go at the end, as Triton's pointers to scratch memory do."""
+    if old.routine.is_kernel != new.routine.is_kernel:
+        raise CannotRun(f"@{new.routine.name} is a kernel on only one side. Review it by hand.")
     shorter, longer = sorted((old.slots, new.slots), key=len)
     pairs = zip(shorter, longer, strict=False)
     is_same = all((a.address or a.type) == (b.address or b.type) for a, b in pairs)

@@ -45,7 +45,8 @@ def pointer(site: Site, registers: Registers, type_: IrType, align: int = 1) -> 
         raise site.unsupported(f"through {type_.name}")
     if len(registers) > 1:
         return processor.wide_pointer(site, registers)
-    return Pointer(registers, align, type_.space == processor.local_space)
+    is_local = type_.space == processor.local_space
+    return (processor.local_pointer if is_local else Pointer)(registers, align, is_local)
 
 
 def _in_memory(type_: IrType) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Collects the registers, steps and allocations of a program, and turns constants into them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from harness.kinds.llvm.lexer import unmask
@@ -22,9 +22,11 @@ MOST_STEPS = 300_000
 
 
 class Builder:
-    def __init__(self, routine: Routine, processor: "Processor") -> None:
+    def __init__(self, routine: Routine, processor: "Processor", watched: Set[Statement]) -> None:
         self.module, self.processor, self.routine = routine.module, processor, routine
-        self.program, self.hints = Program(), TypeHints()
+        self.program, self.hints, self.watched = Program(), TypeHints(), watched
+        self.saturates = False
+        """Whether a result that overflows f16 or an 8-bit float becomes its largest number, from here on."""
         self.statement = Statement(routine.name, "the function's start")
         self.segment = self.entry = Segment(self.statement)
         self.size = 0

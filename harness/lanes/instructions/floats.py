@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from harness.lanes.instructions.site import Promise, Registers, Rule, Site, identity
-from harness.lanes.ir.formats import F64, Array, FloatFormat, width
+from harness.lanes.ir.formats import F16, F64, Array, FloatFormat, width
 from harness.lanes.ir.types import IrType
 
 Formula = Callable[..., Array]
@@ -43,9 +43,11 @@ def evaluate(
 ) -> Registers:
     readers, is_float = [_reader(each) for each in types], result.element.kind == "float"
     write = result.format.write if is_float else result.width.wrap
+    saturates = site.builder.saturates and result.element.name == "f16"
 
     def function(*arrays: Array) -> Array:
-        return write(formula(*[read(array) for read, array in zip(readers, arrays, strict=True)]))
+        numbers = formula(*[read(array) for read, array in zip(readers, arrays, strict=True)])
+        return write(F16.saturated(numbers) if saturates else numbers)
 
     slowness = 5 if result.element.bits == 16 else 1
     rounded = result.format if rounds and is_float else None

@@ -1,6 +1,6 @@
 """Turns a function into a program: control flow and calls here, and everything else by its rule."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from harness.lanes.instructions.builder import Builder
 from harness.lanes.instructions.site import Registers, Site
 from harness.lanes.ir import types
 from harness.lanes.ir.modules import Routine, Statement
+from harness.lanes.ir.places import FALSE, TRUE, coming_from, way
 from harness.lanes.ir.syntax import Instruction, Local, Operand
 from harness.lanes.ir.types import IrType
 from harness.lanes.machine.machine import Machine
@@ -27,8 +28,9 @@ RESULT_ADDRESS = buffer_address(0)
 _DEEPEST_RECURSION, _DEEPEST_CALL = 6, 60
 
 
-def lower(routine: Routine, processor: "Processor") -> Program:
-    builder = Builder(routine, processor)
+def lower(routine: Routine, processor: "Processor", watched: Set[Statement]) -> Program:
+    """The program records which ways the `watched` comparisons, selects and branches go."""
+    builder = Builder(routine, processor, watched)
     site = Site(builder, Instruction("the function's start"), [])
     returns, parameters = routine.signature
     arguments = []
@@ -135,6 +137,9 @@ class _Call:
         if "range" in instruction.words or "!range" in instruction.words:
             result = within_range(Site(builder, instruction, [result]))
         self.values[statement.result] = result
+        if statement in builder.watched:
+            conditions = operands[0] if opcode == "select" else result
+            builder.emit(_record_outcomes, conditions, 0, 4 * len(conditions), has_effect=True)
 
     def _passed(self, callee: Routine, operands: list[Registers]) -> list[Registers]:
         """The arguments, with a copy in place of what is passed `byval`."""
@@ -161,8 +166,10 @@ class _Call:
             segment.cases = (
                 [builder.known(case[0]) or 0 for case in operands[1:]] if opcode == "switch" else [0]
             )
-        for target in targets:
+        for index, target in enumerate(targets):
             segment.edges.append(Edge(self.starts[target]))
+            if statement in builder.watched:
+                segment.edges[-1].places.append((statement, way(index, target)))
             self.jumps.append((segment, label, target, segment.edges[-1]))
 
     def _feed(self, edge: Edge, source: str, statement: Statement, phi: Instruction) -> None:
@@ -171,7 +178,7 @@ class _Call:
                 registers, results = self._operand(value, statement), self.values[statement.result]
                 edge.sources += registers
                 edge.phis += results
-                edge.entries.append((statement, source))
+                edge.places.append((statement, coming_from(source)))
                 self._link(Edge(edge.target, registers, results), phi.type)
                 return
         raise CannotRun(f"`{statement}` has no value for {source}. Check the IR with LLVM's verifier.")
@@ -180,6 +187,13 @@ class _Call:
         if type_.element.kind != "float":
             for source, phi in zip(edge.sources, edge.phis, strict=True):
                 self.builder.hints.link([source], [phi], 64)
+
+
+def _record_outcomes(m: Machine, *conditions: Value) -> Sequence[Value]:
+    for each in conditions:
+        m.execution.coverage.visit((m.statement, TRUE), m.mask & (each.bits != 0))
+        m.execution.coverage.visit((m.statement, FALSE), m.mask & (each.bits == 0))
+    return ()
 
 
 def _labels(terminator: Statement) -> list[str]:

@@ -60,6 +60,10 @@ class FloatFormat:
         """Rounded to nearest even."""
         return numbers.astype(self.dtype, copy=False).view(self.width.dtype)
 
+    def saturated(self, numbers: Array) -> Array:
+        """With the largest number in place of those that would overflow. Infinities stay."""
+        return np.where(np.isinf(numbers), numbers, np.clip(numbers, -self.largest, self.largest))
+
     def ulp(self, magnitudes: Array) -> Array:
         """The unit of the last place at each magnitude."""
         exponents = np.frexp(np.maximum(magnitudes.astype(np.float64), self.smallest_normal))[1]

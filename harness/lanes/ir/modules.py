@@ -33,6 +33,14 @@ class Statement:
         parts = _LOCAL.split(text)
         self.shape, self.names = "%#".join(parts[::2]), parts[1::2]
 
+    @property
+    def opcode(self) -> str:
+        return self.shape.partition(" ")[0]
+
+    @property
+    def names_a_type(self) -> bool:
+        return self.shape.count("%") > len(self.names)
+
     def __str__(self) -> str:
         return clipped(unmask(self.text.partition(", !")[0]), 160)
 
@@ -106,11 +114,20 @@ class Routine:
         return head.type(), parser.listed(parameter, ")")
 
     @cached_property
+    def _header_with_groups(self) -> str:
+        groups = [self.module.named.get(group, "") for group in re.findall(r"#\d+", self.header)]
+        return " ".join([self.header, *groups])
+
+    @cached_property
     def attributes(self) -> dict[str, str]:
         """Those that have a string for their value."""
-        groups = [self.module.named.get(group, "") for group in re.findall(r"#\d+", self.header)]
-        pairs = _ATTRIBUTE.findall(" ".join([self.header, *groups]))
+        pairs = _ATTRIBUTE.findall(self._header_with_groups)
         return {unmask(key)[1:-1]: unmask(value)[1:-1] for key, value in pairs}
+
+    @property
+    def flushes_denormals(self) -> bool:
+        """LLVM 22 says `"denormal-fp-math"="preserve-sign"`, and later `denormal_fpenv(preservesign)`."""
+        return bool(re.search(r"preserve-?sign|positive-?zero", unmask(self._header_with_groups)))
 
     def metadata(self, name: str) -> list[int]:
         found = re.search(rf"!{name} (!\d+)", self.header)
@@ -147,8 +164,7 @@ class ParsedModule:
         return self.parser(" ".join(tokens)).type()
 
     def instruction(self, statement: Statement) -> Instruction:
-        uses_types = statement.shape.count("%") > len(statement.names)
-        return _instruction(statement.shape, self._types if uses_types else (), self.pointer_bits)
+        return _instruction(statement.shape, self._types if statement.names_a_type else (), self.pointer_bits)
 
     def numbers(self, node: str) -> list[int]:
         return [int(number) for number in re.findall(r"\bi\d+ (-?\d+)", self.named.get(node, ""))]

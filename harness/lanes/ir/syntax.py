@@ -178,7 +178,8 @@ class Parser:
         if token in _EXPRESSIONS:
             return Operand(type_, self._expression(token, type_))
         if type_.kind == "float":
-            return Operand(type_, _float_bits(token, type_))
+            payload = self.group() if self.next == "(" else []
+            return Operand(type_, _float_bits(token, type_) | int(payload[0] if payload else "0", 16))
         if not re.fullmatch(r"-?\d+|u0x\w+", token):
             raise NotModelled(f"the constant `{token}`")
         return Operand(type_, (int(token[1:], 16) if token[0] == "u" else int(token)) & type_.width.ones)
@@ -305,8 +306,10 @@ def _result_type(found: Instruction) -> IrType:
 def _float_bits(token: str, type_: IrType) -> int:
     if token.startswith(("f0x", "0xH", "0xR")):
         return int(token[3:], 16)
+    if token.endswith("snan"):  # An infinity's bits. The payload follows, and makes them a NaN's.
+        token = token.replace("snan", "inf")
     if token.startswith("0x"):  # The bits of a double, whatever the type.
         number = np.array([int(token, 16)], np.uint64).view(np.float64)
     else:
-        number = np.array([float(token.replace("qnan", "nan").replace("snan", "nan"))])
+        number = np.array([float(token.replace("qnan", "nan"))])
     return int(type_.format.write(number)[0])

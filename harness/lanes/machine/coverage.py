@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.lanes.ir.formats import Array
 from harness.lanes.ir.modules import Statement
+from harness.lanes.ir.places import Place
 from harness.lanes.machine.layout import Layout
 from harness.lanes.machine.program import Edge, Segment
 
@@ -20,11 +21,11 @@ class Coverage:
         self.trips: Counter[Segment] = Counter()
         """How often lanes went back to each loop's header."""
         self._count = trials
-        self._masks: dict[Segment | Edge | Statement, Array] = {}  # In the present batch.
-        self._items: dict[Segment | Edge | Statement, Array] = {}  # A row for each trial.
+        self._masks: dict[Segment | Edge | Place, Array] = {}  # In the present batch.
+        self._items: dict[Segment | Edge | Place, Array] = {}  # A row for each trial.
         self._in_buffers: set[Statement] = set()
 
-    def visit(self, place: Segment | Edge | Statement, mask: Array) -> None:
+    def visit(self, place: Segment | Edge | Place, mask: Array) -> None:
         known = self._masks.get(place)
         if known is not mask:
             self._masks[place] = mask if known is None else known | mask
@@ -49,7 +50,7 @@ class Coverage:
             )
         self._masks = {}
 
-    def _reached(self, trials: Collection[int]) -> dict[Segment | Edge | Statement, int]:
+    def _reached(self, trials: Collection[int]) -> dict[Segment | Edge | Place, int]:
         """How many work-items got to each place, in any workgroup of these trials."""
         rows, known = list(trials), dict[int, int]()
         for items in self._items.values():
@@ -57,13 +58,15 @@ class Coverage:
                 known[id(items)] = int(np.count_nonzero(items[rows].any(axis=0)))
         return {place: known[id(items)] for place, items in self._items.items()}
 
-    def ran(self, trials: Collection[int]) -> set[Statement | tuple[Statement, str]]:
-        """The instructions that ran, and the entries of each `phi` that were taken."""
-        found: set[Statement | tuple[Statement, str]] = set()
+    def ran(self, trials: Collection[int]) -> set[Place]:
+        """The instructions that ran, and the ways in which they went."""
+        found: set[Place] = set()
         reached = self._reached(trials)
         for place, count in reached.items():
-            if count and not isinstance(place, Statement):
-                found.update(place.entries if isinstance(place, Edge) else place.statements)
+            if count and isinstance(place, Edge | Segment):
+                found.update(place.places if isinstance(place, Edge) else place.statements)
+            elif count and isinstance(place, tuple):
+                found.add(place)
         return found - {place for place, count in reached.items() if not count}
 
     def items(self, trials: Collection[int]) -> dict[Statement, int]:

@@ -13,7 +13,7 @@ from harness.lanes.machine.coverage import Coverage
 from harness.lanes.machine.layout import Geometry, Layout
 from harness.lanes.machine.machine import Machine
 from harness.lanes.machine.program import Program, Segment
-from harness.lanes.machine.regions import GivenRegion, GlobalRegion, SharedRegion
+from harness.lanes.machine.regions import GlobalRegion, SharedRegion, VariableRegion
 from harness.lanes.machine.values import FIRST_PROMISE, UNDEFINED, UNWRITTEN, Value
 from harness.lanes.verdicts import Hazard, HazardKind
 
@@ -47,6 +47,8 @@ class Execution:
         """The trials that were stopped for their cost, with where they were and who was there."""
         self.overlapping: set[int] = set()
         """The trials in which two workgroups wrote one place."""
+        self.first_faulty: dict[int, int] = {}
+        """By trial, the first workgroup with the first hazard that one instruction had by itself."""
         self.doomed: list[int] = []
         self.coverage = Coverage(len(geometries))
         self.reasons: dict[int, Reason] = {
@@ -64,7 +66,7 @@ class Execution:
         for address, each in program.allocations.items():
             if each.scope == "grid":
                 initial = np.frombuffer(each.initial, np.uint8)
-                self.regions[address] = GivenRegion(self, each.name, initial, each.is_constant)
+                self.regions[address] = VariableRegion(self, each.name, initial, each.is_constant)
 
     def run(self, arguments: Sequence[Argument]) -> None:
         groups = sum(prod(each.grid) for each in self.geometries)

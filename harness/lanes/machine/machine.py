@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.lanes.ir.formats import Array, Width
 from harness.lanes.machine.barriers import Barriers
-from harness.lanes.machine.layout import Layout
+from harness.lanes.machine.layout import MOST_ITEMS, Layout
 from harness.lanes.machine.memory import Memory
 from harness.lanes.machine.program import Edge, Segment
 from harness.lanes.machine.values import Value, choose, flawed, reasons, worst
@@ -121,8 +121,9 @@ class Machine:
         routes = self._routes(segment)
         copies = [[self.registers[source] for source in edge.sources] for edge, _ in routes]
         for index, (edge, mask) in enumerate(routes):
-            if edge.phis:
+            if edge.places:
                 self.execution.coverage.visit(edge, mask)
+            if edge.phis:
                 needed = set(self._still_needed(edge.target, edge.phis))
                 if index + 1 < len(routes):  # The lanes of the later routes are not yet among the waiting.
                     needed = {phi for phi in edge.phis if self.registers[phi] is not None}
@@ -167,6 +168,7 @@ class Machine:
         trials, first, counts = np.unique(self.layout.trial[lanes], return_index=True, return_counts=True)
         self.execution.spend(50)
         for trial, at, count in zip(trials.tolist(), first, counts, strict=True):
+            self.execution.first_faulty.setdefault(trial, int(self.layout.identity[lanes[at]]) // MOST_ITEMS)
             more = f", and {count - 1:,} more" if count > 1 else ""
             self.execution.record(trial, kind, what, self.statement, self.layout.describe(lanes[at]) + more)
 

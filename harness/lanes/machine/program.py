@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from harness.lanes.ir.modules import Statement
+from harness.lanes.ir.places import Place
 from harness.lanes.machine.values import Value
 
 _Node = TypeVar("_Node", bound=Hashable)
@@ -31,8 +32,8 @@ class Edge:
     sources: list[int] = field(default_factory=list)
     phis: list[int] = field(default_factory=list)
     """Taking the edge copies the sources to these."""
-    entries: list[tuple[Statement, str]] = field(default_factory=list)
-    """Each `phi` that it feeds, with the label of the block that it comes from."""
+    places: list[Place] = field(default_factory=list)
+    """Its entry in each `phi` that it feeds, and its way out of a watched branch."""
     position: int = 0
     """Where the lanes that take it wait for their turn."""
     is_back: bool = False

@@ -194,7 +194,7 @@ class GlobalRegion(SharedRegion):
 
 
 class GivenRegion(GlobalRegion):
-    """A global variable or a declared array."""
+    """A declared array or a global variable."""
 
     def __init__(self, execution: "Execution", name: str, initial: Array, is_constant: bool) -> None:
         super().__init__(execution, name, len(initial), len(execution.geometries))
@@ -210,6 +210,21 @@ class GivenRegion(GlobalRegion):
         trials, offsets = np.divmod(pages * PAGE, BUFFER_SPAN)
         starts: Array = trials * self.stride + offsets - BUFFER_SPAN // 2
         return starts
+
+
+class VariableRegion(GivenRegion):
+    """A global variable. It remembers which bytes were read, since its initial value may have changed."""
+
+    def __init__(self, execution: "Execution", name: str, initial: Array, is_constant: bool) -> None:
+        super().__init__(execution, name, initial, is_constant)
+        self._was_read = np.zeros(len(self.data), bool)
+
+    def get(self, layout: Layout, access: Access) -> tuple[Array, Array | None]:
+        self._was_read[self.units(layout, access, 1)] = True
+        return super().get(layout, access)
+
+    def read_in(self, trials: list[int]) -> Array:
+        return np.asarray(self._was_read.reshape(self.rows, -1)[trials, : self.size].any(axis=0))
 
 
 class GeneratedRegion(GlobalRegion):

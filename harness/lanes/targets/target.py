@@ -60,6 +60,8 @@ class Processor:
     """How many work-items it allows in a workgroup."""
     has_limit: bool
     """Whether the function itself says so."""
+    local_pointer: type[accesses.Pointer]
+    """How to load and store in the memory that a workgroup shares."""
 
     def rule(self, opcode: str) -> Rule:
         return self.rules[opcode]

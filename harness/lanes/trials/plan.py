@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from dataclasses import replace
+from itertools import accumulate, product
 from math import prod
+from operator import mul
 
 from harness.lanes.entries import EntryPoint
 from harness.lanes.machine.layout import MOST_ITEMS, Extents
@@ -11,6 +13,7 @@ from harness.lanes.trials import data
 from harness.lanes.trials.trial import Trial
 
 _MOST_BLOCKS = 16
+_FAR_GROUPS, _MOST_GROUPS = 19, 64
 _FLOAT_SCALARS = (1.5, 0.125, 0.75, 2.25, 0.0625)
 
 Sizes = Callable[[int], int]
@@ -33,9 +36,20 @@ def blocks(entry: EntryPoint) -> list[Extents]:
     return [shape for size in sizes for shape in _shapes(entry, size)[:each]]
 
 
-def shape_in_name(entry: EntryPoint) -> str:
-    """tinygrad names a kernel by its grid, block and loops: `r_2_32_4` gives `_2_32_4_`."""
-    return "".join(re.findall(r"_\d+", entry.routine.name)) + "_"
+def numbers_in_name(entry: EntryPoint) -> list[int]:
+    """tinygrad names a kernel by its grid, block and loops, as in `r_2_32_4`."""
+    return [int(each) for each in re.findall(r"_(\d+)", entry.routine.name)]
+
+
+def grid_in_name(entry: EntryPoint, block: Extents) -> Extents | None:
+    """The name has the grid backwards, and then the block: `E_7_17_4_4` is 17 × 7 workgroups of 4."""
+    if not re.fullmatch(r"[Er](_\d+)+(n\d+)?", entry.routine.name):
+        return None
+    numbers, count = numbers_in_name(entry), len(entry.axes("group"))
+    if len(numbers) < count or prod(block) not in accumulate(numbers[count:], mul, initial=1):
+        return None
+    x, y, z = [*numbers[:count][::-1], 1, 1, 1][:3]
+    return x, y, z
 
 
 def _shapes(entry: EntryPoint, size: int) -> list[Extents]:
@@ -44,10 +58,13 @@ def _shapes(entry: EntryPoint, size: int) -> list[Extents]:
     choices = product(*(factors if axis in axes else [1] for axis in range(2)))
     shapes = [(x, y, size // (x * y)) for x, y in choices if size % (x * y) == 0]
     shapes = [shape for shape in shapes if (shape[2] > 1) == (2 in axes)]
-    name = shape_in_name(entry)
+    numbers, after_grid = numbers_in_name(entry), len(entry.axes("group"))
+    starts = [after_grid, *range(len(numbers))]
 
-    def likelihood(shape: Extents) -> tuple[bool, int, int]:
-        return "_" + "_".join(str(shape[axis]) for axis in axes) + "_" not in name, max(shape), -shape[0]
+    def likelihood(shape: Extents) -> tuple[int, int, int]:
+        extents = [shape[axis] for axis in axes]
+        ranks = (rank for rank, at in enumerate(starts) if numbers[at : at + len(axes)] == extents)
+        return next(ranks, len(starts)), max(shape), -shape[0]
 
     return sorted(shapes, key=likelihood) or [(size, 1, 1)]
 
@@ -60,15 +77,21 @@ def _rising(first: int, step: int) -> Sizes:
     return lambda index: first + step * index
 
 
+def _one_large(position: int, size: int) -> Sizes:
+    return lambda index: size if index == position else 48
+
+
 class Plan:
-    def __init__(self, entry: EntryPoint, axes: Sequence[int], is_aligned: bool, is_wide: bool) -> None:
+    def __init__(
+        self, entry: EntryPoint, axes: Sequence[int], is_aligned: bool, is_wide: bool = False
+    ) -> None:
         """With `is_aligned`, integers are multiples of 16, which Triton assumes without saying so in the IR.
 
-        With `is_wide`, there are enough workgroups to cover the sizes, however small a tile is.
+        With `is_wide`, the trials will be `widened`, so only those are planned that a grid can cover.
         """
         self.entry, self.axes, self.is_aligned, self.is_wide = entry, axes, is_aligned, is_wide
-        sizes = [slot for slot in entry.slots if slot.type.kind == "integer" and slot.is_used]
-        self.has_sizes = bool(sizes) and not entry.is_per_lane
+        self._integers = sum(slot.type.kind == "integer" and slot.is_used for slot in entry.slots)
+        self.has_sizes = bool(self._integers) and not entry.is_per_lane
 
     def _trial(self, filling: str, sizes: Sizes, groups: int = 1, seed: int = 0) -> Trial:
         scalars: list[float] = []
@@ -84,13 +107,22 @@ class Plan:
             else:
                 integers.append(sizes(len(integers)))
                 scalars.append(integers[-1])
-        most = 2
-        if self.is_wide:
-            groups = most = min(max([16, *integers]) // 16 + 1, (64, 64, 6, 3)[len(self.axes)])
         # Only a kernel with sizes can be trusted to cope with a third workgroup.
-        first = groups if self.has_sizes else min(groups, 2)
-        x, y, z = (1 if axis not in self.axes else min(groups, most) if axis else first for axis in range(3))
-        return Trial(filling, tuple(scalars), (x, y, z), max(integers, default=0))
+        grid = self._grid(groups if self.has_sizes else min(groups, 2), min(groups, 2))
+        return Trial(filling, tuple(scalars), grid, max(integers, default=0))
+
+    def _grid(self, first: int, others: int) -> Extents:
+        x, y, z = (1 if axis not in self.axes else others if axis else first for axis in range(3))
+        return x, y, z
+
+    def widened(self, trial: Trial, is_generous: bool) -> Trial:
+        """With a workgroup for each 16 of its size. If generous, one axis may also number tiles in two."""
+        groups = max(16, trial.size) // 16
+        if is_generous and len(self.axes) == 1:
+            groups *= groups
+        most = ((2 * _MOST_GROUPS, 12, 5) if is_generous else (_MOST_GROUPS, 6, 3))[len(self.axes) - 1]
+        groups = min(groups + 1, most)
+        return replace(trial, grid=self._grid(groups, groups))
 
     def first(self, constants: Sequence[float]) -> list[Trial]:
         """Small sizes and every filling. Sizes both rise and fall, since strides may come first or last."""
@@ -133,6 +165,25 @@ class Plan:
                     self._trial("mixed", _listed(4112), 2),
                     self._trial("centred", _listed(4112, 32), 2, seed=1),
                 ]
+
+    def far(self, limits: Extents | None) -> list[Trial]:
+        """Many workgroups along each axis in turn, up to the kernel's own grid if that is known.
+
+        Any of the first integers may be what the workgroups share out, so each is large in one trial.
+        """
+        has_loops = any(edge.is_back for segment in self.entry.program.order for edge in segment.edges)
+        large = 1168 if has_loops else 1024 * _FAR_GROUPS
+        sizes = [_listed(176), *(_one_large(at, large) for at in range(min(self._integers, 3)))]
+        found = []
+        for far in self.axes:
+            count = min(limits[far], _MOST_GROUPS) if limits else _FAR_GROUPS
+            x, y, z = (count if axis == far else 1 for axis in range(3))
+            if count > 2:
+                found += [replace(self._trial("positive", each), grid=(x, y, z)) for each in sizes]
+        return found
+
+    def negative(self) -> list[Trial]:
+        return [self._trial("special", _listed(*sizes)) for sizes in ((-7,), (37, -13), (-101, 19))]
 
     def random(self) -> Iterator[list[Trial]]:
         """For instructions that have still not run."""

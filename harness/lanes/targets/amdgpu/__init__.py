@@ -3,6 +3,7 @@
 import re
 
 from harness.lanes.errors import CannotRun
+from harness.lanes.instructions.accesses import Pointer
 from harness.lanes.ir.modules import Routine
 from harness.lanes.machine.layout import MOST_ITEMS
 from harness.lanes.targets.amdgpu import arithmetic, buffers, control, crosslane, matrix
@@ -55,4 +56,5 @@ def processor(routine: Routine, arch: str | None) -> Processor:
         block=(required[0], required[1], required[2]) if len(required) == 3 else None,
         items=range(int(least), min(int(most), MOST_ITEMS) + 1),
         has_limit="amdgpu-flat-work-group-size" in attributes,
+        local_pointer=buffers.MaskingPointer if name.startswith("gfx125") else Pointer,
     )

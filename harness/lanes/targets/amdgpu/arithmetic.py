@@ -122,11 +122,22 @@ def _from_eight_bits(site: Site) -> Registers:
     return site.map(lambda bits, scale: to.write(of.read(bits) * F32.read(scale)), operands, cost=10)
 
 
+def _from_eight_unscaled(site: Site) -> Registers:
+    """Only with a scale of 1, which is how Triton converts plain 8-bit floats on gfx1250."""
+    if site.builder.known(site.operands[1][0]) != 127 or site.immediate(2):
+        raise site.unsupported("with a scale")
+    return _from_eight_bits(site)
+
+
 def _to_eight_bits(site: Site, numbers: slice, old: int | None) -> Registers:
     """Converts the operands in `numbers`, into the half of `old` that the last operand selects."""
     to, source = _eight_bits(site), site.types[numbers.start].format
     values = [register for operand in site.operands[numbers] for register in operand]
-    convert = lambda bits, scale: to.write(source.read(bits) / F32.read(scale))  # noqa: E731
+    limit = to.largest if site.builder.saturates else np.inf  # Here, infinities saturate too.
+
+    def convert(bits: Array, scale: Array) -> Array:
+        return to.write(np.clip(source.read(bits) / F32.read(scale), -limit, limit))
+
     packed = site.map(convert, [values, _scale(site, numbers.stop)], _BYTE, cost=30)
     site.builder.hints.mark(packed, to.name)
     site.note("rounds")
@@ -184,6 +195,7 @@ for _small in ("fp8", "bf8"):
         f"cvt.pk.f16.{_small}": _from_eight_bits,
         f"cvt.scalef32.f32.{_small}": _from_eight_bits,
         **{f"cvt.scalef32.pk.{wide}.{_small}": _from_eight_bits for wide in ("f32", "f16", "bf16")},
+        **{f"cvt.scale.pk8.{wide}.{_small}": _from_eight_unscaled for wide in ("f32", "f16", "bf16")},
         f"cvt.pk.{_small}.f32": partial(_to_eight_bits, numbers=slice(0, 2), old=2),
         f"cvt.pk.{_small}.f16": partial(_to_eight_bits, numbers=slice(0, 1), old=None),
         f"cvt.scalef32.pk.{_small}.f32": partial(_to_eight_bits, numbers=slice(1, 3), old=0),

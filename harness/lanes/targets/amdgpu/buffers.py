@@ -61,6 +61,13 @@ class _Descriptor(Pointer):
             m.memory.store(address, values, element, where=inside)
 
 
+class MaskingPointer(Pointer):
+    """A store past the end of LDS is lost. On gfx1250, Triton masks a lane by giving it such an address."""
+
+    def store(self, m: Machine, at: Sequence[Value], values: Sequence[Value], element: Element) -> None:
+        m.memory.store(at[0], values, element, self.align, m.layout.wide(at[0].bits != 0x7FFFFFFF))
+
+
 def _recut(values: Sequence[Value], of: Width, to: Width) -> list[Value]:
     if of.bits >= to.bits:
         return [piece for value in values for piece in split(value, to, of.bits // to.bits)]
@@ -163,15 +170,20 @@ def _asynchronous(bits: int, is_to_lds: bool) -> Rule:
     return rule
 
 
-def _transposed(bits: int, lanes: int, site: Site) -> Registers:
-    """Each run of `lanes` lanes loads the rows of a matrix with that many columns, and gets a column each."""
+def _transposed(bits: int, lanes: int, site: Site, is_interleaved: bool = False) -> Registers:
+    """Each run of `lanes` lanes loads the rows of a matrix with that many columns, and gets a column each.
+
+    With `is_interleaved`, two neighbouring matrices are loaded by four lanes each in turn.
+    """
     type_ = vector(integer(bits), site.type.bits // bits)
     loaded = accesses.read(site, accesses.pointer(site, site.operands[0], site.types[0]), type_)
 
     def action(m: Machine, *values: Value) -> Sequence[Value]:
         def turn(arrays: list[Array]) -> Array:
-            rows = np.stack([m.layout.wide(each) for each in arrays], axis=1).reshape(-1, len(arrays), lanes)
-            return rows.transpose(1, 0, 2).reshape(len(arrays), -1)
+            rows = np.stack([m.layout.wide(each) for each in arrays], axis=1)
+            if is_interleaved:
+                rows = rows.reshape(-1, 2, 2, 4 * len(arrays)).swapaxes(1, 2)
+            return rows.reshape(-1, len(arrays), lanes).transpose(1, 0, 2).reshape(len(arrays), -1)
 
         bits = turn([value.bits for value in values])
         if all(value.flaw is None for value in values):
@@ -218,7 +230,7 @@ RULES: dict[str, Rule] = {
     **{f"llvm.amdgcn.global.store.async.from.lds.b{n}": _asynchronous(n, False) for n in (8, 32, 64, 128)},
     "llvm.amdgcn.ds.read.tr16.b64": partial(_transposed, 16, 16),
     "llvm.amdgcn.ds.read.tr8.b64": partial(_transposed, 8, 16),
-    "llvm.amdgcn.ds.read.tr4.b64": partial(_transposed, 4, 16),
+    "llvm.amdgcn.ds.load.tr8.b64": partial(_transposed, 8, 8, is_interleaved=True),
     "llvm.amdgcn.ds.load.tr16.b128": partial(_transposed, 16, 8),
     "llvm.amdgcn.global.load.tr.b128": partial(_transposed, 16, 8),
 }

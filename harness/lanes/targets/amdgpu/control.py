@@ -80,6 +80,20 @@ def _split_barrier(rule: Rule) -> Rule:
     return checked
 
 
+_OVERFLOW_MODE = 1 | 23 << 6
+"""Register 1, which is MODE, and its one bit at offset 23, which is FP16_OVFL."""
+
+
+def _set_register(site: Site) -> Registers:
+    """Triton sets this bit at a kernel's start if it converts to 8-bit floats."""
+    builder = site.builder
+    is_unconditional = builder.statement in next(iter(builder.routine.blocks.values()))
+    if site.immediate(0) != _OVERFLOW_MODE or not is_unconditional:
+        raise site.unsupported("but for FP16_OVFL in a kernel's first block,")
+    builder.saturates = bool(site.immediate(1) & 1)
+    return []
+
+
 _ONLY_WAITS = re.compile(r"(s_(waitcnt\w*|wait_\w+|nop|setprio|sleep|delay_alu)\b.*)?")
 
 
@@ -115,6 +129,7 @@ RULES: dict[str, Rule] = {
     "llvm.amdgcn.s.barrier": launching.barrier,
     "llvm.amdgcn.s.barrier.signal": _split_barrier(launching.signal),
     "llvm.amdgcn.s.barrier.wait": _split_barrier(launching.wait),
+    "llvm.amdgcn.s.setreg": _set_register,
     "asm": _assembly,
     **{
         f"llvm.amdgcn.{name}": nothing
