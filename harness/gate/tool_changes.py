@@ -17,6 +17,7 @@ from harness.gate.run import Run
 from harness.outcomes import DIGEST, INSTALLED
 from harness.pins.blessing import Blessing
 from harness.pins.goldens import Goldens
+from harness.pins.verdict import Status
 from harness.project.config import Project
 from harness.wording import listed
 
@@ -37,7 +38,7 @@ def tool_changes(run: Run) -> list[str]:
             for tool, version in case.outcome.tools.items():
                 today[ids.axes_of(case.id)[1]][tool].add(version)
     records = _records(run.project, {case.pin.blessing for case in cases if case.pin})
-    failing = () if run.verdict.passed else [case for case in cases if case.differs]
+    failing = [case for case in cases if case.status is not Status.MATCH and case.differs]
     blamed = {(case.pin.blessing, ids.axes_of(case.id)[1]) for case in failing if case.pin}
 
     pinned: set[tuple[str, str, str]] = set()
