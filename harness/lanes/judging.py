@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
 from harness.lanes import running
-from harness.lanes.comparing import changes, variables
+from harness.lanes.comparing import changes, contest, variables
 from harness.lanes.comparing.changes import Touched
 from harness.lanes.comparing.contest import Tally
 from harness.lanes.comparing.pairing import Counterparts, NoLaunch
 from harness.lanes.entries import EntryPoint
-from harness.lanes.errors import CannotRun
+from harness.lanes.errors import CannotRun, OverBudget
 from harness.lanes.ir.modules import ParsedModule
 from harness.lanes.ir.places import statement_at
 from harness.lanes.launch import Launch
@@ -17,6 +17,8 @@ from harness.lanes.verdicts import Behaviour
 from harness.wording import counted
 
 MOST_CHARACTERS = 20_000_000
+_COST_OF_A_REGISTER, _COST_OF_GIVING_UP = 20, 5_000_000
+"""Making a program takes time and memory too. Both are in the units of `Step.cost`."""
 
 _Entries = dict[str, EntryPoint]
 
@@ -71,6 +73,10 @@ class _Judgement:
                     return found
             except CannotRun as error:  # Another kernel may still show a difference.
                 self.doubts.append(str(error))
+                if isinstance(error, OverBudget):  # It may have been spent on inlining, which ran nothing.
+                    self.tally.spent += _COST_OF_GIVING_UP
+            if self.tally.spent > contest.TOTAL_BUDGET and self.doubts:
+                break
         tally = self.tally
         if self.doubts:
             raise CannotRun(self.doubts[0])
@@ -116,6 +122,7 @@ class _Judgement:
         is_only = new.routine.is_kernel and sum(each.routine.is_kernel for each in self.new.values()) == 1
         is_only = is_only or len(self.new) == 1
         match = Counterparts(old, new, None if is_only else name, self.tally)
+        self.tally.spent += _COST_OF_A_REGISTER * sum(len(side.program.registers) for side in (old, new))
         self._used_variables.update(variables.initial_bytes(new.program))
         failure = None
         try:
@@ -187,11 +194,7 @@ def _is_internal(entry: EntryPoint, *other_linkages: str) -> bool:
 
 def _is_named(entry: EntryPoint) -> bool:
     """Whether another function or a global variable refers to it."""
-    routine, module = entry.routine, entry.routine.module
-    others = [each for each in module.routines.values() if each is not routine]
-    return any(routine.symbol in each.body for each in others) or routine.symbol in "".join(
-        module.named.values()
-    )
+    return entry.routine.symbol in entry.routine.module.referred_to
 
 
 def _paired(old: _Entries, new: _Entries) -> dict[str, str]:

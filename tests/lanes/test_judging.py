@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pytest
 
+from harness.lanes import entries
+from harness.lanes.instructions import builder, lowering
 from harness.lanes.judging import judge
 from harness.lanes.launch import Launch
 from harness.lanes.trials import trial
@@ -190,6 +192,15 @@ def test_writing_everywhere_is_bounded(kernel):
         b:"""
     found = judge(kernel("store i32 1, out[%id]"), kernel(body), "gfx942")
     assert found.verdict == "unknown" and "MiB of argument 1" in found.detail
+
+
+def test_many_kernels_that_are_too_large_are_bounded(kernel, monkeypatch):
+    tried = []
+    monkeypatch.setattr(builder, "MOST_STEPS", 2)
+    monkeypatch.setattr(entries, "lower", lambda *given: tried.append(1) or lowering.lower(*given))
+    old, new = (kernel(f"store i32 {n}, out[%id]") * 40 for n in (1, 2))
+    assert "budget is spent" in judge(old, new, "gfx942").detail
+    assert len(tried) < 10
 
 
 def test_a_declared_launch_reaches_what_inferred_ones_do_not(kernel):

@@ -135,6 +135,7 @@ class Builder:
         elif size > MOST_BYTES:
             raise OverBudget(f"{name} has {size:,} bytes")
         else:
+            self.grow(size // 256)  # This bounds all initial values together.
             allocation = Allocation(name, "grid", size, is_constant=variable.is_constant)
             address = self.addresses[symbol] = self.allocate(allocation, size >= ALLOCATION_SPAN)
             self.program.allocations[address] = allocation._replace(initial=self._bytes(variable.initial))

@@ -157,6 +157,14 @@ class ParsedModule:
         """By address space, where it is not 64. The target sets this."""
         self._types = tuple((name, text) for name, text in self.named.items() if name[0] == "%")
 
+    @cached_property
+    def referred_to(self) -> set[str]:
+        """The functions and variables that another one names."""
+        found = set(_GLOBAL.findall(" ".join(self.named.values())))
+        for symbol, routine in self.routines.items():
+            found |= set(_GLOBAL.findall(routine.body)) - {symbol}
+        return found
+
     def parser(self, text: str) -> Parser:
         return Parser(text, self.named, dict(self.pointer_bits))
 
