@@ -40,3 +40,11 @@ def test_a_revision_that_does_not_run_is_named(project):
     project.write("families/gamma.py", "import missing")
     commit = project.commit()
     assert f"does not run at {commit[:10]}" in project.run("golden", "diff", "HEAD", code=2).err
+
+
+def test_each_revision_compiles_with_its_own_pipeline(project):
+    project.write("golden.toml", 'archs = ["gfx942"]\nflavors = ["llvm22"]\n')
+    project.edit("families/alpha.py", "[1, 2]}", "[1]}, machine_code=True")
+    project.commit()
+    project.edit("golden.toml", "archs", "opt_level = 0\narchs")
+    assert changed(project, "HEAD", "--only", "alpha", "--evidence", "none") == {"a"}
