@@ -28,6 +28,12 @@ def test_a_call_of_an_intrinsic_that_does_not_exist_is_rejected(compiler):
     assert isinstance(compiler.translate(wrong, "gfx942"), Assembly)
 
 
+@pytest.mark.parametrize("triple", ["amdgnc-amd-amdhsa", "nvptx64-nvidia-cuda"])
+def test_a_triple_that_is_not_for_the_arch_is_rejected(compiler, triple):
+    result = compiler.verify(f'target triple = "{triple}"\ndefine void @f() {{\n  ret void\n}}\n', "gfx942")
+    assert isinstance(result, Rejected) and "is not for gfx942" in result.message
+
+
 def test_only_a_datalayout_that_contradicts_the_target_is_rejected(compiler):
     assert compiler.verify(f'target datalayout = "{OLD}"\n{TRIPLE}{KERNEL}', "gfx942") == Accepted()
     result = compiler.verify(f'target datalayout = "E-p:32:32"\n{TRIPLE}{KERNEL}', "gfx942")

@@ -54,3 +54,13 @@ def test_a_missing_build_fails_its_own_family_and_loses_no_pin(built):
     assert built.statuses(A, code=1) == {A: "error"}
     built.bless(code=1)
     assert built.goldens() == before
+
+
+def test_a_source_beside_the_built_files_is_an_input_and_an_object_is_not(built):
+    built.edit("golden.toml", '"src", "build/*.json"', '"."')
+    for path in built.root.rglob("*"):
+        os.utime(path, (2000, 2000) if path.match("build/*") else (1000, 1000))
+    built.write("build/a.o", "object")
+    assert errors(built) == {}
+    built.write("build/a.c", "source")
+    assert list(errors(built)) == [A]

@@ -107,6 +107,16 @@ def test_a_file_that_a_rule_reads_is_pinned_unless_git_ignores_it(one):
     assert list(project.report(code=1)["changed_rules"]) == ["f"]
 
 
+def test_a_variable_of_the_project_that_a_rule_reads_is_pinned(one):
+    top = 'def tidy(text): return text.replace(os.environ["NOISE"], "")'
+    project = one('return "x"', "scrub=[tidy]", 'env = { NOISE = "1", OTHER = "2" }', top)
+    project.bless()
+    project.edit("golden.toml", '"2"', '"3"')
+    project.check(code=0)
+    project.edit("golden.toml", '"1"', '"4"')
+    assert list(project.report(code=1)["changed_rules"]) == ["f"]
+
+
 def test_an_invariant_cannot_be_loosened_through_the_table_of_archs(one):
     top = "from harness.invariants import lds_fits\nfrom harness.llvm.archs import ARCHS\n"
     project = one('return "x"', "invariants=[lds_fits]", top=top)

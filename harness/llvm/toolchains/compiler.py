@@ -166,6 +166,8 @@ class Compiler:
 
     def _judged(self, job: _Job, result: LlvmAnswer) -> LlvmAnswer:
         """Rejects a module that LLVM accepts but that cannot work."""
+        if wrong := targets.wrong_triple(job.written.triple, job.arch, job.written.text):
+            return Rejected(wrong)
         if isinstance(result, Accepted | Assembly):
             result = self._wrong_layout(job) or self._unknown_intrinsic(job) or result
         return self._excused(job, result)

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import GoldenError
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def", ".td")
+_SOURCES = (*_HEADERS, ".c", ".cc", ".cpp", ".cxx", ".cl", ".cu", ".hip", ".py", ".jl", ".rs")
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,19 @@ class Build:
         return newest
 
     def _files(self, pattern: str) -> Iterator[Path]:
-        """A folder stands for its files, apart from hidden ones, Python's caches and the build itself."""
+        """A folder stands for its files, apart from hidden ones and Python's caches.
+
+        In the build's own folder only sources count, since a build also writes objects and logs there.
+        """
         for name in glob.glob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207
             match = self.root / name
             if match.is_file():
                 yield match
             for inside, folders, files in os.walk(match, followlinks=True):
-                skipped = (self.folder, Path(inside, "__pycache__"))
-                folders[:] = [f for f in folders if f[0] != "." and Path(inside, f) not in skipped]
-                yield from filter(Path.is_file, (Path(inside, f) for f in files if f[0] != "."))
+                folders[:] = [f for f in folders if f[0] != "." and f != "__pycache__"]
+                is_built = Path(inside).is_relative_to(self.folder) and not match.is_relative_to(self.folder)
+                paths = (Path(inside, f) for f in files if f[0] != ".")
+                yield from (p for p in paths if p.is_file() and (p.suffix in _SOURCES or not is_built))
 
 
 def _stem(path: Path) -> str:

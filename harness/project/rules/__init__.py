@@ -24,7 +24,9 @@ class RuleWriter:
 
     def __init__(self, project: Project, unwatched: Callable[[], AbstractContextManager[None]]) -> None:
         self._project, self._unwatched = project, unwatched
-        self._fingerprints = Fingerprints(project.root, unwatched)
+        self._fingerprints = Fingerprints(
+            project.root, unwatched, (each.env for each in project.flavors.values())
+        )
 
     def rules(self, family: Family) -> dict[str, str]:
         rules = self._common(family, self._fingerprints.of, self._scrub)

@@ -13,7 +13,7 @@ import json
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -41,8 +41,14 @@ _REACH_ANY_GLOBAL = {"globals", "eval", "exec"}
 class Fingerprints:
     """Families share functions and files, so each is read once."""
 
-    def __init__(self, root: Path, unwatched: Callable[[], AbstractContextManager[None]]) -> None:
-        self._root, self._unwatched = root, unwatched
+    def __init__(
+        self,
+        root: Path,
+        unwatched: Callable[[], AbstractContextManager[None]],
+        environments: Iterable[Mapping[str, str]] = (),
+    ) -> None:
+        """`environments` are the variables that golden.toml sets, for each flavor."""
+        self._root, self._unwatched, self._environments = root, unwatched, list(environments)
         self._files: dict[str, SourceFile | None] = {}
         # By id. Holding the function keeps its id from being reused.
         self._known: dict[int, tuple[object, str]] = {}
@@ -69,6 +75,10 @@ class Fingerprints:
     def data_files(self, sources: set[str], names: set[str]) -> dict[str, str]:
         return data_files(self._root, sources, names, self._unwatched)
 
+    def variables(self, names: set[str]) -> list[tuple[str, str]]:
+        """The values that golden.toml gives to any of these names, under any flavor."""
+        return sorted({(name, each[name]) for each in self._environments for name in names & each.keys()})
+
     @cached_property
     def paths(self) -> LocalPaths:
         with self._unwatched():
@@ -85,7 +95,7 @@ class _Walk:
         self._queue: list[object] = []
         self._literals: set[str] = set()
         self._sources: set[str] = set()  # The files of the functions that were spelled.
-        self._strings: set[str] = set()  # Any may name a file.
+        self._strings: set[str] = set()  # Any may name a file or a variable.
         self._reads_files = False
 
     def digest(self, value: object) -> str:
@@ -93,6 +103,8 @@ class _Walk:
         spelled += (self._definition(each) for each in self._queue)  # The queue grows meanwhile.
         if self._reads_files and (read := self._shared.data_files(self._sources, self._strings)):
             spelled.append(read)
+        if variables := self._shared.variables(self._strings):
+            spelled.append(variables)
         return hashlib.sha256(json.dumps(spelled).encode()).hexdigest()
 
     def _is_read(self, file: str | None) -> bool:
