@@ -166,6 +166,8 @@ class Pool:
         status = self._busy.pop(worker.connection).stop()
         failure = Failure(why or f"the emitter {ending(status)}", tail(worker.log))
         worker.log.unlink()
+        # A worker says which functions it ran only at the end of a batch.
+        self.traces[worker.family.name].add(Trace(unseen="crashed or was stopped"))
         task = worker.tasks.popleft()
         self._queue_again(worker)
         return [

@@ -42,3 +42,8 @@ def test_hashing_is_timed_beside_llvmlite(empty):
 
 def test_a_checkouts_pages_are_timed(empty):
     assert "runs rebless" in run(empty, "service_checkout.py", "--families", "1", "--points", "1")
+
+
+def test_edits_are_timed_beside_a_cold_check(empty):
+    out = run(empty, "edits.py", "--scale", "0.01", "--rounds", "1", "--jobs", "1")
+    assert len(re.findall(r"cold / .*\d   target: ", out)) == 4

@@ -2,11 +2,14 @@
 
 import os
 import time
-from collections.abc import Mapping
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 
-from harness.emit.worker.trace import facts
+from harness.emit.cache import store
+from harness.emit.cache.versions import Versions
+from harness.emit.worker.trace import facts, uses
 from harness.emit.worker.trace.facts import ABSENT, Facts
 from harness.project.config import Project
 
@@ -25,36 +28,55 @@ class FileState:
         """`hashes` has a signature and a digest by path, and grows. `since` is when the run started."""
         self._project, self._hashes, self._since = project, hashes, since
         self._listed = cache(facts.names)
-        self._ask = cache(self._ask_afresh)
+        self._ask, self._difference = cache(self._ask_afresh), cache(self._difference_afresh)
 
     def change(self, kept: Mapping[str, str]) -> str:
         """In words, the first fact that no longer holds. Empty if all do."""
         for question, answer in kept.items():
-            if (now := self._storable(question)) != answer:
-                how = (
-                    "is new"
-                    if answer.startswith(ABSENT)
-                    else "is gone"
-                    if now.startswith(ABSENT)
-                    else "changed"
-                )
+            if how := self._difference(question, answer):
                 return f"{self._subject(question)} {how}"
         return ""
 
     def settled(self, seen: Facts) -> Facts:
         """Converts what a run saw to the form that is stored. Raises Unsteady if any of it has changed."""
-        kept = {}
+        kept, used = {}, defaultdict[str, int](int)
         for question, answer in seen.items():
             kind, path = facts.split(question)
+            if uses.is_code(kind):  # Each worker, and each batch, has its own answer for one file.
+                used[path] |= uses.of(kind)
+                kind, question = "file", f"file {path}"
             if kind == "inputs" and answer == ABSENT:
                 raise Unsteady(f"{self._subject(question)} is empty")
             kept[question] = self._storable(question)
-            is_signature = kind in ("file", "stat", "lstat")
+            is_signature = kind in ("file", "stat", "lstat", "times")
             # After hashing, so that an edit between the two shows.
             now = facts.signature(path) if kind == "file" else self._ask(question)
             if not (answer == now == self._ask(question)) or (is_signature and self._is_recent(answer)):
                 raise Unsteady(f"{self._subject(question)} changed during the run, or just before")
+        for path, use in used.items():
+            if f"file {path}" not in seen and (version := _version(kept[f"file {path}"])):
+                kept[uses.question(path, use)] = kept.pop(f"file {path}")
+                self._versions.save(path, version)
         return kept
+
+    def keep_only(self, groups: Iterable[Facts]) -> None:
+        """Deletes the copies of source files that none of these facts needs."""
+        answers = {answer for group in groups for each, answer in group.items() if uses.is_code(each)}
+        self._versions.keep_only({*map(_version, answers)})
+
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(store.file_of(self._project).with_name("sources"))
+
+    def _difference_afresh(self, question: str, answer: str) -> str:
+        kind, path = facts.split(question)
+        if (now := self._storable(f"file {path}" if uses.is_code(kind) else question)) == answer:
+            return ""
+        if answer.startswith(ABSENT) or now.startswith(ABSENT):
+            return "is new" if answer.startswith(ABSENT) else "is gone"
+        if uses.is_code(kind) and _version(now) and now.split()[1] == answer.split()[1]:  # The same mode.
+            return self._versions.change(path, _version(answer), _version(now), uses.of(kind))
+        return "changed"
 
     def _ask_afresh(self, question: str) -> str:
         if question.startswith("toolchain "):
@@ -92,8 +114,13 @@ class FileState:
             "module": f"the module {path}",
             "inputs": f"the set of files that the input {path} names",
             "toolchain": f"the toolchain of {path}",
-            **dict.fromkeys(("list", "scan", "families"), f"the folder {path}"),
+            **dict.fromkeys(("list", "scan", "families", "times"), f"the folder {path}"),
         }.get(kind, path)
+
+
+def _version(answer: str) -> str:
+    """The digest in the stored answer about a file. Empty if it was not hashed."""
+    return answer.split()[0].removeprefix("sha256:") if answer.startswith("sha256:") else ""
 
 
 def clock(folder: Path) -> int:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from harness import ids
 from harness.emit import catalogs, environment
 from harness.emit.cache import store
+from harness.emit.cache.earlier import Earlier
 from harness.emit.cache.environment_key import setting
 from harness.emit.cache.eviction import KeepsCache
 from harness.emit.cache.recheck import FileState, Unsteady, clock
@@ -56,13 +57,11 @@ class _Cached(KeepsCache):
         self._file_as_read = signature(str(self._file))
         now, found = setting(project), store.read(self._file)
         self._stored, self._why_all = (Stored(now), found) if isinstance(found, str) else (found, "")
-        before, self._stored.setting = self._stored.setting, now
-        self._hashes_as_read = dict(self._stored.hashes)
-        self._files = self._look()
-        if changed := [name for name in now | before if now.get(name) != before.get(name)]:
-            self._forget(f"{changed[0]} changed")
-        elif change := self._files.change(self._stored.shared):
-            self._forget(change)
+        self._earlier, self._hashes_as_read = Earlier(self._file), dict(self._stored.hashes)
+        self._files, before = self._look(), self._stored.setting
+        changed = [f"{name} changed" for name in now | before if now.get(name) != before.get(name)]
+        if why := changed[0] if changed else self._files.change(self._stored.shared):
+            self._forget(why, self._earlier.take_state(now, self._files) or Stored(now))
         self._commands = digest(project.commands)
         known = (self._stored.catalogs or {}).get(self._commands)
         is_current = known and not self._files.change(self._stored.catalog_facts)
@@ -77,14 +76,18 @@ class _Cached(KeepsCache):
         return self._pool.catalogs()
 
     def run(self, tasks: Sequence[Task], mode: Mode) -> Iterator[list[Outcome]]:
-        if self._pool and self._stored.effects not in ("", self._pool.imports().effects):
-            self._forget("what runs when the families are imported changed")
+        effects = self._pool.imports().effects if self._pool else self._stored.effects
+        if self._stored.effects not in ("", effects):
+            self._forget("what runs when the families are imported changed", Stored(self._stored.setting))
+        self._stored.effects = effects
         waiting: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
             waiting[task.family].append(task)
         emitted: dict[str, CacheEntry] = {}
         while missed := self._misses(waiting, mode):
             self._usage.ran |= missed
+            for name in missed:
+                self._make_way(name)
             emitted |= {name: CacheEntry(self._declaration(name, mode)) for name in missed}
             yield from self._emit([task for name in missed for task in waiting.pop(name)], mode, emitted)
             self._files = self._look()  # An emitter may have written a file that a waiting family reads.
@@ -108,9 +111,33 @@ class _Cached(KeepsCache):
         pool = local_pool(self._project, self._session, watching=Watching.EVERYTHING)
         return self._stack.enter_context(pool)
 
-    def _forget(self, why: str) -> None:
-        self._stored = Stored(self._stored.setting, self._stored.hashes, slowest=self._stored.slowest)
-        self._why_all = self._why_all or why
+    def _forget(self, why: str, state: Stored) -> None:
+        """Sets the current state aside, for this one."""
+        self._earlier.keep_state(self._stored)
+        state.hashes, state.slowest = self._stored.hashes, self._stored.slowest
+        self._stored, self._why_all = state, self._why_all or why
+
+    def _bring_back(self, name: str, mode: Mode) -> None:
+        """If the family's entry does not fit the files, looks for an earlier one that does."""
+        stored, declaration = self._stored, self._declaration(name, mode)
+        entry = stored.families.get(name)
+        # Entries that share a cache folder hold only together, so none is exchanged alone.
+        if entry and (entry.shares_caches or not self._files.change(entry.facts)):
+            return
+        for state, found in self._earlier.fitting(stored, name, self._files):
+            if found.declaration == declaration and not found.shares_caches:
+                del state.families[name]
+                self._earlier.keep_entry(stored, name)
+                stored.families[name], stored.shared = found, state.shared | stored.shared
+                return
+
+    def _make_way(self, name: str) -> None:
+        """Before a family runs. Its result replaces every entry that fits the files, as it may differ."""
+        if (entry := self._stored.families.get(name)) and not self._files.change(entry.facts):
+            del self._stored.families[name]
+        self._earlier.keep_entry(self._stored, name)
+        for state, _ in self._earlier.fitting(self._stored, name, self._files):
+            del state.families[name]
 
     def _declaration(self, name: str, mode: Mode) -> str:
         table = [command for command in self._project.commands if command.name == name]
@@ -118,6 +145,8 @@ class _Cached(KeepsCache):
 
     def _misses(self, waiting: Mapping[str, list[Task]], mode: Mode) -> dict[str, str]:
         """The families that must be emitted, each with the reason."""
+        for name in waiting:
+            self._bring_back(name, mode)
         missed = {name: why for name, tasks in waiting.items() if (why := self._why_not(name, tasks, mode))}
         # Families that use one cache folder can read each other's files there, so they run together.
         sharers = [name for name, entry in self._stored.families.items() if entry.shares_caches]
@@ -171,21 +200,25 @@ class _Cached(KeepsCache):
             yield outcomes
 
     def _save(self, emitted: Mapping[str, CacheEntry]) -> None:
-        if not self._pool and self._stored.hashes == self._hashes_as_read:
+        if not (self._pool or self._earlier.is_read) and self._stored.hashes == self._hashes_as_read:
             return
         is_sound = not self._pool or self._update(self._pool, emitted)
+        earlier = self._earlier.states if self._pool or self._earlier.is_read else None
         with locked(self._file.parent):
             # Writing over another run's file could bring back an entry that it has evicted.
             is_ours = signature(str(self._file)) == self._file_as_read
             if self._pool:
                 self._file.unlink(missing_ok=True)
             if is_sound and is_ours:
-                store.write(self._file, self._stored)
+                store.write(self._file, self._stored, earlier)
+                if self._pool:
+                    states = (self._stored, *self._earlier.states)
+                    self._files.keep_only(group for state in states for group in state.facts())
 
     def _update(self, pool: "Pool", emitted: Mapping[str, CacheEntry]) -> bool:
         """Replaces the entries of the families that ran. Returns False if nothing may be kept."""
         stored, imports, files = self._stored, pool.imports(), self._look()
-        if stored.effects not in ("", imports.effects):  # An edit came after the cache was read.
+        if stored.effects != imports.effects:  # An edit came after the cache was read.
             return False
         try:
             if imports.shared.unseen:
@@ -193,15 +226,14 @@ class _Cached(KeepsCache):
             stored.shared |= files.settled(imports.shared.facts)
         except Unsteady as why:
             self._usage.not_kept |= dict.fromkeys(emitted, str(why))
-            self._forget("")
+            self._forget("", Stored(stored.setting))
             self._stored.slowest |= pool.slowest
             return True
-        stored.effects, stored.catalogs = imports.effects, None
+        stored.catalogs = None
         with suppress(Unsteady):
             stored.catalog_facts = files.settled(imports.catalog)
             stored.catalogs = {self._commands: catalogs.to_json(self.catalogs())}
         for name, entry in emitted.items():
-            stored.families.pop(name, None)
             stored.evicted.pop(name, None)
             try:
                 entry.facts = _settled(pool.traces[name], name, imports, files)
@@ -212,8 +244,7 @@ class _Cached(KeepsCache):
         stored.families = {name: entry for name, entry in stored.families.items() if name in self._families}
         earlier = stored.slowest.keys() & self._families.keys() - emitted.keys()
         stored.slowest = {name: stored.slowest[name] for name in earlier} | pool.slowest
-        groups = (stored.shared, stored.catalog_facts, *(entry.facts for entry in stored.families.values()))
-        used = {split(question)[1] for group in groups for question in group}
+        used = {split(question)[1] for group in stored.facts() for question in group}
         stored.hashes = {path: known for path, known in stored.hashes.items() if path in used}
         return True
 

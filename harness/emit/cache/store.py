@@ -1,6 +1,8 @@
-"""The cache's one file: a checksum, then JSON."""
+"""The cache's main file: the current state, then earlier ones. Each is a checksum, then JSON."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,10 @@ from harness.emit.worker.trace.facts import Facts
 from harness.files import write_atomically
 from harness.outcomes import Failure, Outcome, render_content, sha256
 from harness.project.config import STATE, Project
+
+# Earlier states may take this many bytes, and three times what the current state takes.
+_EARLIER_BYTES = 4 << 20
+_EARLIER_STATES = 64
 
 
 @dataclass
@@ -35,6 +41,9 @@ class Stored:
     evicted: dict[str, str] = field(default_factory=dict)  # By family, the case that contradicted its entry.
     slowest: dict[str, float] = field(default_factory=dict)  # Only to order the next run.
 
+    def facts(self) -> list[Facts]:
+        return [self.shared, self.catalog_facts, *(entry.facts for entry in self.families.values())]
+
 
 def file_of(project: Project) -> Path:
     return project.root / STATE / "cache" / "digests"
@@ -49,23 +58,52 @@ def spelled(outcome: Outcome) -> str | None:
     )
 
 
+def with_checksum(body: str) -> str:
+    return f"{sha256(body.encode())}\n{body}\n"
+
+
+def checked(data: bytes) -> bytes:
+    """The body that `with_checksum` was given. Raises ValueError if it is damaged."""
+    checksum, _, body = data.removesuffix(b"\n").partition(b"\n")
+    if checksum.decode() != sha256(body):
+        raise ValueError("the checksum differs")
+    return body
+
+
+def _parsed(data: bytes) -> Stored:
+    fields = json.loads(checked(data))
+    return Stored(**fields | {"families": {n: CacheEntry(**e) for n, e in fields["families"].items()}})
+
+
 def read(file: Path) -> Stored | str:
-    """The cache, or why there is none."""
+    """The current state, or why there is none."""
     try:
-        checksum, _, body = file.read_bytes().partition(b"\n")
-        if checksum.decode() == sha256(body):
-            fields = json.loads(body)
-            return Stored(
-                **fields | {"families": {n: CacheEntry(**e) for n, e in fields["families"].items()}}
-            )
+        with file.open("rb") as lines:
+            return _parsed(lines.readline() + lines.readline())
     except FileNotFoundError:
         return "nothing is cached yet"
     except (OSError, ValueError, TypeError, KeyError):
-        pass
-    return "the cache is damaged"
+        return "the cache is damaged"
 
 
-def write(file: Path, stored: Stored) -> None:
-    """Hold the folder's lock."""
-    body = json.dumps(stored, default=vars)
-    write_atomically(file, f"{sha256(body.encode())}\n{body}")
+def read_earlier(file: Path) -> list[Stored]:
+    found = []
+    with suppress(OSError, ValueError, TypeError, KeyError), file.open("rb") as lines:
+        checked(lines.readline() + lines.readline())  # Nothing is evicted from a damaged file.
+        while checksum := lines.readline():
+            found.append(_parsed(checksum + lines.readline()))
+    return found
+
+
+def write(file: Path, stored: Stored, earlier: Iterable[Stored] | None) -> None:
+    """Hold the folder's lock. With None, the file keeps the earlier states that it has."""
+    parts = [with_checksum(json.dumps(stored, default=vars))]
+    if earlier is None:
+        parts += file.read_text("ascii", "replace").split("\n", 2)[2:]
+    room = _EARLIER_BYTES + 3 * len(parts[0])
+    for state in [each for each in earlier or () if each.families][:_EARLIER_STATES]:
+        text = with_checksum(json.dumps(state, default=vars))
+        if (room := room - len(text)) < 0:
+            break
+        parts.append(text)
+    write_atomically(file, "".join(parts))

@@ -53,14 +53,17 @@ def load(path: Path, name: str) -> None:
         spec.loader.exec_module(sys.modules[name])
 
 
+def installed_folders() -> tuple[str, ...]:
+    folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    return tuple(f"{folder}/" for folder in (*folders, PACKAGE))
+
+
 def _distrust_bytecode() -> None:
     """Python reuses bytecode while a file keeps its size and the second of its last change.
 
     That would pass a quick edit of one digit, so all but installed code is compiled from source.
     """
-    folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    installed = tuple(f"{folder}/" for folder in (*folders, PACKAGE))
-    cached = SourceFileLoader.get_code
+    installed, cached = installed_folders(), SourceFileLoader.get_code
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
         if self.path.startswith(installed):

@@ -19,6 +19,7 @@ from harness.emit.worker import engines, parity
 from harness.emit.worker.discovery import Loaded, users_traceback
 from harness.emit.worker.parity import Given
 from harness.emit.worker.tools import ToolLog
+from harness.emit.worker.trace import importing
 from harness.emit.worker.trace.facts import UNSTEADY
 from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.versions import VersionLog
@@ -52,6 +53,7 @@ class Worker:
             WATCH.restart()
             while True:
                 tasks, mode = coordinator.recv()
+                importing.emitting(self._families[tasks[0].family].family)
                 spent = 0.0
                 for done, task in enumerate(tasks, 1):
                     started = monotonic()
@@ -61,7 +63,8 @@ class Worker:
                     )
                     spent += (seconds := monotonic() - started)
                     hands_back = spent > SLOW and done >= mode.smallest_batch
-                    coordinator.send((outcomes, WATCH.news(), seconds, hands_back))
+                    news = WATCH.news(with_code=hands_back or done == len(tasks))
+                    coordinator.send((outcomes, news, seconds, hands_back))
                     if hands_back:
                         break
 

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from harness.emit.worker.trace import importing
+
 FAST = ("--evidence", "none", "-j1")
 
 # By family: what it returns, and the file whose writing must fail it.
@@ -24,6 +26,8 @@ READERS = {
         "linked/x",
     ),
     "copied": ('Path(__import__("shutil").copy("copied/x", case.tmp)).read_text()', "copied/x"),
+    "beside_bytecode": ('open("beside_bytecode/__pycache__/x").read()', "beside_bytecode/__pycache__/x"),
+    "folder_time": ('os.path.getmtime("folder_time")', "folder_time/new"),
     "late": ('__import__("late_module").X', "late_module.py"),
     "shadowed": ('getattr(__import__("colorsys"), "X", 0)', "colorsys.py"),
     "optional": (
@@ -46,6 +50,7 @@ def warm(project, *arguments):
 def test_each_way_of_looking_at_files(empty):
     empty.write("golden.toml", "")
     empty.write("late_module.py", "X = 1")
+    empty.write("beside_bytecode/__pycache__/x", "X = 1")
     for name, (body, _) in READERS.items():
         empty.write(f"{name}/x", "X = 1")
         empty.write(
@@ -80,7 +85,7 @@ def test_one_edit_runs_one_family_and_no_edit_imports_nothing(pair):
     project.write("unrelated.py", "")
     assert "4 cases reused" in project.check(code=0).out
     assert not (project.root / "imported").exists()
-    project.edit("families/a.py", "K = 1", "K = 2 - 1")
+    project.edit("families/a.py", "K = 1", "K = int(1)")
     project.write(
         "families/c.py", 'from harness import family\n@family(kind="text")\ndef c(case): return "c"'
     )
@@ -106,6 +111,17 @@ def test_an_edit_that_reaches_another_family(pair, top, other):
     project.check(code=0)
     project.edit("families/a.py", "K = 1", "K = 2")
     assert failing(project.report(*FAST, code=1)) == {"b"}
+
+
+def test_only_installers_may_run_code_at_start_up(tmp_path):
+    hooks = {
+        "paths.pth": "/src",
+        "tuning.pth": "/src\nimport tuning",
+        "__editable__.a-1.pth": "import finder",
+    }
+    for name, text in hooks.items():
+        (tmp_path / name).write_text(text)
+    assert [name for name in hooks if importing._runs_unknown_code(tmp_path / name)] == ["tuning.pth"]
 
 
 def test_inputs_only_add(pair):

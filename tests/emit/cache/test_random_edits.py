@@ -80,4 +80,108 @@ def test_random_edits_give_the_verdict_of_no_cache(quick, strace, tmp_path):
             verdicts.append(cached["verdict"])
             reused += cached["cache"]["reused"]
     assert verdicts.count("pass") == len(edits) + 1  # Only what an emitter does to `lib` harms nobody.
-    assert reused == 6 * 2 * 5
+    assert reused == 6 * 2 * 5 + 15  # Undoing an edit is a hit, unless native code read the file.
+
+
+COMPILER = """{comment}
+import functools
+
+def unused():
+    return {unused}
+
+@functools.cache
+def remembered():
+    return {memoized}
+
+@functools.cache
+def warmed():
+    return {warmed}
+
+warmed()
+
+def doubling(function):
+    def wrapper():
+        return 2 * function() + {wrapper}
+    return wrapper
+
+@doubling
+def doubled():
+    return {decorated}
+
+def scaled(by={default}):
+    return by
+
+def adder(n):
+    return lambda: n + {closure}
+
+add = adder(1)
+
+class Base:
+    def width(self):
+        return {method}
+
+class Wave(Base):
+    {override}
+
+def entry(n):
+    return n + {table}
+
+TABLE = [entry(n) for n in range(2)]
+RULES = dict(a=lambda: 0, b=lambda: {rule})
+
+def steps():
+    yield {generator}
+"""
+CALLS = {
+    "memo": "remembered()",
+    "memo_too": "remembered(), lib.warmed()",
+    "decorated": "doubled()",
+    "default": "scaled()",
+    "closure": "add()",
+    "method": "Wave().width()",
+    "table": "TABLE, lib.RULES['a']()",
+    "rule": "RULES['b']()",
+    "generator": "steps().__next__()",
+}
+# Each blank in the compiler, with the families that a first edit to it runs.
+REACH = {
+    "comment": set(),
+    "unused": set(),
+    "memoized": {"memo", "memo_too"},
+    **dict.fromkeys(("wrapper", "decorated"), frozenset({"decorated"})),
+    **{name: {name} for name in ("closure", "method", "rule", "generator")},
+    **dict.fromkeys(("warmed", "default", "override", "table"), frozenset(CALLS)),
+}
+SPELLED = {"comment": ("", "# One.\n# Two."), "override": ("pass", "def width(self): return 7")}
+
+
+def test_random_edits_to_functions_give_the_verdict_of_no_cache(quick):
+    def edit(*edited):
+        blanks = {name: SPELLED.get(name, (100, 101))[name in edited] for name in REACH}
+        quick.write("lib.py", "# The compiler.\n" + COMPILER.format(**blanks))
+
+    def compared():
+        cached, fresh = quick.report(*FAST), quick.report(*FAST, "--no-cache")
+        assert (cached["verdict"], cached["cases"]) == (fresh["verdict"], fresh["cases"])
+        assert cached["cache"]["not_kept"] == {}
+        assert cached["cache"]["reused"] == len(CALLS) - len(cached["cache"]["ran"])
+        return cached
+
+    quick.write("golden.toml", "")
+    declared = (f"@family(kind='text')\ndef {n}(case): return repr((lib.{v}))\n" for n, v in CALLS.items())
+    quick.write("families/all.py", "import lib\nfrom harness import family\n" + "".join(declared))
+    edit()
+    quick.bless(*FAST)
+    quick.check(*FAST, code=0)
+
+    chance = random.Random(19)
+    for name in chance.sample(sorted(REACH), len(REACH)):  # Each also undoes the edit before it.
+        edit(name)
+        report = compared()
+        assert set(report["cache"]["ran"]) == REACH[name], name
+        assert (report["verdict"] == "pass") == (not REACH[name])
+    for _ in range(3):
+        edit(*chance.sample(sorted(REACH), 3))
+        compared()
+    edit()
+    assert compared()["cache"]["ran"] == {}

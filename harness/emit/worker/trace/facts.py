@@ -19,6 +19,7 @@ ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
 UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
 
 _NEVER_INPUTS = ("__pycache__", ".git", ".golden")
+_BYTECODE = re.compile(r"/__pycache__(/|/[^/]+\.pyc(\.\d+)?)?$")
 # Runtimes read these to learn about their own process and the processor, which the cache's key covers.
 _ABOUT_HOST = re.compile(
     r"/dev/(null|zero|u?random|std(in|out|err)|fd(/\d+)?)"
@@ -50,8 +51,8 @@ class Imports:
 
     shared: Trace  # Any family may depend on these.
     effects: str  # A digest of what ran, in order, that could reach beyond its own module.
-    catalog: Facts  # The family modules, and the folders that hold them.
-    own: dict[str, Facts]  # By family: its module and its `inputs`.
+    catalog: Facts  # The family modules, the folders that hold them, and the files that rules were read from.
+    own: dict[str, Facts]  # By family: its `inputs`, and its module if that counts whole.
     interpreter: str = ""  # The program that really ran.
 
 
@@ -62,6 +63,11 @@ def digest(value: object) -> str:
 def split(question: str) -> tuple[str, str]:
     kind, _, path = question.partition(" ")
     return kind, path
+
+
+def is_bytecode(path: str) -> bool:
+    """The source that it stands for is recorded instead. Other files in its folder count as usual."""
+    return bool(_BYTECODE.search(path))
 
 
 def is_about_host(path: str) -> bool:
@@ -90,6 +96,15 @@ def _type(path: str) -> str:
     return ", ".join(
         "file" if changed_at(each) else each for each in (signature(path), signature(path, False))
     )
+
+
+def _times(folder: str) -> str:
+    """A folder's signature leaves these out, since programs examine many folders only to find files."""
+    try:
+        found = os.stat(folder)
+    except OSError:
+        return ABSENT
+    return f"{found.st_ctime_ns} {found.st_mtime_ns}"
 
 
 def content(path: str) -> str:
@@ -164,6 +179,7 @@ _ASK: dict[str, Callable[[str], str]] = {
     "stat": signature,
     "lstat": lambda path: signature(path, False),
     "type": _type,
+    "times": _times,
     "list": _listing,
     "scan": _entries,
     "inputs": lambda pattern: digest(found) if (found := matches(pattern)) else ABSENT,

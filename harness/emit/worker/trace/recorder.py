@@ -47,6 +47,9 @@ class Recorder:
     def knows(self, question: str) -> bool:
         return question in self._all.facts
 
+    def is_input(self, path: str) -> bool:
+        return self._input(path) == path
+
     def unseen(self, what: str) -> None:
         if not self._all.unseen:
             self._all.unseen = self._new.unseen = what

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from harness.emit.worker.trace import facts
+from harness.emit.worker.trace.facts import is_bytecode
 from harness.emit.worker.trace.recorder import Recorder
 from harness.emit.worker.trace.started import INTERPRETER, Started
 
@@ -121,7 +122,7 @@ class SyscallReader:
         explained, thread.explained = thread.explained, ""
         if thread.is_paused or paths == [explained]:
             return
-        if thread.is_watched and paths and "/__pycache__" in paths[0]:
+        if thread.is_watched and paths and is_bytecode(paths[0]):
             return  # The watch records the source that this bytecode stands for.
         if not error and name.startswith("execve"):
             self._ran(thread, paths[0] if paths else os.path.normpath(named[0][0]))

@@ -5,24 +5,25 @@ Just before Python starts a process or runs native code, strace is attached to s
 """
 
 import functools
-import gc
 import os
 import sys
-import sysconfig
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
-from harness.emit.worker.trace.facts import Trace
+from harness.emit.worker.trace.callers import is_inspection, is_stdlib, stdlib_function, wants_only_the_type
+from harness.emit.worker.trace.facts import Trace, is_bytecode
 from harness.emit.worker.trace.recorder import Recorder
+from harness.emit.worker.trace.sources import EVENTS, SourceWatch
 from harness.emit.worker.trace.started import Started
 from harness.emit.worker.trace.strace import NoStrace, Strace
 from harness.emit.worker.trace.syscalls import SyscallReader
+from harness.emit.worker.trace.wrapping import Wrapped, replace_everywhere
 
-# ruff: noqa: PTH100, PTH109, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
+# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
 
 _PROCESS = "starts a process"
 # Audit events after which Python's hooks no longer see everything.
@@ -36,14 +37,6 @@ _LEAVING_PYTHON = {
     "sqlite3.connect": "opens a database",
 }
 _READING_EXTENSIONS = ("_dbm", "_gdbm", "_tkinter")
-_TYPE_TESTS = (
-    "exists lexists isfile isdir islink is_file is_dir is_symlink resolve realpath _joinrealpath".split()
-)
-_STDLIB = sysconfig.get_path("stdlib") + "/"
-
-
-def is_stdlib(path: str) -> bool:
-    return path.startswith(_STDLIB) and "-packages/" not in path
 
 
 class _PerThread(threading.local):
@@ -59,6 +52,7 @@ class Watch:
         self.inspections = 0  # How often a compiler has looked at its caller's frame while that loads.
         self.strace_path: str | None = None  # The PATH on which to look for strace, if it is to be used.
         self.common = ""  # The launcher's cache folders.
+        self.sources = SourceWatch()
         self._scratch, self._recorder = "", Recorder("")
         self._thread, self._attaching = _PerThread(), threading.Lock()
         self._native = ""  # Why native code may run at any time, in this process and in its forks.
@@ -84,28 +78,34 @@ class Watch:
         }
         for event, what in _LEAVING_PYTHON.items():
             handlers[event] = functools.partial(self.leave_python, what)
+        handlers["ctypes.dlsym"] = self._found_symbol
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
                 self._handle(handlers[event], arguments, {})
-            elif self.loading and event == "sys._getframe" and not self._thread.paused:
-                with self.paused():
-                    self.inspections += _is_inspection(sys._getframe(1))
+            elif event in EVENTS and not self.sources.is_hearing:
+                self.sources.hear(event, arguments, self._thread.paused)
+                if self.loading and event == "sys._getframe" and not self._thread.paused:
+                    with self.paused():
+                        self.inspections += is_inspection(sys._getframe(1))
 
         import _posixsubprocess
 
         calls: dict[Any, Callable[..., str | None]] = {
             os.stat: self._examined,
             os.fstat: self._examined,
-            os.access: self._examined,
-            os.chdir: self._examined,
+            os.access: functools.partial(self._examined, has_times=False),
+            os.chdir: functools.partial(self._examined, has_times=False),
             os.lstat: functools.partial(self._examined, follow_symlinks=False),
             os.readlink: functools.partial(self._examined, follow_symlinks=False),
             os.open: self._opened_descriptor,
             os.statvfs: lambda *_: self.unseen("asks about a file system"),
             _posixsubprocess.fork_exec: functools.partial(self.leave_python, _PROCESS),
         }
-        _replace([_Wrapped(call, functools.partial(self._handle, seen)) for call, seen in calls.items()])
+        replace_everywhere(
+            [Wrapped(call, functools.partial(self._handle, seen)) for call, seen in calls.items()]
+        )
+        os.register_at_fork(before=self._forking)
         sys.addaudithook(audit)
         sys.meta_path.insert(0, self)
         find = FileFinder.find_spec
@@ -139,10 +139,15 @@ class Watch:
         if self.started:
             self.detach()
             self._recorder, self._thread.paused = Recorder(self._scratch, self.common), False
+            self.sources.forget_lines()
             self.attach_again()
 
-    def news(self) -> Trace | None:
-        """What has been used since the last call."""
+    def news(self, with_code: bool = True) -> Trace | None:
+        """What has been used since the last call. Finding the code that ran is too slow for every case."""
+        if with_code and self.started:
+            with self.paused():
+                for question, answer in self.sources.news().items():
+                    self.record(question, answer)
         self._read_log()
         return self._recorder.news()
 
@@ -154,6 +159,8 @@ class Watch:
     def leave_python(self, what: str, *_: object) -> None:
         """Call it before anything runs that Python's hooks cannot follow."""
         with self.paused(), self._attaching:
+            if what.startswith("uses the native module"):  # It can read any frame, as JAX does.
+                self.sources.count_whole()
             if not what.startswith("starts "):  # A fork inherits loaded code, but no child process.
                 self._native = self._native or what
             if self._has_tried:
@@ -202,10 +209,14 @@ class Watch:
         self.unseen(what)
         self._programs.lose_track(what)
 
+    def is_input(self, path: str) -> bool:
+        with self.paused():
+            return self._recorder.is_input(path)
+
     def note(self, kind: str, path: str) -> None:
         if kind == "module" and self._recorder.knows(f"{kind} {path}"):
             return  # Each import asks twice, and the coordinator asks again at the end.
-        if "/__pycache__" not in path:  # The source that bytecode stands for is recorded instead.
+        if not is_bytecode(path):
             with self.paused():
                 self._recorder.note(kind, path)
 
@@ -229,10 +240,12 @@ class Watch:
     ) -> None:
         """A handler returns the path of a call that it has fully recorded, for strace's reader to skip."""
         if self._thread.paused:
+            if handler == self._opened:
+                self.sources.read_by_harness(arguments[0])
             return
         caller, explained = sys._getframe(1).f_back, None
         # The import system's own looks at files are covered by the facts about modules.
-        is_covered = caller and _stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr")
+        is_covered = caller and stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr")
         with self.paused():
             try:
                 if not is_covered:
@@ -263,10 +276,19 @@ class Watch:
         return str(path)
 
     def _examined(
-        self, path: Any, mode: int = 0, dir_fd: int | None = None, follow_symlinks: bool = True, **_: object
+        self,
+        path: Any,
+        mode: int = 0,
+        dir_fd: int | None = None,
+        follow_symlinks: bool = True,
+        has_times: bool = True,
+        **_: object,
     ) -> str:
         if (path := _absolute(path, dir_fd)).startswith("/"):  # Not a pipe's descriptor.
-            self.note("type" if _wants_only_the_type() else "stat" if follow_symlinks else "lstat", path)
+            kind = "type" if wants_only_the_type() else "stat" if follow_symlinks else "lstat"
+            self.note(kind, path)
+            if has_times and kind != "type" and os.path.isdir(path):
+                self.note("times", path)
         return str(path)
 
     def _listed(self, kind: str, path: Any) -> None:
@@ -277,7 +299,7 @@ class Watch:
         self.note("type", _absolute(path, rest[-1]))
 
     def _moved(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
-        if "/__pycache__" not in (source := _absolute(source, source_folder)):
+        if not is_bytecode(source := _absolute(source, source_folder)):
             self._recorder.moved(source, _absolute(target, target_folder), "file")
 
     def _imported(self, name: str, file: str | None, *_: object) -> None:
@@ -286,31 +308,21 @@ class Watch:
         elif file:
             self.note("stat", file)
 
+    def _forking(self) -> None:
+        if not self._thread.paused:  # What the child runs is not seen here.
+            self.sources.count_whole()
+
+    def _found_symbol(self, library: object, name: object) -> None:
+        if str(name).startswith(("Py", "_Py")):  # The interpreter's own functions reach frames and code.
+            self.sources.count_whole()
+        self.leave_python(_LEAVING_PYTHON["ctypes.dlsym"])
+
     def _started(self, program: Any, argv: Any, folder: Any, environment: Any) -> None:
         self.leave_python(f"starts {os.path.basename(os.fsdecode(program))}")
         if not self._strace:  # Dask still compares the program and its script between machines.
             for word in argv if isinstance(argv, list | tuple) else [program]:
                 if os.path.isfile(path := os.path.join(_absolute(folder or "."), os.fsdecode(word))):
                     self.note("file", path)
-
-
-def _is_inspection(frame: FrameType) -> bool:
-    """The standard library and this package ask for a frame only to learn a module's name."""
-    module = frame.f_globals.get("__name__", "").partition(".")[0]
-    return module == "inspect" or not (module == "harness" or module in sys.stdlib_module_names)
-
-
-def _wants_only_the_type() -> bool:
-    """Otherwise `Path(__file__).resolve()` would make every family depend on that file's times."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and (frame.f_globals is globals() or _stdlib_function(frame) in ("stat", "lstat")):
-        frame = frame.f_back
-    return frame is not None and _stdlib_function(frame) in _TYPE_TESTS
-
-
-def _stdlib_function(frame: FrameType) -> str:
-    file = frame.f_code.co_filename
-    return frame.f_code.co_name if file.startswith("<frozen ") or is_stdlib(file) else ""
 
 
 def _absolute(path: Any, folder: int | None = None) -> str:
@@ -321,33 +333,6 @@ def _absolute(path: Any, folder: int | None = None) -> str:
     if name.startswith("/"):
         return name
     return os.path.join(os.getcwd() if folder is None or folder < 0 else _absolute(folder), name)
-
-
-class _Wrapped:
-    """Not a function, which would become a method where a class holds it."""
-
-    def __init__(self, call: Any, before: Callable[..., None]) -> None:
-        self.call, self._before = call, before
-        functools.update_wrapper(self, call)
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        self._before(arguments, named)
-        return self.call(*arguments, **named)
-
-    def __reduce__(self) -> str:
-        return str(self.call.__name__)
-
-
-def _replace(wrappers: list[_Wrapped]) -> None:
-    """Under every name that the modules loaded so far have given them."""
-    by_id = {id(each.call): each for each in wrappers}
-    for holder in gc.get_referrers(*(each.call for each in wrappers)):
-        if isinstance(holder, dict) and "__spec__" in holder:
-            holder |= {name: by_id[id(value)] for name, value in holder.items() if id(value) in by_id}
-        elif isinstance(holder, set):  # Such as `os.supports_dir_fd`.
-            holder |= {by_id[id(value)] for value in holder if id(value) in by_id}
-        elif isinstance(holder, staticmethod):
-            staticmethod.__init__(holder, by_id[id(holder.__func__)])
 
 
 WATCH = Watch()

@@ -1,0 +1,37 @@
+"""Telling from a frame who made a call, and so how much of the answer it can use."""
+
+import sys
+import sysconfig
+from types import FrameType
+
+_TYPE_TESTS = (
+    "exists lexists isfile isdir islink is_file is_dir is_symlink resolve realpath _joinrealpath".split()
+)
+_STDLIB = sysconfig.get_path("stdlib") + "/"
+
+
+def is_stdlib(path: str) -> bool:
+    return path.startswith(_STDLIB) and "-packages/" not in path
+
+
+def is_inspection(frame: FrameType) -> bool:
+    """The standard library and this package ask for a frame only to learn a module's name."""
+    module = frame.f_globals.get("__name__", "").partition(".")[0]
+    return module == "inspect" or not (module == "harness" or module in sys.stdlib_module_names)
+
+
+def wants_only_the_type() -> bool:
+    """Otherwise `Path(__file__).resolve()` would make every family depend on that file's times."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (_is_ours(frame) or stdlib_function(frame) in ("stat", "lstat")):
+        frame = frame.f_back
+    return frame is not None and stdlib_function(frame) in _TYPE_TESTS
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") == __package__
+
+
+def stdlib_function(frame: FrameType) -> str:
+    file = frame.f_code.co_filename
+    return frame.f_code.co_name if file.startswith("<frozen ") or is_stdlib(file) else ""
