@@ -11,6 +11,7 @@ from harness.lanes import entries
 from harness.lanes.instructions import builder, lowering
 from harness.lanes.judging import judge
 from harness.lanes.launch import Launch
+from harness.lanes.machine.execution import Execution
 from harness.lanes.trials import trial
 from harness.lanes.verdicts import Behaviour
 
@@ -179,6 +180,19 @@ def test_no_end_is_told_from_a_slow_old_side(kernel, monkeypatch):
         b:"""
     old, new = (kernel(body.format(step), block=64) for step in ("add i32 %i, 1", "and i32 %i, 1"))
     assert judge(old, new, "gfx942").hazards[0].kind == "endless"
+
+
+def test_a_difference_that_cannot_be_weighed_against_noise_is_unknown(kernel, monkeypatch):
+    old, new = kernel(FLOAT.format("%y = fmul float %x, 3.0")), kernel(FLOAT.format(NARROW))
+    run = Execution.run
+
+    def give_up_if_shaken(self, arguments):
+        run(self, arguments)
+        if self.is_shaken:
+            self.unfinished = dict.fromkeys(range(len(self.geometries)))
+
+    monkeypatch.setattr(Execution, "run", give_up_if_shaken)
+    assert "budget is spent" in judge(old, new, "gfx942").detail
 
 
 def test_writing_everywhere_is_bounded(kernel):

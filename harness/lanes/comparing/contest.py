@@ -155,7 +155,9 @@ class Contest:
     def _shaken(self, mismatch: Mismatch) -> list[Snapshot]:
         execution, arguments = self._prepare_old([mismatch.old.trial] * _SHAKES)
         execution.is_shaken = True
-        self.tally.probe(execution, arguments)
+        self.tally.probe(execution, arguments, is_patient=True)
+        if len(execution.unfinished) == _SHAKES:  # Without samples, rounding would pass for a difference.
+            raise execution.too_long()
         region = results.outputs(execution)[mismatch.key]
         return [Snapshot(region, trial, mismatch.old.pages) for trial in sound_trials(execution)]
 
