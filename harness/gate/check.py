@@ -83,7 +83,7 @@ def check(
             tool_caveats=tuple(tool_changes(run)),
         )
         if request.shard:
-            from harness.gate.shards.report import section
+            from harness.gate.shard_report import section
 
             return replace(result, for_merge=section(run, request.for_review))
         if submission:

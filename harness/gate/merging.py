@@ -12,7 +12,7 @@ from harness.emit.protocol import Catalog, Description, Mode, Task
 from harness.errors import GoldenError
 from harness.gate.check import CheckRequest, check
 from harness.gate.result import Result
-from harness.gate.shards.report import ShardReport, checkout, read
+from harness.gate.shard_report import ShardReport, checkout, read
 from harness.ids import Selection
 from harness.outcomes import Content, Digests, Failure, Outcome, deciding
 from harness.pins.goldens import Goldens

@@ -16,7 +16,7 @@ from harness.lanes.machine.layout import MOST_ITEMS, Extents, Geometry
 from harness.lanes.machine.machine import Machine
 from harness.lanes.machine.memory import Element
 from harness.lanes.machine.regions import GivenRegion
-from harness.lanes.trials import plan
+from harness.lanes.trials import trial_plan
 from harness.lanes.trials.trial import scalar_bits
 from harness.wording import counted
 
@@ -46,11 +46,11 @@ def extents(value: int | Sequence[int], what: str) -> Extents:
 def block_for(entry: EntryPoint, given: int | Sequence[int] | None) -> Extents:
     processor, name = entry.processor, entry.routine.name
     if given is None:
-        return (1, 1, 1) if entry.is_per_lane else plan.blocks(entry)[0]
+        return (1, 1, 1) if entry.is_per_lane else trial_plan.blocks(entry)[0]
     block = extents(given, "block")
     if processor.block not in (None, block):
         raise CannotRun(
-            f"@{name} requires a block of {plan.describe(processor.block or block)}. Launch it with that."
+            f"@{name} requires a block of {trial_plan.describe(processor.block or block)}. Launch it with that."
         )
     if prod(block) not in processor.items:
         least, most = processor.items[0], processor.items[-1]

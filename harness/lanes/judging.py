@@ -5,9 +5,9 @@ from math import ceil
 
 from harness.lanes import running
 from harness.lanes.comparing import changes, contest, variables
-from harness.lanes.comparing.changes import Touched
-from harness.lanes.comparing.contest import Tally
+from harness.lanes.comparing.contest import TrialRecord
 from harness.lanes.comparing.pairing import Counterparts, NoLaunch
+from harness.lanes.comparing.touched import Touched
 from harness.lanes.entries import EntryPoint
 from harness.lanes.errors import CannotRun, OverBudget
 from harness.lanes.ir.modules import ParsedModule
@@ -25,7 +25,7 @@ _Entries = dict[str, EntryPoint]
 
 def judge(old: str, new: str, arch: str | None, launches: Sequence[Launch] = ()) -> Behaviour:
     """Never raises an error, and gives the same verdict each time."""
-    tally = Tally()
+    tally = TrialRecord()
     try:
         with running.guarded():
             if max(len(old), len(new)) > MOST_CHARACTERS:
@@ -40,7 +40,7 @@ def judge(old: str, new: str, arch: str | None, launches: Sequence[Launch] = ())
 
 
 class _Judgement:
-    def __init__(self, old: _Entries, new: _Entries, tally: Tally) -> None:
+    def __init__(self, old: _Entries, new: _Entries, tally: TrialRecord) -> None:
         self.old, self.new, self.tally = old, new, tally
         self.pairs = _paired(old, new)
         """The old name of each function that both sides have, by its new name."""

@@ -13,7 +13,7 @@ from harness.lanes.launch import Launch
 from harness.lanes.machine.execution import MOST_BYTES
 from harness.lanes.machine.layout import Extents
 from harness.lanes.machine.regions import BUFFER_SPAN, PAGE, GlobalRegion
-from harness.lanes.trials import data, plan, trial
+from harness.lanes.trials import data, trial, trial_plan
 from harness.lanes.trials.trial import Contents, Trial
 from harness.lanes.verdicts import Hazard
 
@@ -46,7 +46,7 @@ def options(
         entry.processor.name + ("" if not entry.arch else "".join(entry.arch.partition(":")[1:])),
     ]
     found += ["--kernel", name] if name else []
-    found += ["--block", ",".join(map(str, block))] if block != plan.blocks(entry)[0] else []
+    found += ["--block", ",".join(map(str, block))] if block != trial_plan.blocks(entry)[0] else []
     found += ["--grid", ",".join(map(str, one.grid)), "--trial", one.filling]
     return (*found, f"--inputs={','.join(inputs)}") if inputs else tuple(found)
 
@@ -62,7 +62,7 @@ def buffer_name(entry: EntryPoint, key: int | str) -> str:
 
 def _parse(entry: EntryPoint, inputs: str | None) -> tuple[tuple[float, ...], Contents]:
     if inputs is None:
-        return plan.Plan(entry, [], is_aligned=True).first([])[0].scalars, {}
+        return trial_plan.TrialPlan(entry, [], is_aligned=True).first([])[0].scalars, {}
     scalars: list[float] = []
     contents: Contents = {}
     for index, (slot, word) in enumerate(zip(entry.slots, inputs.split(","), strict=False)):
@@ -88,7 +88,9 @@ def repeat(
         entry = running.choose(running.entry_points(text, arch), launch.kernel)
         data.filling(filling)
         scalars, contents = _parse(entry, inputs)
-        block = plan.blocks(entry)[0] if launch.block is None else declared.block_for(entry, launch.block)
+        block = (
+            trial_plan.blocks(entry)[0] if launch.block is None else declared.block_for(entry, launch.block)
+        )
         one = Trial(filling, scalars, declared.extents(launch.grid, "grid"))
         execution, arguments = trial.prepare(entry, block, [one], contents)
         execution.run(arguments)

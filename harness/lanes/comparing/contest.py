@@ -25,7 +25,7 @@ Prepare = Callable[[Sequence[int]], tuple[Execution, list[Argument]]]
 
 
 @dataclass
-class Tally:
+class TrialRecord:
     """What the trials of one judgement have shown so far."""
 
     trials: int = 0
@@ -66,7 +66,12 @@ class Contest:
     """One round. Trials keep the indices that they have on the old side."""
 
     def __init__(
-        self, tally: Tally, old: Execution, prepare_old: Prepare, prepare_new: Prepare, special: set[int]
+        self,
+        tally: TrialRecord,
+        old: Execution,
+        prepare_old: Prepare,
+        prepare_new: Prepare,
+        special: set[int],
     ) -> None:
         self.tally, self.old, self._prepare_old = tally, old, prepare_old
         self.usable, self.special = sound_trials(old), special

@@ -12,7 +12,7 @@ from harness.lanes.entries import EntryPoint
 from harness.lanes.ir.types import round_up
 from harness.lanes.machine.execution import Execution
 from harness.lanes.machine.layout import Extents
-from harness.lanes.trials import plan
+from harness.lanes.trials import trial_plan
 from harness.lanes.trials.trial import Trial
 
 _MOST_NAMED_LANES = 1 << 18
@@ -27,7 +27,7 @@ def as_named(sides: Sequence[EntryPoint], blocks: Blocks) -> Callable[[list[Tria
     """Gives trials the whole grid in each side's name, if both have one that is small enough."""
     found = []
     for entry, block in zip(sides, blocks, strict=True):
-        grid = plan.grid_in_name(entry, block)
+        grid = trial_plan.grid_in_name(entry, block)
         if not grid or prod(grid) * round_up(prod(block), entry.processor.wave) > _MOST_NAMED_LANES:
             return None
         found.append(grid)

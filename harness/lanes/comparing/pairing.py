@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from harness.lanes import declared, repeating, results
 from harness.lanes.comparing import grids
-from harness.lanes.comparing.changes import Touched
-from harness.lanes.comparing.contest import Contest, Prepare, Tally, sound_trials
-from harness.lanes.comparing.findings import finding
+from harness.lanes.comparing.contest import Contest, Prepare, TrialRecord, sound_trials
 from harness.lanes.comparing.grids import Blocks
 from harness.lanes.comparing.mismatches import Mismatch
-from harness.lanes.comparing.reach import Reach
+from harness.lanes.comparing.observations import finding
+from harness.lanes.comparing.saturation import Saturation
+from harness.lanes.comparing.touched import Touched
 from harness.lanes.comparing.variables import UnreadChanges
 from harness.lanes.entries import EntryPoint
 from harness.lanes.errors import CannotRun, OverBudget
 from harness.lanes.launch import Launch
 from harness.lanes.machine.execution import Execution
 from harness.lanes.machine.layout import Extents
-from harness.lanes.trials import plan, trial
+from harness.lanes.trials import trial, trial_plan
 from harness.lanes.trials.trial import Contents, Trial
 from harness.lanes.verdicts import Behaviour
 
@@ -29,14 +29,14 @@ class NoLaunch(CannotRun):
     """No inferred launch suits the kernel. A declared one still may."""
 
 
-class Finding(NamedTuple):
+class Observation(NamedTuple):
     behaviour: Behaviour
     mismatch: Mismatch | None
     trial: Trial
 
 
 class Counterparts:
-    def __init__(self, old: EntryPoint, new: EntryPoint, name: str | None, tally: Tally) -> None:
+    def __init__(self, old: EntryPoint, new: EntryPoint, name: str | None, tally: TrialRecord) -> None:
         """`name` is what `golden run --kernel` needs to find the new side, if it needs anything."""
         _check_signatures(old, new)
         self.old, self.new, self.name, self.tally = old, new, name, tally
@@ -48,14 +48,16 @@ class Counterparts:
         self._is_aligned = old.is_from_triton or new.is_from_triton
         self._axes = sorted({*old.axes("group"), *new.axes("group")})
         limits = {(each.processor.block, each.processor.items) for each in (old, new)}
-        self._shares_launch = len(limits) == 1 and plan.numbers_in_name(old) == plan.numbers_in_name(new)
+        self._shares_launch = len(limits) == 1 and trial_plan.numbers_in_name(
+            old
+        ) == trial_plan.numbers_in_name(new)
 
     def infer(self, touched: Touched) -> Behaviour | None:
         """A hazard or a difference, if inferred launches show one."""
-        planned = plan.Plan(self.old, self._axes, self._is_aligned)
+        planned = trial_plan.TrialPlan(self.old, self._axes, self._is_aligned)
         trials = planned.first(touched.constants)
         block, first = self._find_block(self.old, trials)
-        candidates = [block] if self._shares_launch else plan.blocks(self.new)
+        candidates = [block] if self._shares_launch else trial_plan.blocks(self.new)
         self._blocks = block, candidates[0] if len(candidates) == 1 else self._find_block(self.new, trials)[0]
         if not self._shares_launch and (whole := grids.as_named((self.old, self.new), self._blocks)):
             found = self._rounds(planned, touched, whole)
@@ -70,7 +72,7 @@ class Counterparts:
             found = self._far_and_negative(planned, touched)
         return found.behaviour if found else None
 
-    def _may_be_retiled(self, found: Finding) -> bool:
+    def _may_be_retiled(self, found: Observation) -> bool:
         """With tiles of another size, a small grid covers other elements, and that is no fault."""
         if not self._axes or (self._shares_launch and not self._is_aligned):
             return False
@@ -78,9 +80,9 @@ class Counterparts:
             return all(each.kind == "promise" for each in found.behaviour.hazards)
         return found.mismatch.is_one_sided or "atomics" in self.old.program.traits
 
-    def _on_wide_grids(self, found: Finding, touched: Touched) -> Finding | None:
+    def _on_wide_grids(self, found: Observation, touched: Touched) -> Observation | None:
         """Starts again on grids that cover the sizes. The trial that found something must be among them."""
-        planned = plan.Plan(self.old, self._axes, self._is_aligned, is_wide=True)
+        planned = trial_plan.TrialPlan(self.old, self._axes, self._is_aligned, is_wide=True)
         suspect, is_flat, fallback = found.trial, len(self._axes) == 1, None
 
         def widen(is_generous: bool, trials: list[Trial]) -> list[Trial]:
@@ -107,7 +109,7 @@ class Counterparts:
                     return again
         return fallback or self._unsure(found)
 
-    def _unsure(self, found: Finding) -> Finding:
+    def _unsure(self, found: Observation) -> Observation:
         if self._shares_launch:
             return found
         raise NoLaunch(
@@ -115,12 +117,12 @@ class Counterparts:
             "the inferred ones. Check the new side against a launch with `expect`."
         )
 
-    def _far_and_negative(self, planned: plan.Plan, touched: Touched) -> Finding | None:
+    def _far_and_negative(self, planned: trial_plan.TrialPlan, touched: Touched) -> Observation | None:
         """Two kinds of trial that cost too much for every change, and that some edits need."""
         is_signed = touched.needs_negatives and planned.has_sizes and not self._is_aligned
         if is_signed and (found := self._round(self._blocks, planned.negative())):
             return found
-        if not touched.needs_far_groups or plan.grid_in_name(self.old, self._blocks[0]):
+        if not touched.needs_far_groups or trial_plan.grid_in_name(self.old, self._blocks[0]):
             return None
         found = self._round(self._blocks, grids.without_surplus(planned.far(None), partial(self._probe, 0)))
         if found and not planned.has_sizes:
@@ -132,14 +134,14 @@ class Counterparts:
 
     def _rounds(
         self,
-        planned: plan.Plan,
+        planned: trial_plan.TrialPlan,
         touched: Touched,
         regrid: Callable[[list[Trial]], list[Trial]] = list,
         first: Execution | None = None,
         also: Trial | None = None,
-    ) -> Finding | None:
+    ) -> Observation | None:
         """`first` is the old side's run of the first round, if there has been one."""
-        trials, reach = planned.first(touched.constants), Reach()
+        trials, reach = planned.first(touched.constants), Saturation()
         trials = regrid([*trials, also] if also and also not in trials else trials)
         if not trials:
             raise NoLaunch(f"no inferred grid covers the work of @{self.new.routine.name}. Declare a launch.")
@@ -155,13 +157,13 @@ class Counterparts:
         return None
 
     def _later_rounds(
-        self, planned: plan.Plan, touched: Touched, reach: Reach
+        self, planned: trial_plan.TrialPlan, touched: Touched, reach: Saturation
     ) -> Iterator[tuple[Blocks, list[Trial]]]:
         def is_covered() -> bool:
             return self.has_results and not self._unread and not touched.missed(self.tally.ran)
 
         blocks = self._blocks
-        if self._shares_launch and (named := plan.grid_in_name(self.old, blocks[0])):
+        if self._shares_launch and (named := trial_plan.grid_in_name(self.old, blocks[0])):
             yield blocks, planned.far(named)
         for trials in planned.larger():
             if is_covered() and (reach.is_saturated or not reach.has_grown):
@@ -170,7 +172,7 @@ class Counterparts:
         for trials in planned.random():
             if not is_covered():
                 yield blocks, trials
-        likeliest = {prod(block): block for block in reversed(plan.blocks(self.old))}
+        likeliest = {prod(block): block for block in reversed(trial_plan.blocks(self.old))}
         for size, block in sorted(likeliest.items(), reverse=True):
             if self.has_results and not is_covered() and self._shares_launch and size != prod(blocks[0]):
                 yield (block, block), planned.first(touched.constants)
@@ -192,7 +194,7 @@ class Counterparts:
     def _find_block(self, entry: EntryPoint, trials: Sequence[Trial]) -> tuple[Extents, Execution]:
         """The first block on which most trials are sound, or else the one with the most sound trials."""
         tried: list[tuple[int, Extents, Execution]] = []
-        for block in plan.blocks(entry):
+        for block in trial_plan.blocks(entry):
             if tried and prod(block) != prod(tried[0][1]) and _races_within_bounds(tried[0][2]):
                 break  # A smaller block would only hide the race.
             execution = self.tally.probe(*self._prepare(entry, block, trials)(range(len(trials))))
@@ -209,10 +211,10 @@ class Counterparts:
         self,
         blocks: Blocks,
         trials: Sequence[Trial],
-        reach: Reach | None = None,
+        reach: Saturation | None = None,
         old: Execution | None = None,
         is_wide: bool = False,
-    ) -> Finding | None:
+    ) -> Observation | None:
         if not trials:
             return None
         prepare_old = self._prepare(self.old, blocks[0], trials)
@@ -237,7 +239,7 @@ class Counterparts:
 
         if found := finding(contest, self.new, options):
             behaviour, mismatch, at = found
-            return Finding(behaviour, mismatch, trials[at])
+            return Observation(behaviour, mismatch, trials[at])
         if contest.undecided and len(trials) > 1:
             # With one small trial the old side costs little, which tells a slow new side from an endless one.
             smallest = min((trials[at] for at in contest.undecided), key=lambda each: each.size)
@@ -289,7 +291,7 @@ class Counterparts:
 
     def declared(self, launch: Launch, number: int) -> Behaviour | None:
         """A launch describes the new side, and is left out if the old side needs another."""
-        if not self._shares_launch and plan.blocks(self.old)[0] != plan.blocks(self.new)[0]:
+        if not self._shares_launch and trial_plan.blocks(self.old)[0] != trial_plan.blocks(self.new)[0]:
             return None
         prepare_old, prepare_new = (partial(declared.prepare, side, launch) for side in (self.old, self.new))
         old = self.tally.probe(*prepare_old([0]))

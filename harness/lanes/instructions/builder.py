@@ -12,7 +12,7 @@ from harness.lanes.ir.modules import Routine, Statement
 from harness.lanes.ir.syntax import Instruction, Operand
 from harness.lanes.machine.execution import MOST_BYTES
 from harness.lanes.machine.memory import ALLOCATION_SPAN, MOST_ALLOCATIONS, MOST_BUFFERS, buffer_address
-from harness.lanes.machine.program import Action, Allocation, Edge, Program, Segment, Step
+from harness.lanes.machine.program import Allocation, Edge, Program, Segment, Semantics, Step
 from harness.lanes.machine.values import Value, undefined
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Builder:
         return list(range(first, first + count))
 
     def emit(
-        self, action: Action, inputs: Sequence[int], count: int, cost: int, has_effect: bool
+        self, action: Semantics, inputs: Sequence[int], count: int, cost: int, has_effect: bool
     ) -> Registers:
         outputs = self.fresh(count)
         self.segment.steps.append(Step(action, inputs, outputs, self.statement, cost, has_effect))

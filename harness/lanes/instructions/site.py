@@ -14,7 +14,7 @@ from harness.lanes.ir.formats import Array, FloatFormat, Width, width
 from harness.lanes.ir.syntax import Instruction
 from harness.lanes.machine.layout import Layout
 from harness.lanes.machine.machine import Machine
-from harness.lanes.machine.program import Action
+from harness.lanes.machine.program import Semantics
 from harness.lanes.machine.values import Value, joined, split, worst
 
 if TYPE_CHECKING:
@@ -46,15 +46,19 @@ class Site:
     def note(self, trait: str) -> None:
         self.builder.program.traits.add(trait)
 
-    def emit(self, action: Action, inputs: Sequence[int], count: int = 1, cost: int = 2) -> Registers:
+    def emit(self, action: Semantics, inputs: Sequence[int], count: int = 1, cost: int = 2) -> Registers:
         """A step that is dropped if nothing reads its `count` results."""
         return self.builder.emit(action, inputs, count, cost, has_effect=False)
 
-    def effect(self, action: Action, inputs: Sequence[int] = (), count: int = 0, cost: int = 2) -> Registers:
+    def effect(
+        self, action: Semantics, inputs: Sequence[int] = (), count: int = 0, cost: int = 2
+    ) -> Registers:
         """A step that always runs."""
         return self.builder.emit(action, inputs, count, cost, has_effect=True)
 
-    def each(self, action: Action, operands: Sequence[Registers] | None = None, cost: int = 2) -> Registers:
+    def each(
+        self, action: Semantics, operands: Sequence[Registers] | None = None, cost: int = 2
+    ) -> Registers:
         """A step for each element of a vector. An operand that is a scalar goes to every one."""
         operands = self.operands if operands is None else operands
         count = max(map(len, operands))

@@ -9,7 +9,7 @@ from harness.lanes.errors import OverBudget
 from harness.lanes.ir.formats import Array
 from harness.lanes.ir.modules import Statement
 from harness.lanes.ir.types import round_up
-from harness.lanes.machine.coverage import Coverage
+from harness.lanes.machine.exercised import Coverage
 from harness.lanes.machine.layout import Geometry, Layout
 from harness.lanes.machine.machine import Machine
 from harness.lanes.machine.program import Program, Segment

@@ -10,13 +10,13 @@ from harness.lanes.machine.values import Value
 
 _Node = TypeVar("_Node", bound=Hashable)
 
-Action = Callable[..., Sequence[Value]]
+Semantics = Callable[..., Sequence[Value]]
 """Takes the machine and a value for each input, and gives a value for each output."""
 
 
 @dataclass(slots=True)
 class Step:
-    action: Action
+    action: Semantics
     inputs: Sequence[int]
     outputs: Sequence[int]
     statement: Statement

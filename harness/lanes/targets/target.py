@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.kinds.llvm.lexer import unmask
 from harness.lanes.errors import NotModelled
-from harness.lanes.instructions import accesses, assumptions, floats, integers, moves, opencl
+from harness.lanes.instructions import accesses, assumptions, data_movement, floats, integers, opencl
 from harness.lanes.instructions.site import Registers, Rule, Site
 from harness.lanes.machine.layout import Extents
 
@@ -17,7 +17,7 @@ class RuleTable:
     """Rules by opcode or callee. A name stands for all its overloads, and `name.*` for all below it."""
 
     def __init__(self, rules: Mapping[str, Rule]) -> None:
-        self._rules = integers.RULES | floats.RULES | moves.RULES | accesses.RULES | assumptions.RULES
+        self._rules = integers.RULES | floats.RULES | data_movement.RULES | accesses.RULES | assumptions.RULES
         self._rules |= opencl.RULES | dict(rules)
         self._found: dict[str, Rule] = {}
 

@@ -9,7 +9,7 @@ from harness.gate.review.api_models import MAX_COMMITS, ForkUpload, Origin, RunC
 from harness.gate.review.origin import all_authors, run_commit, words, written_by
 from harness.outcomes import encoded, sha256
 from harness.pins import file
-from harness.pins.merge import differing, merged, picked
+from harness.pins.three_way import differing, merged, picked
 from harness.project import config
 from harness.service.github.answers import Comparison, GitHubCommit, PullRequest, Reference
 from harness.service.github.rest import GitHub

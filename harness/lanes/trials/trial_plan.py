@@ -81,7 +81,7 @@ def _one_large(position: int, size: int) -> Sizes:
     return lambda index: size if index == position else 48
 
 
-class Plan:
+class TrialPlan:
     def __init__(
         self, entry: EntryPoint, axes: Sequence[int], is_aligned: bool, is_wide: bool = False
     ) -> None:

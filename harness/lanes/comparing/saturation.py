@@ -11,7 +11,7 @@ from harness.lanes.trials.trial import Trial
 _ENOUGH_TRIPS = 2
 
 
-class Reach:
+class Saturation:
     """An access is saturated once larger sizes bring no more work-items to it, and a loop once it repeats."""
 
     def __init__(self) -> None:
