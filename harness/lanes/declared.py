@@ -49,9 +49,8 @@ def block_for(entry: EntryPoint, given: int | Sequence[int] | None) -> Extents:
         return (1, 1, 1) if entry.is_per_lane else trial_plan.blocks(entry)[0]
     block = extents(given, "block")
     if processor.block not in (None, block):
-        raise CannotRun(
-            f"@{name} requires a block of {trial_plan.describe(processor.block or block)}. Launch it with that."
-        )
+        required = trial_plan.describe(processor.block or block)
+        raise CannotRun(f"@{name} requires a block of {required}. Launch it with that.")
     if prod(block) not in processor.items:
         least, most = processor.items[0], processor.items[-1]
         allowed = f"{least:,} to {most:,}" if least < most else f"{most:,}"

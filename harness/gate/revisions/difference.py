@@ -15,7 +15,7 @@ from harness.causes.grouping.statuses import cause
 from harness.emit.protocol import Keep
 from harness.errors import GoldenError
 from harness.gate.explain import at_hand, explain
-from harness.gate.revisions import texts
+from harness.gate.revisions import text_folders
 from harness.gate.revisions.outside_tools import misfits, todays_tools
 from harness.gate.run import Run, RunMode, run_gate
 from harness.history.emitting import Emitted, emit_at
@@ -55,7 +55,7 @@ def difference(
     """Returns what differs, and its caveats. Raises if it would pass what it could not really compare."""
     repository, base, head = Repository.required(project.root), revisions.base, revisions.head
     if texts_to:
-        texts.require_room(texts_to)
+        text_folders.require_room(texts_to)
     tree = merged_tree(repository, base, head, project.goldens) if revisions.merge and head else None
     old = emit_at(project, session, repository, base, selection, with_tools=True, may_borrow=True)
     newer = project_at(project, session, repository, head, tree, True) if head else nullcontext(project)
@@ -64,9 +64,9 @@ def difference(
     if texts_to:
         emitted = {case.id: case.outcome for case in run.verdict.cases if case.outcome}
         for side, plan, outcomes in zip(
-            texts.SIDES, (old.plan, run.plan), (old.outcomes, emitted), strict=True
+            text_folders.SIDES, (old.plan, run.plan), (old.outcomes, emitted), strict=True
         ):
-            texts.write_texts(texts_to / side, plan, outcomes)
+            text_folders.write_texts(texts_to / side, plan, outcomes)
 
     doubts = [*misfits(repository, old, base, tree or head), *_uncompared(run)]
     explanation = _explained(replace(run, project=project), old)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from harness.lanes.comparing.flow import Flow
+from harness.lanes.comparing.value_flow import Flow
 from harness.lanes.errors import CannotRun
 from harness.lanes.ir.modules import Routine, Statement
 from harness.lanes.ir.places import FALSE, TRUE, Place, coming_from, phi_entries, statement_at, way
