@@ -21,7 +21,7 @@ from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.group import Grouping
 from harness.causes.pairs import Pair, examine
 from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Assembly
+from harness.llvm.toolchains.llvm_answers import Assembly
 from harness.outcomes import Artifact
 from harness.pins.verdict import Verdict
 from harness.project import config

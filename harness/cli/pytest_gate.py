@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness import ids
-from harness.emit.emission import emitting, local_pool
+from harness.emit.emission import emitting
+from harness.emit.local import local_pool
 from harness.errors import GoldenError
 from harness.gate.check import CheckRequest, check
 from harness.gate.result import Result

@@ -4,18 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from harness.emit.cache.eviction import Evicting, KeepsCache
+from harness.emit.local import local_pool
 from harness.emit.plan import Plan, plan
 from harness.emit.protocol import Executor, Mode, Task, Watching
 from harness.outcomes import Outcome
 from harness.project.config import Project
 from harness.session import Progress, Session
-
-if TYPE_CHECKING:
-    from harness.emit.pool import Pool
-
 
 OpenExecutor = Callable[[Project, Session], AbstractContextManager[Executor]]
 """Opens an executor other than the local pool."""
@@ -36,14 +32,6 @@ class Emission:
 
     def outcomes(self, tasks: Sequence[Task], mode: Mode, title: str) -> dict[str, Outcome]:
         return {outcome.id: outcome for outcome in self.answers(tasks, mode, title)}
-
-
-def local_pool(
-    project: Project, session: Session, hash_seed: int = 0, watching: Watching = Watching.NOTHING
-) -> AbstractContextManager["Pool"]:
-    from harness.emit.pool import local_executor  # A fully cached run starts no process.
-
-    return local_executor(project, session.scratch, session.jobs, hash_seed, watching)
 
 
 @contextmanager

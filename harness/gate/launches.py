@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from harness import ids, kinds
 from harness.causes.evidence.emulation import Inputs, answers
-from harness.emit.emission import Emission, local_pool
+from harness.emit.emission import Emission
+from harness.emit.local import local_pool
 from harness.emit.plan import Plan
 from harness.emit.protocol import Mode
 from harness.lanes import questions

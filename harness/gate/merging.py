@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import ids
 from harness.emit.catalogs import portable
-from harness.emit.emission import local_pool
+from harness.emit.local import local_pool
 from harness.emit.protocol import Catalog, Description, Mode, Task
 from harness.errors import GoldenError
 from harness.gate.check import CheckRequest, check

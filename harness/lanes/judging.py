@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 
 from harness.lanes import running
-from harness.lanes.comparing import changes, contest, variables
+from harness.lanes.comparing import contest, touched, variables
 from harness.lanes.comparing.contest import TrialRecord
 from harness.lanes.comparing.pairing import Counterparts, NoLaunch
 from harness.lanes.comparing.touched import Touched
@@ -47,12 +47,12 @@ class _Judgement:
         self.touched: dict[EntryPoint, Touched] = {}
         for name, entry in new.items():
             before = old[self.pairs[name]] if name in self.pairs else None
-            self.touched[entry] = changes.touched(before.routine if before else None, entry.routine)
+            self.touched[entry] = touched.touched(before.routine if before else None, entry.routine)
             if before:
                 self.touched[before] = self.touched[entry]
         for entry in old.values():
             if entry not in self.touched:
-                self.touched[entry] = changes.touched(entry.routine, None)
+                self.touched[entry] = touched.touched(entry.routine, None)
         paired = {entry for name, old_name in self.pairs.items() for entry in (new[name], old[old_name])}
         for entry in self.touched.keys() - paired:
             if _is_internal(entry, "linkonce_odr") and not _is_named(entry):  # Dead code came or went.
@@ -60,7 +60,7 @@ class _Judgement:
         self._by_routine = {entry.routine: entry for entry in self.touched}
         kernels = [entry for entry in self.touched if entry.routine.is_kernel]
         self._in_kernels = set(self._called_by(*kernels))
-        self.everything = changes.together(self.touched.values())
+        self.everything = touched.together(self.touched.values())
         for entry in self.touched:
             entry.watched = self.everything.watched
         self.doubts: list[str] = []
@@ -101,7 +101,7 @@ class _Judgement:
 
     def _reached_from(self, *entries: EntryPoint) -> Touched:
         own = {each for entry in entries for segment in entry.program.order for each in segment.statements}
-        return changes.together(self.touched[each] for each in self._called_by(*entries)).within(own)
+        return touched.together(self.touched[each] for each in self._called_by(*entries)).within(own)
 
     def _to_run(self) -> Iterator[str]:
         """The kernels, and then each other function that changed and that no kernel has run."""

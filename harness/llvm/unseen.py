@@ -42,7 +42,7 @@ def unseen_change(old: str, new: str) -> str:
     if all(map(_PLAIN_INSTRUCTION.fullmatch, differing)) and not _may_lose_code(old):
         return ""  # The usual case, decided without parsing.
     try:
-        before, after = _Module(old), _Module(new)
+        before, after = _MaskedModule(old), _MaskedModule(new)
     except BadArtifact as error:
         return f"the IR cannot be read: {error}"
     shared = before.symbols.keys() & after.symbols.keys()
@@ -87,7 +87,7 @@ def _may_lose_code(text: str) -> bool:
     return any(_DISCARDABLE.search(line) for line in text.splitlines() if "define" in line)
 
 
-class _Module:
+class _MaskedModule:
     """Canonical IR, masked so that no pattern matches inside a string. Several modules are read as one."""
 
     def __init__(self, text: str) -> None:

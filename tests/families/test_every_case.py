@@ -7,7 +7,7 @@ import pytest
 from harness import invariants
 from harness.cli.demo.scratch import SUITE
 from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Assembly, Unavailable
+from harness.llvm.toolchains.llvm_answers import Assembly, Unavailable
 from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.session import cores
 

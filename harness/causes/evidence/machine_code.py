@@ -15,7 +15,7 @@ from harness.causes.extent import Extent
 from harness.causes.pairs import Pair
 from harness.llvm import machine, unseen
 from harness.llvm.toolchains.compilers import Compilers
-from harness.llvm.toolchains.results import Assembly, Rejected, Unavailable
+from harness.llvm.toolchains.llvm_answers import Assembly, Rejected, Unavailable
 from harness.outcomes import encoded, sha256
 from harness.session import Session
 

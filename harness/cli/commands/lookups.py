@@ -88,7 +88,7 @@ def toolchains(
     Example: golden toolchains --require
     """
     from harness.llvm.toolchains.compilers import Compilers
-    from harness.llvm.toolchains.results import Unavailable
+    from harness.llvm.toolchains.llvm_answers import Unavailable
     from harness.llvm.toolchains.settings import ToolchainSettings
     from harness.project import config
 

@@ -18,7 +18,7 @@ from harness.emit.cache.eviction import KeepsCache
 from harness.emit.cache.recheck import FileState, Unsteady, clock
 from harness.emit.cache.store import CacheEntry, Stored
 from harness.emit.cache.usage import Usage
-from harness.emit.emission import local_pool
+from harness.emit.local import local_pool
 from harness.emit.protocol import Catalog, Description, Executor, Mode, Task, Watching
 from harness.emit.worker.trace.facts import Imports, Trace, digest, signature, split
 from harness.errors import GoldenError

@@ -12,7 +12,7 @@ from harness.emit.protocol import Catalog, Description, Output
 from harness.emit.worker import imports
 from harness.emit.worker.probing import in_child
 from harness.emit.worker.producing import produce
-from harness.emit.worker.trace import importing
+from harness.emit.worker.trace import family_import
 from harness.emit.worker.trace.watch import WATCH
 from harness.errors import GoldenError
 from harness.functions import Function, resolved
@@ -46,12 +46,12 @@ def discover(
     """
     imports.prepare(project)
     if scratch:
-        importing.start(scratch, project.families)
+        family_import.start(scratch, project.families)
     with WATCH.paused():
         modules = imports.family_modules(project.families)
     for path, name in modules:
         try:
-            with importing.family_module(name):
+            with family_import.family_module(name):
                 imports.load(path, name)
         except GoldenError:
             raise

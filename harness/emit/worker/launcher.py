@@ -18,7 +18,7 @@ from typing import NoReturn
 from harness.emit import environment, wire
 from harness.emit.worker.discovery import Loaded, discover, users_traceback
 from harness.emit.worker.loop import Worker
-from harness.emit.worker.trace import importing
+from harness.emit.worker.trace import family_import
 from harness.emit.worker.trace.watch import WATCH
 from harness.errors import GoldenError
 from harness.project.config import Project
@@ -50,7 +50,7 @@ def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn
         Worker(project, families, Path(folder)).serve(coordinator)
     else:
         declared = {name: loaded.family for name, loaded in families.items()}
-        coordinator.send((catalog, importing.finish(project.root, declared) if WATCH.started else None))
+        coordinator.send((catalog, family_import.finish(project.root, declared) if WATCH.started else None))
         with WATCH.paused():
             WATCH.programs().save(Path(project_file).parent)
             _Launcher(project, project_file, families, coordinator).serve()

@@ -19,7 +19,7 @@ from harness.emit.worker import engines, parity
 from harness.emit.worker.discovery import Loaded, users_traceback
 from harness.emit.worker.parity import Given
 from harness.emit.worker.tools import ToolLog
-from harness.emit.worker.trace import importing
+from harness.emit.worker.trace import family_import
 from harness.emit.worker.trace.facts import UNSTEADY
 from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.versions import VersionLog
@@ -53,7 +53,7 @@ class Worker:
             WATCH.restart()
             while True:
                 tasks, mode = coordinator.recv()
-                importing.emitting(self._families[tasks[0].family].family)
+                family_import.emitting(self._families[tasks[0].family].family)
                 spent = 0.0
                 for done, task in enumerate(tasks, 1):
                     started = monotonic()
@@ -176,7 +176,7 @@ class Worker:
         return Compilers(self._project.llvm)
 
     def _compile(self, text: str, task: Task) -> str:
-        from harness.llvm.toolchains.results import Rejected, Unavailable
+        from harness.llvm.toolchains.llvm_answers import Rejected, Unavailable
 
         with WATCH.paused():  # The toolchain's identity stands for all that compiling uses.
             result = self._compilers.translate(text, task.arch, task.flavor)

@@ -10,7 +10,7 @@ from harness.gate.bless.choice import Choice
 from harness.gate.run import Run
 from harness.llvm.toolchains.compilers import Compilers
 from harness.llvm.toolchains.finding import Toolchain
-from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
+from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 
 MOST_COMPILED = 256
 """How many cases are compiled when `--evidence` asks for fewer than all. The rest are only verified."""

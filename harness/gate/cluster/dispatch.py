@@ -11,7 +11,8 @@ from functools import cache, partial
 from typing import Any, cast
 
 from harness.emit import environment
-from harness.emit.emission import OpenExecutor, local_pool
+from harness.emit.emission import OpenExecutor
+from harness.emit.local import local_pool
 from harness.emit.protocol import Catalog, Executor, Mode, Task, Watching
 from harness.emit.worker.trace import facts
 from harness.errors import GoldenError

@@ -12,7 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
+from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 
 _TYPES: dict[str, Callable[..., LlvmAnswer]] = {
     t.__name__: t for t in (Accepted, Assembly, Rejected, Unavailable)

@@ -13,9 +13,9 @@ from harness.llvm.targets.target import Destination, Target
 from harness.llvm.toolchains import diagnostics, intrinsics, layouts, units
 from harness.llvm.toolchains.cache import Cache, Cacheable
 from harness.llvm.toolchains.finding import Toolchain
+from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 from harness.llvm.toolchains.pipeline import Pipeline
 from harness.llvm.toolchains.process import CannotStart, Process
-from harness.llvm.toolchains.results import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 from harness.llvm.toolchains.units import Unit
 from harness.outcomes import sha256
 from harness.subprocesses import ending

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from harness.llvm.flavors import wanted_major
 from harness.llvm.toolchains.cache import Cache
 from harness.llvm.toolchains.finding import Toolchain, find
+from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.pipeline import Pipeline
-from harness.llvm.toolchains.results import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.outcomes import sha256
 

@@ -14,7 +14,7 @@ from typing import Literal
 
 from harness.llvm.flavors import wanted_major
 from harness.llvm.toolchains import process
-from harness.llvm.toolchains.results import Unavailable
+from harness.llvm.toolchains.llvm_answers import Unavailable
 
 __all__ = ["EMBEDDED_MAJOR", "Toolchain", "Unavailable", "find"]
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from harness.llvm.targets.nvptx import ptxas
 from harness.llvm.toolchains.cache import Cache, Cacheable
-from harness.llvm.toolchains.results import Assembly, Unavailable
+from harness.llvm.toolchains.llvm_answers import Assembly, Unavailable
 from harness.outcomes import encoded, sha256
 
 _PIPELINE = 1  # Raise it whenever the same ptxas would give any text another report.

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.emit.worker.trace import importing
+from harness.emit.worker.trace import family_import
 
 FAST = ("--evidence", "none", "-j1")
 
@@ -121,7 +121,7 @@ def test_only_installers_may_run_code_at_start_up(tmp_path):
     }
     for name, text in hooks.items():
         (tmp_path / name).write_text(text)
-    assert [name for name in hooks if importing._runs_unknown_code(tmp_path / name)] == ["tuning.pth"]
+    assert [name for name in hooks if family_import._runs_unknown_code(tmp_path / name)] == ["tuning.pth"]
 
 
 def test_inputs_only_add(pair):
