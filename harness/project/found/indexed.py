@@ -21,6 +21,7 @@ from harness.outcomes import decoded
 from harness.project.declare import Family, declare
 from harness.project.found import replies
 from harness.project.found.locating import FamilySearch, matches
+from harness.project.found.neighbours import beside
 from harness.project.found.replies import END, Ask, Reply
 from harness.subprocesses import ending
 from harness.wording import listed
@@ -144,7 +145,8 @@ def _asked(
     """What the function gives for an index. A fault comes back in words, which are no arch."""
     signal.alarm(int(timeout) + 1)
     try:
-        arch = function(module, index)
+        with beside(Path(str(module.__file__))):
+            arch = function(module, index)
     except (Exception, SystemExit) as error:
         is_refusal = isinstance(error, Exception) and replies.refusing_type(error, refusals)
         return None if is_refusal else f"it raised {type(error).__name__}: {error}"

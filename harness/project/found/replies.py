@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import IO, NamedTuple
 
 from harness.errors import GoldenError
+from harness.project.found.neighbours import beside
 
 END = "unknown config"
 """Anywhere in standard error, and in any letter case, it says that an index is past the last one."""
@@ -47,7 +48,8 @@ def imported(script: Path) -> ModuleType:
         raise GoldenError(f"{script} is no Python file. Narrow `emitters`, as in parity/*_emit.py")
     module = sys.modules[script.stem] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        with beside(script):
+            spec.loader.exec_module(module)
     except ImportError as error:
         raise GoldenError(f"{script} cannot be imported: {error}. Check `pythonpath` and `python`.") from None
     if not callable(getattr(module, "main", None)):
@@ -63,7 +65,7 @@ def refusing_type(error: Exception, refusals: tuple[str, ...]) -> str | None:
 def call(module: ModuleType, refusals: tuple[str, ...], limit: int, index: int, mode: str) -> Reply:
     """Calls the module's `main` as if it were run. An unexpected exception keeps its traceback."""
     sys.argv[:] = [str(module.__file__), str(index), mode]
-    with _captured(1) as output, _captured(2) as errors:
+    with beside(Path(sys.argv[0])), _captured(1) as output, _captured(2) as errors:
         try:
             result = module.main()
         except SystemExit as stop:

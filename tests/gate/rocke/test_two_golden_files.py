@@ -192,3 +192,18 @@ def test_what_the_first_release_kept_opens_whole_and_survives_a_second_file(rock
     )
     rocke.run("golden", "import", PLATFORM, code=0)
     assert list(json.loads(rocke.goldens()["rocke.json"])["files"]) == [LIBRARY, PLATFORM]
+
+
+def test_each_emitter_imports_the_modules_of_its_own_folder(empty):
+    empty.write("golden.toml", '[[indexed]]\nemitters = "*/*_emit.py"\nkinds = { a = "text", b = "text" }')
+    main = "def main():\n    import late\n    assert sys.argv[1] == '0', 'unknown config'\n"
+    for part in "ab":
+        empty.write(f"{part}/{part}_emit.py", f"import sys, early\n{main}    print(early.N, late.N)")
+        for module in ("early", "late"):
+            empty.write(f"{part}/{module}.py", f"N = {part!r}")
+    empty.run("rebless", "--yes", "--reason", "first", "--jobs", "1", code=0)
+    for part in "ab":
+        assert sha(f"{part} {part}\n") in "".join(f.read_text() for f in empty.root.glob(f"goldens/{part}.*"))
+    empty.check(code=0)
+    empty.write("b/late.py", "N = 'changed'")
+    assert "1 of 2 cases drifted" in empty.check(code=1).out
