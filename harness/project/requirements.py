@@ -21,7 +21,8 @@ BUILT = "golden-built"
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _OPTION = re.compile(r"(--[-\w]+|-\w)[=\s]*(.*)")
-_ARCHIVES = (".whl", ".zip", ".tar.gz")
+_NAMED = re.compile(r"^[-.\w]+\s*(\[.*?\])?\s*@\s*")
+_ARCHIVES = (".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _LOCAL = "local package "
 
 
@@ -81,16 +82,21 @@ def _contents(file: Path, root: Path, seen: set[Path]) -> Iterator[str]:
                 yield from (_archive(each) for each in sorted(folder.glob("*")) if each.is_file())
         elif not option and path.endswith(_ARCHIVES):
             yield _archive(root / path)
-        elif option in ("-e", "--editable") or (not option and ("/" in path or path.startswith("."))):
+        elif option in ("-e", "--editable") or (not option and _is_folder(line, path)):
             raise GoldenError(
                 f"{name} installs the folder {path}, whose edits a built environment would miss. "
                 "Put the folder on `pythonpath` in golden.toml, and list its dependencies here instead."
             )
 
 
+def _is_folder(line: str, path: str) -> bool:
+    """A bare word is a package's name, unless it follows `name @` or `file:`."""
+    return "/" in path or path.startswith(".") or bool(_NAMED.match(line)) or line.startswith("file:")
+
+
 def _local_path(requirement: str) -> str:
     """Gives `wheels/kc.whl` for `kc[amd] @ wheels/kc.whl ; os_name == "posix"`, and nothing for a URL."""
-    place = re.sub(r"^[-.\w]+(\[.*?\])?\s*@\s*", "", re.split(r";|\s--", requirement)[0].strip())
+    place = _NAMED.sub("", re.split(r";|\s--", requirement)[0].strip())
     if place.startswith("file:"):
         return unquote(re.sub(r"^file:(//)?|#.*", "", place))
     return "" if "://" in place else re.sub(r"\[.*\]$", "", place.strip("\"'"))

@@ -1,6 +1,7 @@
 """Blame on a terminal, and as JSON."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from harness.causes.explanation import Explanation
@@ -49,8 +50,8 @@ def _name(culprit: Culprit) -> str:
     return culprit.commit.sha[:10] if culprit.commit else "uncommitted edits"
 
 
-def report(explanation: Explanation, blame: Blame) -> json.Json:
-    found = json.report(Result(explanation))
+def report(explanation: Explanation, blame: Blame, caveats: Sequence[str] = ()) -> json.Json:
+    found = json.report(Result(explanation, tool_caveats=tuple(caveats)))
     for case in found["cases"]:
         culprits = blame.by_case.get(case["id"], ())
         if culprits or case["id"] in blame.untraced:

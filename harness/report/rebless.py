@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from harness import ids
 from harness.causes.risk import Risk
 from harness.gate.bless.choice import Choice
 from harness.gate.bless.llvm_verify import Verification
@@ -82,14 +83,15 @@ def _print_refusals(terminal: Terminal, blessed: Blessed) -> None:
 
 def _print_verification(terminal: Terminal, verified: Mapping[str, Verification]) -> None:
     for flavor, each in verified.items():
+        prefix = "" if flavor == ids.NO_AXIS else f"{flavor}: "
         if each.verified:
             terminal.say(
-                f"{flavor}: {each.toolchain} verified {each.verified:,} and compiled {each.compiled:,}"
+                f"{prefix}{each.toolchain} verified {each.verified:,} and compiled {each.compiled:,}"
             )
         if 0 < each.compiled < each.verified:
-            terminal.say((f"{flavor}: only a sample was compiled; --evidence all compiles every case", "dim"))
+            terminal.say((f"{prefix}only a sample was compiled; --evidence all compiles every case", "dim"))
         for reason, count in each.not_verified.items():
-            terminal.say((f"{flavor}: {count:,} not verified: {reason}", "yellow"))
+            terminal.say((f"{prefix}{count:,} not verified: {reason}", "yellow"))
 
 
 def _print_written(terminal: Terminal, blessed: Blessed, folder: str) -> None:

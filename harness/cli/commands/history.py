@@ -86,11 +86,13 @@ def blame(
     from harness.report.faults import print_faults
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        run, start, texts = run_since(config.find(), session, Selection(patterns or ()), since)
+        run, start, texts, caveats = run_since(config.find(), session, Selection(patterns or ()), since)
         found = blame(run, run.verdict.cases, evidence, start)
         explanation = explain(run, at_hand(run, {**texts, **found.blessed}))
-        write_json(lambda: report(explanation, found))
+        write_json(lambda: report(explanation, found, caveats))
         terminal.say((headline(explanation), "bold"), f", since {start[:10]}" if start else "")
+        for caveat in caveats:
+            terminal.say((caveat, "yellow"))
         terminal.say()
         print_blame(terminal, found)
         print_faults(terminal, run.verdict)

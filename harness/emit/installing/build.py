@@ -1,6 +1,7 @@
 """Building each environment once. It counts as built only when its last file is there."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -14,6 +15,8 @@ from harness.project.config import Project
 from harness.project.requirements import BUILT, Requirements
 
 _KEPT_SECONDS = 30 * 86400
+# An index may have its token in the user, the path or the query, so errors show only the host.
+_URL = re.compile(r"(https?://)(?:[^\s/]*@)?([^\s/?#`)]*)[^\s`)]*")
 
 
 def build(requirements: Requirements, project: Project) -> None:
@@ -65,7 +68,7 @@ def _uv(requirements: Requirements, project: Project, lock: int, *arguments: str
     done = subprocess.run(
         [find_uv_bin(), "--quiet", "--color=never", "--no-python-downloads", *arguments],
         cwd=requirements.root,
-        env=uv_variables(project.pass_env),
+        env=uv_variables(project.pass_env) | {"UV_NO_WRAP": "1"},  # A wrapped URL would not be cut.
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -73,5 +76,5 @@ def _uv(requirements: Requirements, project: Project, lock: int, *arguments: str
     )
     if done.returncode:
         advice = "Fix `python` in golden.toml." if arguments[0] == "venv" else "Fix that file, or the index."
-        said = " ".join(decoded(done.stdout).split())[-2000:]
+        said = _URL.sub(r"\1\2", " ".join(decoded(done.stdout).split()))[-2000:]
         raise GoldenError(f"the environment of {requirements.name} cannot be built. {advice}\nuv: {said}")

@@ -16,7 +16,7 @@ from harness.emit.protocol import Keep
 from harness.errors import GoldenError
 from harness.gate.explain import at_hand, explain
 from harness.gate.revisions import text_folders
-from harness.gate.revisions.outside_tools import misfits, todays_tools
+from harness.gate.revisions.outside_tools import incomplete, misfits, todays_tools
 from harness.gate.run import Run, RunMode, run_gate
 from harness.history.emitting import Emitted, emit_at
 from harness.history.git import Repository
@@ -72,7 +72,7 @@ def difference(
     explanation = _explained(replace(run, project=project), old)
     if doubts and explanation.verdict.passed:
         raise GoldenError(f"nothing differs, but the revisions could not really be compared: {doubts[0]}.")
-    caveats = [f"the comparison is incomplete: {doubt}" for doubt in doubts[:3]]
+    caveats = incomplete(doubts)
     if outside := todays_tools(old.outcomes):
         caveats.append(f"{base[:10]} ran today's {listed(sorted(outside))}, from outside the checkout")
     for commit, files in ((base, None), (head, tree)):

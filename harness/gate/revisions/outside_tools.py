@@ -1,7 +1,7 @@
 """Tools outside the checkout are today's at every revision, so another revision's output may be wrong."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -89,6 +89,11 @@ def misfits(repository: Repository, old: Emitted, base: str, head: str | None) -
     if tools := todays_tools(old.outcomes):
         yield from _declared_changes(repository, tools, base, head)
         yield from unreproduced(old, base)
+
+
+def incomplete(doubts: Sequence[str]) -> list[str]:
+    """The caveats of a comparison that could not really be made."""
+    return [f"the comparison is incomplete: {doubt}" for doubt in doubts[:3]]
 
 
 def unreproduced(emitted: Emitted, commit: str) -> Iterator[str]:

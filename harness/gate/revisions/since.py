@@ -1,9 +1,11 @@
 """What blame compares with: the pins, or else the output of an earlier commit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from harness.errors import GoldenError
 from harness.gate.revisions.difference import judged_against
+from harness.gate.revisions.outside_tools import incomplete, misfits
 from harness.gate.run import Run, run_gate
 from harness.history.emitting import Emitted, emit_at
 from harness.history.git import Repository, git
@@ -18,22 +20,27 @@ from harness.session import Session
 _USUAL_COMMITS = 100
 
 
-def run_since(
-    project: Project, session: Session, selection: Selection, revision: str | None
-) -> tuple[Run, str | None, Mapping[str, Artifact]]:
-    """Returns a run of the gate, the commit whose output stands in for the pins, and that commit's texts."""
+class RunSince(NamedTuple):
+    run: Run
+    commit: str | None  # Its output stands in for the pins.
+    texts: Mapping[str, Artifact]  # That commit's.
+    caveats: Sequence[str]
+
+
+def run_since(project: Project, session: Session, selection: Selection, revision: str | None) -> RunSince:
     if revision is None and Goldens(project.goldens).families():
-        return run_gate(project, session, selection), None, {}
+        return RunSince(run_gate(project, session, selection), None, {}, ())
     repository = Repository.required(project.root)
     if revision is None:
         commit, old = _oldest_that_runs(project, session, repository, selection)
     else:
         if not is_ancestor(repository, commit := resolve(repository, revision)):
             raise GoldenError(f"{revision!r} is no ancestor of HEAD. Name a commit of this branch.")
-        old = emit_at(project, session, repository, commit, selection, may_borrow=True)
+        old = emit_at(project, session, repository, commit, selection, with_tools=True, may_borrow=True)
     texts = {case: outcome.artifact for case, outcome in old.outcomes.items() if outcome.artifact}
     sound = {case: each for case, each in old.outcomes.items() if not isinstance(each.content, Failure)}
-    return judged_against(Emitted(old.plan, sound), project, session, selection), commit, texts
+    run = judged_against(Emitted(old.plan, sound), project, session, selection)
+    return RunSince(run, commit, texts, incomplete(list(misfits(repository, old, commit, None))))
 
 
 def _oldest_that_runs(
@@ -45,7 +52,9 @@ def _oldest_that_runs(
     low, at, high, found = 0, 0, len(commits), None
     while low < high:
         try:
-            old = emit_at(project, session, repository, commits[at], selection, may_borrow=True)
+            old = emit_at(
+                project, session, repository, commits[at], selection, with_tools=True, may_borrow=True
+            )
             failures = [each.content for each in old.outcomes.values() if isinstance(each.content, Failure)]
             if failures and len(failures) == len(old.outcomes):
                 raise DoesNotRun(commits[at], failures[0].message)

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -94,6 +96,8 @@ def test_diff_does_not_pass_an_upgrade_that_it_cannot_make_and_its_advice_works(
     require(kc, "7.2")
     kc.commit()
     assert REQUIRING.strip() in kc.run("golden", "diff", "HEAD^", "HEAD", code=2).err
+    blamed = kc.run("golden", "blame", "--since", "HEAD^", code=0).out
+    assert "the comparison is incomplete: requirements.txt differs" in blamed
     kc.write("golden.toml", REQUIRING)
     assert "+ mul nuw" in kc.run("golden", "diff", "HEAD^", "HEAD", code=1).out
     kc.check(*ALLOW, code=1)  # It is this edit of golden.toml that changes the output.
@@ -139,6 +143,9 @@ def test_a_flavor_has_its_own_requirements(kc):
     [
         (b"-r gone.txt", "needs gone.txt"),
         (b"-e .", "`pythonpath`"),
+        (b"kc [amd] @ src", "installs the folder src"),
+        (b"file:src", "installs the folder src"),
+        (b"kc.tgz", "needs kc.tgz"),
         ("kc".encode("utf-16"), "Save it as UTF-8"),
         (b"--no-index\nkc-compiler==9", "kc-compiler"),
     ],
@@ -193,3 +200,17 @@ def test_another_llvm_is_told(project):
     assert not any("pinned" in each for each in project.report("alpha", code=0)["caveats"])
     project.edit(record, "(LLVM 22.", "(LLVM 20.")
     assert "pinned with LLVM 20." in project.check("alpha", code=0).out
+
+
+def test_an_error_shows_only_the_host_of_a_url(kc, monkeypatch):
+    monkeypatch.setenv("UV_CACHE_DIR", kc.env["UV_CACHE_DIR"])
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as index:  # It refuses every request.
+        threading.Thread(target=index.serve_forever, daemon=True).start()
+        host = f"http://127.0.0.1:{index.server_port}"
+        kc.write("requirements.txt", f"kc @ {host}/t0ken/kc-1-py3-none-any.whl?key=t0ken")
+        with pytest.raises(GoldenError, match=host) as raised:
+            environment.install(config.load(kc.root))
+        index.shutdown()
+    assert "t0ken" not in str(raised.value)

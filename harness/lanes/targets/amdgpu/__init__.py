@@ -35,7 +35,10 @@ def processor(routine: Routine, arch: str | None) -> Processor:
     if not name or not facts:
         named = next((each for each in candidates if each and each != "-"), None)
         problem = f"the size of a wave on {named} is not known" if named else "the module names no arch"
-        raise CannotRun(f"{problem}. Name an arch such as gfx942, with --arch or in the file's name.")
+        raise CannotRun(
+            f"{problem}. Give the family an arch such as gfx942 in golden.toml, "
+            "or pass --arch to `golden run`."
+        )
     chosen = re.search(r"\+wavefrontsize(32|64)", attributes.get("target-features", ""))
     wave = (
         int(chosen[1])
