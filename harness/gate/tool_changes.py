@@ -52,6 +52,10 @@ def tool_changes(run: Run) -> list[str]:
                 latest[flavor, tool] = version
     pinned |= {(flavor, tool, version) for (flavor, tool), version in latest.items()}
 
+    if run.project.producers and blamed:  # A check does not see what a `[[files]]` command imports.
+        for flavor, tool, _ in pinned:
+            if flavor in run.project.flavors and not today[flavor][tool]:
+                today[flavor][tool] = _installed(run.project.flavors[flavor].python, tool)
     compiled = {flavor for flavor, tool, _ in pinned if tool == "LLVM" and _is_checked(run, flavor)}
     for flavor, version in _llvm_versions(run.project, compiled).items():
         today[flavor]["LLVM"].add(version)
@@ -73,6 +77,17 @@ def change(tool: str, old: str, new: str) -> str:
         return f"another build of {tool}"
     old, new = old.removeprefix(f"{tool} "), new.removeprefix(f"{tool} ")
     return f"{tool} {old}, now {new}" if old[:1].isdigit() else f"{tool} ({old}), now ({new})"
+
+
+def _installed(python: str, package: str) -> set[str]:
+    """The versions of a package in the environment of an interpreter."""
+    from harness.emit.worker.versions import installed_version
+
+    return {installed_version(package, f"{folder}/") or "" for folder in _package_folders(python)}
+
+
+def _package_folders(program: str) -> list[Path]:
+    return list(Path(program).parent.parent.glob("lib/python*/site-packages"))
 
 
 def _records(project: Project, blessings: Set[str]) -> list[Blessing]:
@@ -130,5 +145,5 @@ def _ask(project: Project, flavor: str) -> tuple[str, dict[str, str]]:
         found = compilers.toolchain(flavor)
     if not isinstance(found, Toolchain):
         return "", {}
-    packages = Path(found.programs[0]).parent.parent.glob("lib/python*/site-packages")
+    packages = _package_folders(found.programs[0])
     return found.version, {path: signature(path) for path in (*found.programs, *map(str, packages))}

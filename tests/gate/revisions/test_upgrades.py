@@ -214,3 +214,13 @@ def test_an_error_shows_only_the_host_of_a_url(kc, monkeypatch):
             environment.install(config.load(kc.root))
         index.shutdown()
     assert "t0ken" not in str(raised.value)
+
+
+def test_an_upgrade_behind_a_files_command_is_named(kc):
+    kc.write("families/k.py", "")
+    kc.write("dump.py", "import kc, sys\nopen(sys.argv[1] + '/k.txt', 'w').write(kc.lower())")
+    block = 'name = "k"\nkind = "text"\nrun = ["{python}", "dump.py", "{tmp}"]\nglob = "{tmp}/*.txt"'
+    kc.write("golden.toml", f"{REQUIRING}[[files]]\n{block}")
+    kc.bless()
+    require(kc, "7.2")
+    assert "pinned with kc 7.1, now 7.2" in kc.check(code=1).out
