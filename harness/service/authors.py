@@ -15,7 +15,7 @@ from harness.errors import GoldenError
 from harness.gate.review.api_models import Origin
 from harness.outcomes import sha256
 from harness.pins.db.connection import among, insert
-from harness.service import accounts
+from harness.service import accounts, stored_evidence
 from harness.service.errors import Forbidden
 from harness.service.models import (
     AuthorSetRow,
@@ -51,13 +51,15 @@ def record(
     nearest = next((each.sha for each in origin.commits if each.sha in runs), None)
     before, at_base = (_held(connection, runs[sha]) if sha in runs else {} for sha in (nearest, origin.base))
     recent = everyone - _only_until(origin, nearest)
+    # A run with a fault, such as a crash, may have hidden a change that its commit already had.
+    was_all_seen = origin.trunk and nearest and not stored_evidence.faults(connection, runs[nearest])
     by_everyone, by_recent = list[int](), list[int]()
     for subject, (change, pinned) in changes.items():
         earlier = before.get(subject)
         if (change, pinned) in (earlier, at_base.get(subject)) or (subject in inherited and not pinned):
             continue
         # On a branch, an earlier commit may have prepared a change that a later one switches on.
-        is_recent = earlier[0] == change if earlier else origin.trunk
+        is_recent = earlier[0] == change if earlier else was_all_seen
         (by_recent if is_recent else by_everyone).append(change)
     _add(connection, by_everyone, everyone)
     _add(connection, by_recent, recent)

@@ -50,6 +50,18 @@ def test_whoever_pushes_past_the_trunks_drift_may_approve_its_fix(team, blessed)
         team.decide(fix, who=who, status=status)
 
 
+def test_a_change_that_a_crash_hid_on_the_trunk_keeps_its_author(team, blessed):
+    team.check(blessed, "--trunk", *QUICK, base="HEAD", code=0)
+    blessed.edit("compiler.py", "add nsw", "add{1 / 0}")
+    commit_as(blessed, "author", "Drift, and crash")
+    team.check(blessed, "--trunk", *QUICK, base=None, code=1)
+    blessed.edit("compiler.py", "{1 / 0}", "")
+    commit_as(blessed, "second", "Fix the crash")
+    drift = team.check(blessed, "--trunk", *QUICK, base=None, code=1)
+    for who, status in (("author", 403), ("second", 403), ("reviewer", 200)):
+        team.decide(drift, who=who, status=status)
+
+
 def test_running_the_gate_on_a_colleagues_branch_makes_nobody_an_author(team, branch):
     retried = {"GITLAB_CI": "true", "CI_MERGE_REQUEST_IID": "7", "GITLAB_USER_LOGIN": "second"}
     team.check(branch, *QUICK, code=1, env=retried)
