@@ -10,12 +10,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sqlalchemy import MetaData, select
+import zstandard
+from sqlalchemy import MetaData, select, update
 
 from harness.errors import GoldenError
 from harness.pins.db.connection import Database
 from harness.service import accounts, maintenance, replays
-from harness.service.models import Base
+from harness.service.models import Base, PinFileRow
 
 RELEASED = Path(__file__).with_name("released_backup.jsonl")
 # Migrations give faults another form, and reject run 5, whose output was rejected from another pin.
@@ -93,3 +94,23 @@ def test_a_file_that_no_migration_leads_from_is_refused(new_database, backup, fi
     backup.write_bytes(gzip.compress(first_line.encode()))
     with Database(new_database("sqlite")).opened() as database, pytest.raises(GoldenError, match=complaint):
         maintenance.restore(database, backup)
+
+
+def test_old_refusals_get_their_exact_places_or_are_summed_up_again(database_url, backup):
+    places = ("gfx90a%3Axnack/old/n=1", "gfx942/new/n=1", "gfx942/new/n=2")
+    text = "".join(f'f/{place} refused "no \\"wave\\"" {"0" * 12}\n' for place in places)
+    database = Database(database_url)
+    with database.opened("0001"), database.write() as connection:
+        (schema := MetaData()).reflect(connection)
+        maintenance.fill(connection, schema.tables, backup)
+        files, texts = schema.tables["pin_files"], schema.tables["texts"]
+        kept, lost, *_ = connection.scalars(select(files.c.digest)).all()
+        blurred = [['no "wave"', 3, ["gfx90a:xnack", "gfx942"], ["new", "old"]]]
+        connection.execute(update(files).where(files.c.digest.in_([kept, lost])).values(refusals=blurred))
+        packed = zstandard.compress(text.encode())
+        connection.execute(update(texts).where(texts.c.digest == kept).values(data=packed))
+        connection.execute(texts.delete().where(texts.c.digest == lost))
+    with database.opened(), database.read() as connection:
+        refusals = dict(connection.execute(select(PinFileRow.digest, PinFileRow.refusals)).all())
+    assert refusals[kept] == [['no "wave"', 3, [["gfx90a:xnack", "old"], ["gfx942", "new"]]]]
+    assert lost not in refusals
