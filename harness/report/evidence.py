@@ -35,6 +35,18 @@ def evidence_lines(tally: Tally | None) -> list[EvidenceLine]:
     return [*_dangers(tally), *_behaviour(tally), *_machine_code(tally)] if tally else []
 
 
+def one_case_lines(tally: Tally) -> Iterator[EvidenceLine]:
+    """Of a tally of one case, on a page that is about it. No line names or counts that case."""
+    yield from (EvidenceLine("bad", words) for words, _, _ in tally.dangers)
+    for _, found in tally.worst_behaviours:
+        yield EvidenceLine(behaviour_tone(found), behaviour_words(found))
+    for line in _machine_code(tally):
+        if not line.case:
+            yield line
+    if tally.toolchains and not tally.identical:
+        yield EvidenceLine("detail", f"compiled by {listed(tally.toolchains)}")
+
+
 def case_lines(evidence: Evidence) -> Iterator[str]:
     """Of one case, where the reader already knows which."""
     yield from (f"{each.words}: {each.where}" if each.where else each.words for each in evidence.dangers)

@@ -8,7 +8,14 @@ from markupsafe import Markup
 
 from harness.causes.risk import Risk
 from harness.report import kernels
-from harness.report.evidence import behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words
+from harness.report.evidence import (
+    behaviour_tone,
+    behaviour_words,
+    evidence_lines,
+    one_case_lines,
+    risk_tone,
+    risk_words,
+)
 from harness.report.html.escaping import is_web_link, visible
 from harness.report.html.witness import witness_mosaics
 from harness.shipped import shipped
@@ -32,7 +39,16 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {"counted": counted, "clipped": clipped, "listed": listed, "number": "{:,}".format}
-    shared = (Risk, behaviour_tone, behaviour_words, evidence_lines, risk_tone, risk_words, witness_mosaics)
+    shared = (
+        Risk,
+        behaviour_tone,
+        behaviour_words,
+        evidence_lines,
+        one_case_lines,
+        risk_tone,
+        risk_words,
+        witness_mosaics,
+    )
     environment.globals |= {each.__name__: each for each in shared}
     environment.globals["kernel_words"] = kernels
     environment.tests["web_link"] = is_web_link

@@ -351,3 +351,13 @@ def test_pytest_and_merged_shards_give_the_gates_result(branch):
     assert [merged[part] for part in parts] == [whole.report[part] for part in parts]
     out = branch.run(sys.executable, "-m", "pytest", "--golden", code=1).out
     assert out.count(whole.terminal.partition("\n")[2]) >= 2
+
+
+def test_a_cases_page_gives_its_evidence_without_naming_the_case_again(branch, serving):
+    branch.edit("compiler.py", "%sum, 3", "%sum, 5")
+    branch.check(case := "alpha/gfx942/plain/n=1", code=1)
+    with serving(branch) as server, server.client(follow_redirects=True) as client:
+        run = client.get(server.link).url.path
+        words = Visitor(client).open(f"{run}/case", case=case).words
+    evidence = words.partition("Evidence")[2].partition("Accept")[0]
+    assert "results" in evidence and case not in evidence and "in 1 of 1" not in evidence
