@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from harness.errors import GoldenError, nearest
 
 NO_AXIS = "-"
+_ARCH = re.compile(r"gfx[0-9a-f]{3,4}(?![0-9a-z])|sm_\d+a?")
 ARCH_RULE = "arch."
 """With a case's parameters, it names the rule that holds an arch which the id lacks: `arch.index=3`."""
 
@@ -73,8 +74,14 @@ def is_among(arch: str, globs: Sequence[str]) -> bool:
 
 def arch_in(path: str) -> str | None:
     """The arch that a file's name holds, as in `gemm-gfx942-64.ll`."""
-    found = re.search(r"gfx[0-9a-f]{3,4}(?![0-9a-z])|sm_\d+a?", path)
+    found = _ARCH.search(path)
     return found[0] if found else None
+
+
+def arch_to_run(case: str, arch: str) -> str:
+    """A case with no arch runs on the one that its label names, if it names only one."""
+    named = set(_ARCH.findall(case.rpartition("/")[2])) if arch == NO_AXIS else set()
+    return str(named.pop()) if len(named) == 1 else arch
 
 
 class Selection:

@@ -34,7 +34,8 @@ class Pair:
 
     @property
     def axes(self) -> tuple[str, str]:
-        return self.target or ids.axes_of(self.id)
+        arch, flavor = self.target or ids.axes_of(self.id)
+        return ids.arch_to_run(self.id, arch), flavor
 
     @property
     def stem(self) -> str:

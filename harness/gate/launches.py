@@ -42,7 +42,10 @@ def launched(
     }
     declared = declared_launches(project, session, plan, texts) if texts else {}
     launches = {case: packed for case in texts if (packed := declared[case].artifact)}
-    inputs = {case: Inputs(plan.axes(case)[0], [texts[case], packed]) for case, packed in launches.items()}
+    inputs = {
+        case: Inputs(ids.arch_to_run(case, plan.axes(case)[0]), [texts[case], packed])
+        for case, packed in launches.items()
+    }
     messages = answers(questions.violations, inputs, project.llvm, session, "Launching")
 
     judged = dict(outcomes)

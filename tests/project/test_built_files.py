@@ -64,3 +64,14 @@ def test_a_source_beside_the_built_files_is_an_input_and_an_object_is_not(built)
     assert errors(built) == {}
     built.write("build/a.c", "source")
     assert list(errors(built)) == [A]
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("k-gfx942", "differs"), ("gfx90a-to-gfx942", "unknown")])
+def test_a_file_is_run_on_the_one_arch_that_its_name_holds(empty, name, verdict):
+    kernel = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {{\n"
+    kernel += "store i32 {}, ptr addrspace(1) %p\nret void\n}}\n"
+    empty.write("golden.toml", '[[files]]\nname = "built"\nglob = "build/*.ll"\n')
+    empty.write(f"build/{name}.ll", kernel.format(1))
+    empty.bless("--evidence", "none")
+    empty.write(f"build/{name}.ll", kernel.format(2))
+    assert [cause["behaviour"] for cause in empty.report(code=1)["causes"]] == [{verdict: 1}]

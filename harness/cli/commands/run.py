@@ -129,7 +129,7 @@ def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | 
         if not kinds.compiles(kind := gate.plan.output(case.id).kind):
             raise GoldenError(f"{case.id} is of kind {kind}. Only LLVM IR can be run.")
         declared = _declared(gate, case.id, launch) if launch else None
-        return artifact.emitted(), gate.plan.axes(case.id)[0], declared
+        return artifact.emitted(), ids.arch_to_run(case.id, gate.plan.axes(case.id)[0]), declared
 
 
 def _declared(gate: "Run", case: str, number: int) -> Launch:

@@ -76,6 +76,9 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
                 rejected[ids.family_of(name), flavor].append((name, message))
     for (_, flavor), cases in rejected.items():
         rows = [Row("!", line) for line in cases[0][1].splitlines()[:8]]
-        message = f"{found[flavor].toolchain} rejects the IR. Fix the emitter, or refuse the case."
+        message = (
+            f"{found[flavor].toolchain} rejects the IR. Fix the emitter, or refuse the case. "
+            "If the IR is for a newer LLVM, set `toolchain` in golden.toml to that one."
+        )
         choice.refuse(message, [name for name, _ in cases], rows)
     return found

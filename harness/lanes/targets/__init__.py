@@ -12,5 +12,5 @@ def processor_for(routine: Routine, arch: str | None) -> Processor:
     for target in TARGETS:
         if target.claims(routine, arch):
             return target.processor(routine, arch)
-    other = routine.module.triple or arch or "another target"
+    other = routine.module.triple or (arch if arch not in (None, "-") else "another target")
     raise CannotRun(f"only AMD's GPUs are emulated, and this is for {other}. Test it on that target.")
