@@ -110,6 +110,7 @@ def drifted(project: Folder, given: Input) -> Timings:
     yield timed(project, "golden hash out/old.ll")
     yield timed(project, "golden canon out/old.ll")
     yield timed(project, "golden compare out/old.ll out/new.ll", status=1)
+    yield timed(project, "golden run CASE", "golden", "run", case, "--trial", "centred")
     started = time.perf_counter()
     with served(project) as link, httpx.Client(follow_redirects=True, timeout=600, trust_env=False) as client:
         client.get(link).raise_for_status()
@@ -171,7 +172,7 @@ def timings(given: Input) -> Timings:
 def without_input() -> Timings:
     with folder() as project:
         yield timed(project, "golden init")
-        yield timed(project, "golden demo nsw --folder demo")
+        yield timed(project, "golden demo barrier --folder demo")
 
 
 def main() -> None:

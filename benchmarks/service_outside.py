@@ -23,7 +23,7 @@ def provider() -> Iterator[dict[str, str]]:
     handler = runpy.run_path(str(_TESTS / "test_signing_in.py"))["Provider"]
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         url = f"http://127.0.0.1:{server.server_port}"
-        vars(server).update(url=url, email="reviewer@example.com", verified=True)
+        vars(server).update(url=url, email="reviewer@example.com", verified=True, claims={})
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield {"GOLDEN_OIDC_ISSUER": url, "GOLDEN_CLIENT_ID": "id", "GOLDEN_CLIENT_SECRET": "secret"}
         server.shutdown()

@@ -45,21 +45,29 @@ def upload_fork(watch: Stopwatch, suite: Suite, fork: ForkUpload) -> None:
     """To a project of its own, so that the stand-in for GitHub hears of no other run."""
     api, named = f"/api/v1/projects/{ON_GITHUB}", [*fork.run.pins.values(), *fork.run.records]
     send_texts(watch, api, {digest: suite.unsent[digest] for digest in named}, {})
-    watch.often("POST", f"{api}/fork-runs", "passes; the first brings the pins", json=fork.model_dump())
+    watch.often(
+        "POST", f"{api}/fork-runs", "passes; the first brings the pins", json=fork.model_dump(mode="json")
+    )
 
 
 def upload(watch: Stopwatch, suite: Suite, ci: dict[str, str]) -> Drift:
     def send(run: RunUpload, note: str) -> Any:
         send_texts(watch, API, suite.unsent, ci)
         suite.unsent.clear()
-        return watch.once("POST", f"{API}/runs", note, json=run.model_dump(), headers=ci).json()
+        return watch.once("POST", f"{API}/runs", note, json=run.model_dump(mode="json"), headers=ci).json()
 
     for run in suite.earlier_runs():
         send(run, "passes; the first brings the pins" if run.passed else "an earlier drift")
     run, keys = suite.last_run()
     stored = send(run, f"{len(keys):,} changes, analysed")
     causes = [each["id"] for each in sorted(stored["causes"], key=lambda each: -len(each["cases"]))]
-    watch.often("POST", f"{API}/runs", f"{len(keys):,} changes, repeated", json=run.model_dump(), headers=ci)
+    watch.often(
+        "POST",
+        f"{API}/runs",
+        f"{len(keys):,} changes, repeated",
+        json=run.model_dump(mode="json"),
+        headers=ci,
+    )
     return Drift(f"/runs/{stored['id']}", causes, suite.changing[-1], keys)
 
 

@@ -52,7 +52,7 @@ def test_a_case_is_blessed_only_with_all_of_its_causes(with_stray):
 
 def test_rebless_asks_cause_by_cause_on_a_terminal(with_stray):
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\nn\n")
+    os.write(keyboard, b"n\ny\n")  # The stray is the riskier, so it is asked about first.
     with with_stray.start("rebless", "--reason", "It may wrap", stdin=terminal) as process:
         out, err = process.communicate(timeout=120)
     os.close(keyboard)
@@ -137,7 +137,7 @@ def test_many_causes_get_a_line_each_with_the_ir_first(empty):
     edits = [*STRAYS.values(), EDITS["barrier"]]
     write_sides(empty, {f"{n}.ll": (kernel(n), edit(kernel(n))) for n, edit in enumerate(edits)})
     write_sides(empty, {f"{n}.s": ("s_nop 0\n", "s_nop 1\n") for n in range(30)})
-    out = compare(empty).out
+    out = compare(empty, "--evidence", "none").out
     assert out.index("icmp: ult → ule") < out.index("Assembly: 1 cause") < out.index("s_nop: 0 → 1")
     assert "now called: llvm.amdgcn.s.barrier (1)" in out
     assert len(out.splitlines()) < 40

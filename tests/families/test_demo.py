@@ -22,7 +22,9 @@ def test_list_names_each_incident_and_makes_nothing(empty):
 
 
 def test_it_leaves_a_repository_to_go_on_in(empty):
-    done = empty.run("golden", "demo", "ballot", code=0, env={"TMPDIR": str(empty.root)})
+    done = empty.run(
+        "golden", "demo", "ballot", "--evidence", "none", code=0, env={"TMPDIR": str(empty.root)}
+    )
     assert "+ %all = icmp eq i64 %ballot, -1" in done.out
 
     demo = empty.at(folder_of(done))

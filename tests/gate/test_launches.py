@@ -85,7 +85,7 @@ def test_drift_is_judged_on_the_launch_whatever_the_cache_held_and_in_shards(lau
     launched.edit("compiler.py", "%product = mul i32 %sum, 3", hidden + "  %product = mul i32 %sum, %by")
     report = launched.report(code=1)
     behaviours = {case["id"]: case["behaviour"] for case in report["cases"]}
-    assert behaviours[CASE.replace("alpha", "beta")]["verdict"] == "same"
+    assert behaviours[CASE.replace("alpha", "beta")]["verdict"] == "unknown"  # It has no launch.
     assert behaviours[CASE]["verdict"] == "differs"
     assert behaviours[CASE]["options"] == ["--launch", "2"]
     launched.run("golden", "run", CASE, "--launch", "2", "--blessed", code=0)
@@ -98,7 +98,7 @@ def test_drift_is_judged_on_the_launch_whatever_the_cache_held_and_in_shards(lau
 
     launched.edit("launches.py", "777777", "5")
     behaviours = {case["id"]: case["behaviour"] for case in launched.report("alpha", code=1)["cases"]}
-    assert behaviours[CASE]["verdict"] == "same"
+    assert behaviours[CASE]["verdict"] == "unknown"
 
 
 FAULTS = {

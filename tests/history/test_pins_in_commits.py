@@ -34,7 +34,7 @@ def history(repository):
 def reverts(project, tip="HEAD"):
     proposal = Proposal(Change(CASE, "", "", ""), True)
     repository = Repository.of(project.root / "p")
-    return returns(repository, [project.git("rev-parse", tip)], [proposal], {}).get(CASE, 0)
+    return returns(repository, project.git("rev-parse", tip), [proposal], {}).get(CASE, 0)
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def bitcode(toolchain):
 
 def test_a_library_is_linked_and_only_what_is_used_stays(compiler, tmp_path):
     library = tmp_path / "library.bc"
-    assert "is no file" in compiled(compiler, link=(library,)).reason
+    assert "is not a file" in compiled(compiler, link=(library,)).reason
     library.write_bytes(bitcode(compiler.toolchain))
     assembly = compiled(compiler, link=(library,), fp_contract="fast").text
     assert "v_sqrt_f32" in assembly and "s_swappc" not in assembly and "unused" not in assembly
