@@ -8,6 +8,7 @@ from harness.errors import BadArtifact, GoldenError, nearest
 from harness.functions import Function, name_of, resolved
 from harness.kinds import amdgcn, json, llvm, mlir, ptx, text
 from harness.kinds.kind import Kind
+from harness.outcomes import Artifact, encoded, sha256
 
 BUILT_IN: dict[str, Kind] = {
     module.KIND.name: module.KIND for module in (llvm, amdgcn, ptx, mlir, json, text)
@@ -22,6 +23,14 @@ DEFAULT_ASSEMBLY = amdgcn.KIND.name
 def compiles(name: str) -> bool:
     """Whether LLVM takes artifacts of this kind as input."""
     return name in BUILT_IN and BUILT_IN[name].compiles
+
+
+def canonical_digest(artifact: Artifact, name: str) -> str | None:
+    """None unless `name` is a built-in kind that can read the text."""
+    try:
+        return sha256(encoded(BUILT_IN[name].canonical(artifact.text()))) if name in BUILT_IN else None
+    except BadArtifact:
+        return None
 
 
 def is_assembly(name: str) -> bool:

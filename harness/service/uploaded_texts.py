@@ -6,9 +6,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from harness.errors import BadArtifact, GoldenError
+from harness import kinds
+from harness.errors import GoldenError
 from harness.kinds import BUILT_IN
-from harness.outcomes import Artifact, Digests, encoded, sha256
+from harness.outcomes import Artifact, Digests
 from harness.pins.changes import is_exact
 from harness.pins.db import texts
 from harness.pins.upgrades import is_same_or_older
@@ -67,10 +68,7 @@ class UploadedTexts:
     def canonical_digest(self, artifact: Artifact, kind: str) -> str | None:
         key = artifact.path.name, kind
         if key not in self._canonical:
-            try:
-                self._canonical[key] = sha256(encoded(BUILT_IN[kind].canonical(artifact.text())))
-            except BadArtifact:
-                self._canonical[key] = None
+            self._canonical[key] = kinds.canonical_digest(artifact, kind)
         return self._canonical[key]
 
     def index(self, digest: str, form: Form) -> None:

@@ -1,14 +1,12 @@
 """Blessed texts that a clone cannot emit again, as after a compiler upgrade, fetched from the server."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from harness.errors import BadArtifact
 from harness.gate.baselines import blessed_texts
 from harness.gate.run import Run
-from harness.kinds import BUILT_IN
-from harness.outcomes import Artifact, Digests, decoded, encoded, sha256
+from harness.kinds import canonical_digest
+from harness.outcomes import Artifact, Digests, sha256
 from harness.pins.verdict import Judged
 
 if TYPE_CHECKING:
@@ -36,12 +34,6 @@ def old_texts(run: Run, client: "Client", cases: Sequence[Judged]) -> Mapping[st
             found[case] = Artifact((raw or canonical).path, canonical=canonical.path)
         elif raw:
             found[case] = raw
-        elif canonical and not exact and _canonical_digest(canonical, output.kind) == digests.canonical:
+        elif canonical and not exact and canonical_digest(canonical, output.kind) == digests.canonical:
             found[case] = canonical
     return found
-
-
-def _canonical_digest(artifact: Artifact, kind: str) -> str | None:
-    with suppress(BadArtifact, KeyError):
-        return sha256(encoded(BUILT_IN[kind].canonical(decoded(artifact.path.read_bytes()))))
-    return None
