@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 from workload import BLESS, COMPILER, PYTEST, TINY_COMPILER, Folder, folder
 
 HEADER = 'archs = ["gfx942"]\nflavors = ["llvm22"]\n'
@@ -112,7 +112,10 @@ def drifted(project: Folder, given: Input) -> Timings:
     yield timed(project, "golden compare out/old.ll out/new.ll", status=1)
     yield timed(project, "golden run CASE", "golden", "run", case, "--trial", "centred")
     started = time.perf_counter()
-    with served(project) as link, httpx.Client(follow_redirects=True, timeout=600, trust_env=False) as client:
+    with (
+        served(project) as link,
+        httpx2.Client(follow_redirects=True, timeout=600, trust_env=False) as client,
+    ):
         client.get(link).raise_for_status()
         yield "golden serve, to its first page", time.perf_counter() - started
     yield timed(project, "rebless, all drifted", *BLESS)

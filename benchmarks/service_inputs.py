@@ -4,10 +4,9 @@ import json
 import random
 import re
 from collections.abc import Iterator
+from compression import zstd
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-
-import zstandard
 
 from harness.causes.evidence.model import Evidence, MachineCode
 from harness.gate.review.api_models import Origin, RunUpload, TrunkCommit, TrunkLine
@@ -32,7 +31,7 @@ class Shape:
     drifting: int  # The families that the last run changes.
     kind: str = "llvm"  # In JSON, each change has a cause of its own beside the one that all share.
 
-    def scaled(self, scale: float) -> "Shape":
+    def scaled(self, scale: float) -> Shape:
         cases, lines, runs = (max(min(n, 3), round(n * scale)) for n in (self.cases, self.lines, self.runs))
         return replace(self, cases=cases, lines=lines, runs=runs)
 
@@ -164,5 +163,5 @@ class Suite:
         return f'"{case}":\n\t{first} v0, v0, 1\n{body}\ts_endpgm\n'
 
     def _keep(self, text: str) -> str:
-        self.unsent[digest := sha256(text.encode())] = zstandard.compress(text.encode())
+        self.unsent[digest := sha256(text.encode())] = zstd.compress(text.encode())
         return digest

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 from fastapi.routing import iter_route_contexts
 from starlette.routing import compile_path
 
@@ -38,11 +38,11 @@ def routes() -> dict[str, re.Pattern[str]]:
 class Stopwatch:
     """Keeps each request's time under its route, and a note on what sets it apart."""
 
-    def __init__(self, client: httpx.Client, scale: float) -> None:
+    def __init__(self, client: httpx2.Client, scale: float) -> None:
         self.client, self._scale, self._routes = client, scale, routes()
         self._times: dict[tuple[str, str], list[float]] = defaultdict(list)
 
-    def once(self, method: str, path: str, note: str = "", refused: int = 0, **sent: Any) -> httpx.Response:
+    def once(self, method: str, path: str, note: str = "", refused: int = 0, **sent: Any) -> httpx2.Response:
         request = self.client.build_request(method, path, **sent)
         started = time.perf_counter()
         answer = self.client.send(request)
@@ -54,7 +54,7 @@ class Stopwatch:
         self._times[route, note].append(1000 * taken)
         return answer
 
-    def often(self, method: str, path: str, note: str = "", **sent: Any) -> httpx.Response:
+    def often(self, method: str, path: str, note: str = "", **sent: Any) -> httpx2.Response:
         return [self.once(method, path, note, **sent) for _ in self.rounds()][-1]
 
     def rounds(self) -> Iterator[int]:
@@ -86,8 +86,8 @@ def serving(
     ) as server:
         try:
             assert server.stdout
-            link = httpx.URL(server.stdout.readline().split()[-1])
-            with httpx.Client(base_url=link.join("/"), timeout=1800, trust_env=False) as client:
+            link = httpx2.URL(server.stdout.readline().split()[-1])
+            with httpx2.Client(base_url=link.join("/"), timeout=1800, trust_env=False) as client:
                 client.get("/health")  # Start-up is no part of any request.
                 watch = Stopwatch(client, scale)
                 try:

@@ -27,7 +27,7 @@ class Session:
 
     @classmethod
     @contextmanager
-    def open(cls, jobs: int | None = None, progress: Progress | None = None) -> Iterator["Session"]:
+    def open(cls, jobs: int | None = None, progress: Progress | None = None) -> Iterator[Session]:
         with tempfile.TemporaryDirectory(prefix="golden-", ignore_cleanup_errors=True) as scratch:
             yield cls(
                 Path(scratch).resolve(), jobs or cores(), progress or (lambda steps, title, total: steps)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,8 +44,10 @@ def mapped(
 ) -> Iterator[Iterator[_Out]]:
     """Gives the results in order. A `multiprocessing.Pool` would wait for ever for a killed worker."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor  # Slow to import.
+    from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(jobs, initializer=_start)
+    # A fork has this process's modules, which Python's default way of starting would import again.
+    pool = ProcessPoolExecutor(jobs, get_context("fork" if sys.platform == "linux" else None), _start)
     try:
         yield pool.map(function, inputs, chunksize=chunk)
     except BrokenProcessPool:

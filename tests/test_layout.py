@@ -1,7 +1,9 @@
 """The rules of the layout that import-linter cannot check."""
 
 import ast
+import os
 import re
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -64,3 +66,14 @@ def test_only_kinds_and_targets_test_for_a_kind_by_name(trees):
 def test_no_file_is_too_long():
     files = [*PACKAGE.rglob("*.py"), *Path(__file__).parent.rglob("*.py")]
     assert [str(file) for file in files if file.read_bytes().count(b"\n") > MOST_LINES] == []
+
+
+def test_what_a_worker_imports_runs_in_the_oldest_python_of_an_emitter():
+    folder = Path(os.environ.get("GOLDEN_TOOLCHAINS", PACKAGE.parent / ".toolchains"))
+    if not (python := folder / "python3.11/bin/python").exists():
+        pytest.skip(f"Python 3.11 is not in {folder}")
+    parts = ("emit/worker", "project", "kinds", "llvm")
+    files = [file for part in parts for file in (PACKAGE / part).rglob("[!_]*.py")]
+    names = [".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files]
+    script = "import sys\nfor name in sys.argv[1:]: __import__(name)"
+    subprocess.run([python, "-B", "-c", script, "harness.invariants", *names], cwd=PACKAGE.parent, check=True)

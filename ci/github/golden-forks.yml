@@ -29,7 +29,7 @@ jobs:
     steps:
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - name: Install the harness
         run: pip install "${GOLDEN_HARNESS:?Set it at the top of the workflow}"
       # By the REST API, since Enterprise Server's download action cannot read another workflow's run.

@@ -45,7 +45,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - name: Install the harness
         run: pip install "${GOLDEN_HARNESS:?Set it at the top of the workflow}"
 

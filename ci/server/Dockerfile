@@ -1,9 +1,9 @@
 # The context is the top of this repository.
-FROM python:3.12-slim AS build
+FROM python:3.15-slim AS build
 COPY . /source
 RUN python -m venv /opt/golden && /opt/golden/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.12-slim
+FROM python:3.15-slim
 COPY --from=build /opt/golden /opt/golden
 RUN useradd --create-home --uid 10001 golden
 USER golden

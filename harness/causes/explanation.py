@@ -20,13 +20,13 @@ if TYPE_CHECKING:  # A passing gate imports no differ.
 @dataclass(frozen=True)
 class Explanation:
     verdict: Verdict
-    causes: list["Cause"] = field(default_factory=list)
-    pairs: Mapping[str, "Pair"] = field(default_factory=dict)  # By case, where both texts are at hand.
+    causes: list[Cause] = field(default_factory=list)
+    pairs: Mapping[str, Pair] = field(default_factory=dict)  # By case, where both texts are at hand.
     reach: Mapping[str, str] = field(default_factory=dict)  # By cause.
-    evidence: Mapping[str, "Evidence"] = field(default_factory=dict)  # By case.
+    evidence: Mapping[str, Evidence] = field(default_factory=dict)  # By case.
     # These two follow from the rest. `evidence.tally.assessed` fills them in.
     risks: Mapping[str, Risk] = field(default_factory=dict)  # By case.
-    tallies: Mapping[str, "Tally"] = field(default_factory=dict)  # By cause.
+    tallies: Mapping[str, Tally] = field(default_factory=dict)  # By cause.
     # For each assembly that has the causes of the IR beside it, that IR. It is the IR's machine code.
     beside: Mapping[str, str] = field(default_factory=dict)
     same_assembly: frozenset[str] = frozenset()  # Changed IR beside which the assembly did not change.
@@ -38,14 +38,14 @@ class Explanation:
         return {**{case: each.source for case, each in code if each and each.source}, **self.beside}
 
     @cached_property
-    def causes_of(self) -> Mapping[str, list["Cause"]]:
+    def causes_of(self) -> Mapping[str, list[Cause]]:
         found = defaultdict(list)
         for cause in self.causes:
             for case in cause.cases:
                 found[case].append(cause)
         return dict(found)
 
-    def cause(self, name: str) -> "Cause | None":
+    def cause(self, name: str) -> Cause | None:
         return next((cause for cause in self.causes if cause.id == name), None)
 
     def cases_of(self, name: str) -> Sequence[str]:
@@ -57,13 +57,13 @@ class Explanation:
             raise GoldenError(f"{name!r} is no cause, and nothing that changed. {nearest(name, known)}")
         return [name]
 
-    def risk(self, cause: "Cause") -> Risk:
+    def risk(self, cause: Cause) -> Risk:
         return self.tallies[cause.id].risk if cause.id in self.tallies else Risk.UNKNOWN
 
-    def with_inherited_last(self, inherited: frozenset[str]) -> list["Cause"]:
+    def with_inherited_last(self, inherited: frozenset[str]) -> list[Cause]:
         return sorted(self.causes, key=lambda cause: inherited.issuperset(cause.cases))
 
-    def joined(self, other: "Explanation") -> "Explanation":
+    def joined(self, other: Explanation) -> Explanation:
         """This verdict, with the causes of both in order of risk. The two explain different changes."""
         ranks = {cause.id: each.risk(cause).rank for each in (self, other) for cause in each.causes}
         return Explanation(

@@ -15,7 +15,7 @@ class Extent(StrEnum):
     SAMPLE = "sample"
     ALL = "all"
 
-    def resolved(self, for_review: bool = False) -> "Extent":
+    def resolved(self, for_review: bool = False) -> Extent:
         """`auto` means every case in CI and for a review, and a sample for a person who is waiting."""
         if self is not Extent.AUTO:
             return self

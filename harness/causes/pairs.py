@@ -16,6 +16,7 @@ from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
 from harness.session import Session
+lazy from harness.subprocesses import mapped
 
 _BYTES_FOR_A_PROCESS = 1 << 20
 
@@ -112,14 +113,12 @@ def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
             yield examined._replace(id=pair.id)
 
 
-def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined, None, None]:
+def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined]:
     size = sum(pair.new.path.stat().st_size for pair in pairs)
     jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
         yield from map(_examine, pairs)
         return
-    from harness.subprocesses import mapped
-
     # An interrupt waits for the chunks under way, so none holds much text.
     chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
     with mapped(_examine, pairs, jobs, chunk) as results:

@@ -76,7 +76,7 @@ def best(risks: Iterable[Risk]) -> Risk:
     return max(risks, key=_RANKS.__getitem__, default=Risk.UNKNOWN)
 
 
-def risk_of(evidence: "Evidence") -> Risk:
+def risk_of(evidence: Evidence) -> Risk:
     """The worst that any probe found. Identical machine code answers what running left unknown."""
     code, verdict = evidence.machine_code, evidence.behaviour.verdict if evidence.behaviour else "unknown"
     results = _OF_BEHAVIOUR.get(verdict, Risk.UNKNOWN)

@@ -1,4 +1,4 @@
-"""The commands. Each module imports its machinery inside the command, so that start-up stays short."""
+"""The commands. Each module imports its machinery lazily, so that start-up stays short."""
 
 import atexit
 import gc
@@ -6,18 +6,16 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+lazy import typer
 
 from harness.cli import commands, plain
 from harness.cli.frame import run
+lazy from harness.cli import checking
+lazy from harness.cli.hashing import print_digests
 
-if TYPE_CHECKING:
-    import typer
 
-
-def _app(*functions: Callable[..., None], help: str | None = None) -> "typer.Typer":
-    import typer
-
+def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Typer:
     app = typer.Typer(
         help=help, no_args_is_help=bool(help), rich_markup_mode=None, pretty_exceptions_enable=False
     )
@@ -38,10 +36,8 @@ def _collect_seldom() -> None:
 def check_golden() -> None:
     _collect_seldom()
     if (options := plain.options(sys.argv[1:])) is not None:
-        from harness.cli import checking
-
         run(lambda: sys.exit(checking.check(**options)))
-    from harness.cli.check import check
+    from harness.cli.check import check  # At the top, the submodule of that name would replace it.
 
     run(_app(check))
 
@@ -56,13 +52,11 @@ def rebless() -> None:
 def golden() -> None:
     _collect_seldom()
     if files := plain.files_to_hash(sys.argv[1:]):
-        from harness.cli.hashing import print_digests
-
         run(lambda: print_digests(files))
     run(golden_app())
 
 
-def golden_app() -> "typer.Typer":
+def golden_app() -> typer.Typer:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")]
     found = [command for name in names for command in importlib.import_module(name).COMMANDS]
     found.sort(key=lambda command: getattr(command, "__name__", ""))

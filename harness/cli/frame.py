@@ -8,12 +8,17 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn
+lazy import traceback
+
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from harness.errors import GoldenError, described
 from harness.outcomes import encoded
 from harness.report import files
 from harness.report.terminal import Terminal, printable
+lazy from harness.session import Session
 
 if TYPE_CHECKING:
     from harness.cli.options import AllowInherited as AllowInherited
@@ -29,12 +34,9 @@ if TYPE_CHECKING:
     from harness.cli.options import Server as Server
     from harness.cli.options import Trunk as Trunk
     from harness.cli.options import WithoutEngines as WithoutEngines
-    from harness.session import Session
 
 FAIL, COULD_NOT_RUN = 1, 2
 EXIT_STATUS = {"pass": 0, "fail": FAIL, "pending": 3}
-
-_T = TypeVar("_T")
 
 
 def __getattr__(name: str) -> object:
@@ -66,24 +68,17 @@ def run(app: Callable[[], object]) -> NoReturn:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception:
-        import traceback
-
         traceback.print_exc()  # A bug of ours must not look like drift.
     sys.exit(COULD_NOT_RUN)
 
 
 @contextmanager
-def session(jobs: int | None) -> Iterator["Session"]:
-    from harness.session import Session
-
+def session(jobs: int | None) -> Iterator[Session]:
     with Session.open(jobs, _progress if sys.stderr.isatty() else None) as opened:
         yield opened
 
 
-def _progress(steps: Iterable[_T], title: str, total: int) -> Iterator[_T]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
+def _progress[T](steps: Iterable[T], title: str, total: int) -> Iterator[T]:
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield from bar.track(steps, total, description=title)

@@ -11,6 +11,7 @@ from harness.errors import BadArtifact, GoldenError
 from harness.kinds.kind import Kind, plain
 from harness.outcomes import encoded, read_text, sha256
 from harness.report.terminal import printable
+lazy from harness.project import config
 
 
 def print_digests(files: Sequence[str], kind: str | None = None) -> None:
@@ -47,8 +48,6 @@ def kind_of(file: Path, name: str | None) -> Kind | None:
 @cache
 def _own_kinds() -> Mapping[str, kinds.OwnKind]:
     """Returns the kinds that the surrounding project defines, if there is a project."""
-    from harness.project import config
-
     root = config.locate(Path.cwd())
     if not root:
         return {}

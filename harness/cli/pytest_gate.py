@@ -38,7 +38,7 @@ class Gate:
 
 
 class Families(pytest.File):
-    def collect(self) -> Iterator["FamilyTest"]:
+    def collect(self) -> Iterator[FamilyTest]:
         try:
             project = config.load(self.path.parent)
             with Session.open(1) as session, emitting(project, session) as emission:
@@ -61,7 +61,7 @@ class Families(pytest.File):
     def teardown(self) -> None:
         self._stack.close()
 
-    def failure(self, test: "FamilyTest") -> str | None:
+    def failure(self, test: FamilyTest) -> str | None:
         """Returns the gate's report on the test's family, or nothing if the family passes."""
         started = time.monotonic()
         if not self._result or self._in_xdist:
@@ -80,7 +80,7 @@ class Families(pytest.File):
         """Whether this is an xdist worker, which has one core and does not know its tests in advance."""
         return hasattr(self.config, "workerinput")
 
-    def _run_with(self, test: "FamilyTest") -> list[str]:
+    def _run_with(self, test: FamilyTest) -> list[str]:
         """Returns the families to emit in one run: this test's, and those of the golden tests right after."""
         items = [test] if self._in_xdist else self.session.items
         return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]

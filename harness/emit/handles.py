@@ -23,7 +23,7 @@ from harness.subprocesses import ending, kill_group, tail
 class Assignment(NamedTuple):
     """What one worker serves for its whole life: one family, in one interpreter."""
 
-    launcher: "LauncherHandle"
+    launcher: LauncherHandle
     family: str
 
 
@@ -99,7 +99,7 @@ class LauncherHandle:
             if not self._connection.poll(limit):
                 raise self._lost(f"did not finish importing the families in {limit:g} s")
             answer = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._lost(f"{ending(self._process.wait())} while it imported the families") from None
         if isinstance(answer, str):
             raise GoldenError(answer.replace(f"{self._project.root}/", ""))
@@ -132,7 +132,7 @@ class LauncherHandle:
                 with socket.socket(fileno=os.dup(self._connection.fileno())) as channel:
                     socket.send_fds(channel, [b"."], [handed_over.fileno()])
             return int(self._connection.recv())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._lost(f"{ending(self._process.wait())} during the run") from None
 
     def hang_up(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from harness.emit.protocol import Watching
 from harness.project.config import Project
 from harness.session import Session
+lazy from harness.emit.pool import local_executor
 
 if TYPE_CHECKING:
     from harness.emit.pool import Pool
@@ -13,7 +14,5 @@ if TYPE_CHECKING:
 
 def local_pool(
     project: Project, session: Session, hash_seed: int = 0, watching: Watching = Watching.NOTHING
-) -> AbstractContextManager["Pool"]:
-    from harness.emit.pool import local_executor  # A fully cached run starts no process.
-
+) -> AbstractContextManager[Pool]:
     return local_executor(project, session.scratch, session.jobs, hash_seed, watching)

@@ -31,7 +31,7 @@ def local_executor(
     jobs: int | None,
     hash_seed: int = 0,
     watching: Watching = Watching.NOTHING,
-) -> Iterator["Pool"]:
+) -> Iterator[Pool]:
     """Emitted texts are written to `scratch` and stay there. All processes end with the executor."""
     environment.install(project)
     launchers: dict[str, LauncherHandle] = {}
@@ -123,7 +123,7 @@ class Pool:
     def _receive(self, worker: WorkerHandle, mode: Mode) -> Iterator[list[Outcome]]:
         try:
             answer = worker.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             yield self._abandon(worker)
             return
         family = worker.family

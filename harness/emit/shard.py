@@ -16,7 +16,7 @@ class Shard:
     count: int
 
     @classmethod
-    def parse(cls, text: str) -> "Shard":
+    def parse(cls, text: str) -> Shard:
         match = re.fullmatch(r"([0-9]{1,7})/([0-9]{1,7})", text)
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise GoldenError(f"--shard is {text!r}. It takes I/N, with I from 1 to N, as in 2/4.")

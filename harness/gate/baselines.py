@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # A run asks for texts while it is being judged.
     from harness.gate.run import Run
 
 
-def blessed_texts(run: "Run", cases: Iterable[Judged]) -> dict[str, Artifact | str]:
+def blessed_texts(run: Run, cases: Iterable[Judged]) -> dict[str, Artifact | str]:
     """For each case that has pinned digests, its text or why that cannot be had. It never raises."""
     wanted = {
         case.id: Wanted(case.pin.content, case.pin.blessing, case.exact)
@@ -52,7 +52,7 @@ def _artifact(outcome: Outcome) -> Artifact:
     return outcome.artifact
 
 
-def _stored(run: "Run", wanted: dict[str, Wanted]) -> dict[str, Artifact]:
+def _stored(run: Run, wanted: dict[str, Wanted]) -> dict[str, Artifact]:
     found: dict[str, Artifact] = {}
     with connection.transaction(run.project.state()) as database:
         families = [run.pinned[family] for family in set(map(ids.family_of, wanted))]

@@ -21,6 +21,12 @@ from harness.gate.tool_changes import tool_changes
 from harness.ids import Selection
 from harness.project.config import Project
 from harness.session import Session
+lazy from harness.gate.cluster.dispatch import connected
+lazy from harness.gate.explain import explain_with_evidence
+lazy from harness.gate.review.submit import begin
+lazy from harness.gate.revisions.inherited import inheritance
+lazy from harness.gate.shard_report import section
+lazy from harness.history.ci import context
 
 if TYPE_CHECKING:  # A pass with no review imports neither git nor HTTP.
     from harness.gate.review.submit import Submission
@@ -83,8 +89,6 @@ def check(
             tool_caveats=tuple(tool_changes(run)),
         )
         if request.shard:
-            from harness.gate.shard_report import section
-
             return replace(result, for_merge=section(run, request.for_review))
         if submission:
             return submission.reviewed(run, result, extent)
@@ -92,12 +96,10 @@ def check(
         return result
 
 
-def _begin_review(request: CheckRequest, project: Project) -> "Submission | None":
+def _begin_review(request: CheckRequest, project: Project) -> Submission | None:
     """It comes before anything is emitted, so that a bad URL, token or base fails at once."""
     if not request.is_reviewed:
         return None
-    from harness.gate.review.submit import begin
-
     return begin(project, request.server, request.save_run, request.base, request.trunk)
 
 
@@ -107,8 +109,6 @@ def _division(request: CheckRequest) -> Division | None:
         return Division(request.base, request.allow_inherited)
     if not request.allow_inherited:
         return None
-    from harness.history.ci import context
-
     if base := context().base:
         return Division(base, allowed=True)
     raise GoldenError("--allow-inherited needs a base, and this is no pull request's job. Add --base REV.")
@@ -128,8 +128,6 @@ def _emitters(
     if request.dask is None:
         yield project, None if usage.off else partial(cached_executor, usage), usage
         return
-    from harness.gate.cluster.dispatch import connected
-
     with connected(request.dask, project) as (project, executor):
         yield project, executor, usage
 
@@ -144,11 +142,9 @@ def _why_no_cache(request: CheckRequest) -> str:
     return "CI is set, and --cache is not" if is_in_ci() and not request.cache else ""
 
 
-def _explain(run: Run, extent: Extent, submission: "Submission | None") -> Explanation:
+def _explain(run: Run, extent: Extent, submission: Submission | None) -> Explanation:
     if run.verdict.passed:
         return Explanation(run.verdict)
-    from harness.gate.explain import explain_with_evidence
-
     return explain_with_evidence(run, extent, submission.old_texts(run) if submission else None)
 
 
@@ -156,7 +152,5 @@ def _divide(run: Run, division: Division | None) -> Division | None:
     """History is read only once something has failed."""
     if not division or run.verdict.passed:
         return division
-    from harness.gate.revisions.inherited import inheritance
-
     found = inheritance(run, division.revision, [case for case in run.verdict.cases if case.fails])
     return replace(division, commit=found.base, inherited=found.cases, trouble=found.trouble)

@@ -17,6 +17,7 @@ from harness.gate.run import Run
 from harness.outcomes import Artifact, Digests
 from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged
+lazy from harness.gate.baselines import blessed_texts
 
 OldTexts = Callable[[Sequence[Judged]], Mapping[str, Artifact | str]]
 """Finds the pinned text of each case, or says why it cannot be had."""
@@ -74,8 +75,6 @@ def at_hand(run: Run, texts: Mapping[str, Artifact | str]) -> OldTexts:
 
 
 def _blessed_texts(run: Run, cases: Sequence[Judged]) -> Mapping[str, Artifact | str]:
-    from harness.gate.baselines import blessed_texts  # SQLAlchemy is slow to import.
-
     return blessed_texts(run, cases)
 
 

@@ -27,7 +27,7 @@ class Fault:
     message: str
     detail: str = ""  # A traceback, or what the emitter printed.
 
-    def abridged(self, most: int) -> "Fault":
+    def abridged(self, most: int) -> Fault:
         """With a message of at most that length. Its ends stay, so the fault stays in its group."""
         if len(self.message) <= most:
             return self

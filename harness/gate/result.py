@@ -49,7 +49,7 @@ class Result:
     scope: Scope = field(default_factory=Scope)
     division: Division | None = None
     repinned: Explanation | None = None  # For a review: from the base's pins to these.
-    review: "RunDetail | None" = None
+    review: RunDetail | None = None
     target: str = "HEAD"  # For a review: the commit that the branch goes into, whose reverts end approvals.
     cache: Usage | None = None
     for_merge: Mapping[str, Any] | None = None  # What `golden merge` needs of a shard.
@@ -130,7 +130,7 @@ class Result:
         for name in scope.without_engines:
             yield f"engine {name} left out"
 
-    def of_family(self, family: str) -> "Result":
+    def of_family(self, family: str) -> Result:
         """That family's verdict, with the causes that reach it. They keep all their cases, and their ids."""
         causes = [cause for cause in self.drift.causes if family in map(ids.family_of, cause.cases)]
         return replace(
@@ -138,14 +138,14 @@ class Result:
         )
 
 
-def ruling(gate_passed: bool, review: "RunDetail | None") -> Ruling:
+def ruling(gate_passed: bool, review: RunDetail | None) -> Ruling:
     """A review can lower the gate's verdict, and never raises it."""
     if not gate_passed:
         return "fail"
     return review.verdict if review else "pass"
 
 
-def objection(gate_passed: bool, review: "RunDetail | None") -> str | None:
+def objection(gate_passed: bool, review: RunDetail | None) -> str | None:
     """Why output that matches its pins does not pass, in our own words."""
     if not (gate_passed and review) or review.verdict == "pass":
         return None

@@ -18,6 +18,9 @@ from harness.pins.upgrades import has_older_digests, is_upgrade
 from harness.pins.verdict import Status, Verdict, judge
 from harness.project.config import Project
 from harness.session import Session
+lazy from harness.gate.baselines import blessed_texts
+lazy from harness.gate.launches import launched
+lazy from harness.kinds import BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,6 @@ def run_gate(
         selected = [case for case in selected if case in outcomes]
     launches: Mapping[str, Artifact] = {}
     if changed := _to_launch(plan, outcomes, unchanged if keep is Keep.ALL else {}):
-        from harness.gate.launches import launched
-
         judged, launches = launched(project, session, plan, changed)
         outcomes |= judged
     run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard, launches)
@@ -158,8 +159,6 @@ def _cosmetic_by_text(run: Run) -> set[str]:
     ]
     if not doubtful:
         return set()
-    from harness.gate.baselines import blessed_texts
-    from harness.kinds import BUILT_IN
 
     @cache
     def digests(text: Artifact, kind: str) -> Digests | None:

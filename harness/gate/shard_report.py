@@ -89,7 +89,7 @@ def read(path: Path) -> ShardReport:
             catalogs.from_json(shard["catalogs"]),
             outcomes,
         )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise GoldenError(
             f"{name} is not the whole report of a shard. Write one with: check-golden --shard I/N --json FILE"
         ) from None

@@ -20,6 +20,9 @@ from harness.pins.goldens import Goldens
 from harness.pins.verdict import Status
 from harness.project.config import Project
 from harness.wording import listed
+lazy from harness.emit.worker.versions import installed_version
+lazy from harness.llvm.toolchains.compilers import Compilers
+lazy from harness.llvm.toolchains.finding import Toolchain
 
 _LLVM = re.compile(r"\(LLVM ([^)]+)\)")
 _MOST_TOLD = 5
@@ -81,8 +84,6 @@ def change(tool: str, old: str, new: str) -> str:
 
 def _installed(python: str, package: str) -> set[str]:
     """The versions of a package in the environment of an interpreter."""
-    from harness.emit.worker.versions import installed_version
-
     return {installed_version(package, f"{folder}/") or "" for folder in _package_folders(python)}
 
 
@@ -138,9 +139,6 @@ def _llvm_versions(project: Project, flavors: Set[str]) -> Mapping[str, str]:
 
 def _ask(project: Project, flavor: str) -> tuple[str, dict[str, str]]:
     """The version, and the signatures of the files that change with it."""
-    from harness.llvm.toolchains.compilers import Compilers
-    from harness.llvm.toolchains.finding import Toolchain
-
     with Compilers(project.llvm) as compilers:
         found = compilers.toolchain(flavor)
     if not isinstance(found, Toolchain):

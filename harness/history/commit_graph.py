@@ -93,7 +93,7 @@ class Graph:
         lines = git(self._top, "diff-tree", "-r", "--patch", "--text", "--unified=0", old, new).split("\n")
         return [line for line in lines if not line.startswith(("index ", "@@"))]
 
-    def _path_from(self, start: str) -> "CommitPath":
+    def _path_from(self, start: str) -> CommitPath:
         """The path from `start` to the working tree, along first parents where possible."""
         before: dict[str, str | None] = {start: None}
         for commit, parents in self.parents.items():
@@ -104,7 +104,7 @@ class Graph:
             commits.append(parent)
         return CommitPath(commits[::-1], self)
 
-    def _side(self, tip: str, apart_from: tuple[str, ...]) -> "CommitPath | None":
+    def _side(self, tip: str, apart_from: tuple[str, ...]) -> CommitPath | None:
         """A merged branch, from where it began. None if it has no commit of its own."""
         own = git(
             self._top, "rev-list", "--first-parent", tip, *(f"^{each}" for each in apart_from), "--"

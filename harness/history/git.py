@@ -82,7 +82,7 @@ class Repository:
     folder: Path  # The project's root.
 
     @classmethod
-    def of(cls, folder: Path) -> "Repository | None":
+    def of(cls, folder: Path) -> Repository | None:
         """None outside a repository, and before its first commit."""
         try:
             top, head = git(folder, "rev-parse", "--show-toplevel", "HEAD").rsplit("\n", 1)
@@ -91,7 +91,7 @@ class Repository:
         return cls(Path(top), head, folder.resolve())
 
     @classmethod
-    def required(cls, folder: Path) -> "Repository":
+    def required(cls, folder: Path) -> Repository:
         if repository := cls.of(folder):
             return repository
         raise GoldenError(f"git finds no commit in {folder}, so there is no history. Run this in a clone.")

@@ -34,7 +34,7 @@ class PinMove(NamedTuple):
         return f"{self.case} {render_content(self.content) if self.content else 'removed'} {self.blessing}"
 
     @classmethod
-    def parsed(cls, line: str) -> "PinMove":
+    def parsed(cls, line: str) -> PinMove:
         if found := parse_pin(line):
             return cls(found[0], found[1].blessing, found[1].content)
         if removal := _REMOVAL.fullmatch(line):

@@ -74,7 +74,7 @@ def project_at(
             if then.setup:
                 _set_up(relocated(), repository, session.folder())
             yield relocated()  # Again, since `setup` may have made an interpreter.
-        except (GitError, MissingObjects):
+        except GitError, MissingObjects:
             raise
         except GoldenError as error:
             why = str(error)

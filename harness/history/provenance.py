@@ -15,7 +15,7 @@ def author(folder: Path) -> str:
         pass
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return "unknown"
 
 

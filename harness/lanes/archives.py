@@ -28,7 +28,7 @@ def load(file: Path) -> list[Array]:
             if set(names) != set(arrays.files):
                 raise CannotRun(f"{file} has {listed(arrays.files)}, and not arr_0, arr_1 and so on. {_HOW}")
             return [arrays[name] for name in names]
-    except (CannotRun, OSError):
+    except CannotRun, OSError:
         raise
     except Exception as error:  # A damaged file can fail in zipfile, zlib, tokenize or NumPy.
         raise CannotRun(f"{file} is not an .npz file of plain arrays ({error}). {_HOW}") from None

@@ -8,12 +8,12 @@ from typing import Any
 from harness.errors import GoldenError
 from harness.lanes.packing import unpacked
 from harness.lanes.verdicts import Behaviour
+lazy from harness.lanes import running
+lazy from harness.lanes.judging import judge
 
 
 def behaviour(arch: str, old: str, new: str, launches: str = "[]") -> dict[str, Any]:
     """How the two sides compare, as the JSON of a `Behaviour`."""
-    from harness.lanes.judging import judge
-
     try:
         return judge(old, new, arch, unpacked(launches)).to_json()
     except GoldenError as error:
@@ -22,8 +22,6 @@ def behaviour(arch: str, old: str, new: str, launches: str = "[]") -> dict[str, 
 
 def violations(arch: str, text: str, launches: str) -> list[tuple[int, str]]:
     """What is wrong under each declared launch, with its number. A launch that cannot run counts too."""
-    from harness.lanes import running
-
     found, number = [], 1
     try:
         for number, launch in enumerate(unpacked(launches), 1):

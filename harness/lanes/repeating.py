@@ -123,7 +123,7 @@ def _element(regions: dict[str, GlobalRegion], wanted: str) -> str:
         page, at = divmod(int(index) * dtype.itemsize + BUFFER_SPAN // 2, PAGE)
         if not 0 <= int(index) * dtype.itemsize < (region.size or BUFFER_SPAN // 2) and region.size:
             raise ValueError
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise CannotRun(f"--element is {wanted!r}. Give BUFFER:TYPE:INDEX, such as 2:f32:37.") from None
     snapshot = results.Snapshot(region, 0, np.array([page]))
     value = results.shown(snapshot.data[at : at + dtype.itemsize].view(dtype), element)

@@ -83,7 +83,7 @@ class Behaviour:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Behaviour":
+    def from_json(cls, data: Mapping[str, Any]) -> Behaviour:
         witness = data.get("witness")
         if witness:
             differences = tuple(Difference(**each) for each in witness["differences"])

@@ -41,7 +41,7 @@ class Proposal:
     # For drift from a pin that the branch made: the change from the base that a squash would leave.
     shortcut: Change | None = None
 
-    def returning(self, counts: Mapping[str, int]) -> "Proposal":
+    def returning(self, counts: Mapping[str, int]) -> Proposal:
         if not (count := counts.get(self.change.subject, 0)):
             return self
         shortcut = self.shortcut and replace(self.shortcut, returns=count)

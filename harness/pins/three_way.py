@@ -4,14 +4,11 @@ It is worked out from the parents, since a fork can make a merge commit that hol
 """
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from harness.pins.file import FamilyPins
 
-_T = TypeVar("_T")
 
-
-def picked(common: _T, base: _T, head: _T) -> _T:
+def picked[T](common: T, base: T, head: T) -> T:
     """Takes the side that changed. If both did, it takes the head's, so that a reviewer sees it."""
     return base if head == common else head
 
@@ -32,6 +29,6 @@ def differing(one: FamilyPins | None, other: FamilyPins | None) -> set[str]:
     return {name for name in {*left, *right} if left.get(name) != right.get(name)}
 
 
-def _by_line(common: Mapping[str, _T], base: Mapping[str, _T], head: Mapping[str, _T]) -> dict[str, _T]:
+def _by_line[T](common: Mapping[str, T], base: Mapping[str, T], head: Mapping[str, T]) -> dict[str, T]:
     lines = {name: picked(common.get(name), base.get(name), head.get(name)) for name in {*base, *head}}
     return {name: value for name, value in lines.items() if value is not None}

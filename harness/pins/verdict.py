@@ -71,7 +71,7 @@ class Verdict:
     def passed(self) -> bool:
         return bool(self.cases) and not self.failing_families
 
-    def of_family(self, family: str) -> "Verdict":
+    def of_family(self, family: str) -> Verdict:
         def within(cases: list[str]) -> list[str]:
             return [case for case in cases if ids.family_of(case) == family]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
 from harness.errors import GoldenError, described
+lazy from harness.report import markdown
 
 if TYPE_CHECKING:
     from harness.gate.result import Result
@@ -21,7 +22,7 @@ _MODULES = {"json": "json", "junit": "junit", "markdown": "markdown", "html": "h
 
 
 class Format(Protocol):
-    def render(self, result: "Result") -> str: ...
+    def render(self, result: Result) -> str: ...
 
     def could_not_run(self, message: str) -> str: ...
 
@@ -32,12 +33,12 @@ class ReportFiles:
     job_summary: Path | None = None  # GitHub's, which gets Markdown added to it.
 
     @classmethod
-    def of_gate(cls, **paths: str | Path | None) -> "ReportFiles":
+    def of_gate(cls, **paths: str | Path | None) -> ReportFiles:
         summary = os.environ.get("GITHUB_STEP_SUMMARY")
         return cls(paths, Path(summary) if summary else None)
 
     @contextmanager
-    def guarding(self) -> Iterator["ReportFiles"]:
+    def guarding(self) -> Iterator[ReportFiles]:
         """A run that fails or is killed never leaves an earlier run's `pass` in a file."""
         for form, path in self._wanted():
             if path != STANDARD_OUTPUT:
@@ -51,12 +52,10 @@ class ReportFiles:
                 _append(self.job_summary, _format("markdown").could_not_run(described(error)))
             raise
 
-    def write(self, result: "Result") -> None:
+    def write(self, result: Result) -> None:
         for form, path in self._wanted():
             write(path, form.render(result))
         if summary := self.job_summary:
-            from harness.report import markdown
-
             # GitHub drops a step's whole summary once it is over the limit.
             room = markdown.JOB_SUMMARY_LIMIT - (summary.stat().st_size if summary.exists() else 0) - 1
             _append(summary, markdown.render(result, room))

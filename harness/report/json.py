@@ -9,6 +9,7 @@ from harness.causes.explanation import Explanation
 from harness.gate.result import Result
 from harness.outcomes import Content, Failure, Refusal
 from harness.pins.verdict import Judged
+lazy from harness.causes.evidence.kernels import kernel_table
 
 if TYPE_CHECKING:
     from harness.causes.evidence.model import Evidence, MachineCode
@@ -68,8 +69,6 @@ def report(result: Result) -> Json:
 
 
 def _kernels(explanation: Explanation) -> Json:
-    from harness.causes.evidence.kernels import kernel_table
-
     return asdict(kernel_table(explanation))
 
 
@@ -109,7 +108,7 @@ def _case(case: Judged, result: Result) -> Json:
     return found
 
 
-def _cause(cause: "Cause", explanation: Explanation) -> Json:
+def _cause(cause: Cause, explanation: Explanation) -> Json:
     tally = explanation.tallies[cause.id]
     return {
         "id": cause.id,
@@ -136,7 +135,7 @@ def _cause(cause: "Cause", explanation: Explanation) -> Json:
     }
 
 
-def _probes(case: str, evidence: "Evidence") -> Json:
+def _probes(case: str, evidence: Evidence) -> Json:
     found: Json = {}
     if evidence.dangers:
         found["dangers"] = [danger.words for danger in evidence.dangers]
@@ -157,7 +156,7 @@ def _probes(case: str, evidence: "Evidence") -> Json:
     return found
 
 
-def _evidence(cause: "Cause", tally: "Tally", explanation: Explanation) -> Json:
+def _evidence(cause: Cause, tally: Tally, explanation: Explanation) -> Json:
     """The machine code of every case that was compiled, the worst first."""
     found = ((case, explanation.evidence.get(case)) for case in cause.cases)
     code: list[tuple[str, MachineCode]] = [(c, e.machine_code) for c, e in found if e and e.machine_code]

@@ -9,6 +9,7 @@ from harness import ids
 from harness.gate.result import Result
 from harness.pins.verdict import Judged
 from harness.report.terminal import printable
+lazy from harness.report.evidence import case_lines, evidence_lines, risk_words
 
 _GATE = "check-golden"
 _MOST_CAUSES, _MOST_LINES = 200, 20
@@ -46,8 +47,6 @@ def _overview(result: Result) -> Iterator[str]:
         yield from (f"Rejected by {each.account}: {each.comment}" for each in result.review.rejections)
     explanation = result.explanation
     for cause in explanation.causes[:_MOST_CAUSES]:
-        from harness.report.evidence import evidence_lines, risk_words
-
         tally = explanation.tallies[cause.id]
         yield f"{cause.id} {cause.summary}: {explanation.reach[cause.id]} [{risk_words(tally)}]"
         yield from (f"  {line}" for line in evidence_lines(tally))
@@ -64,8 +63,6 @@ def _test(case: Judged, result: Result) -> _Test:
     message = f"{status}: {lines[0] if lines else 'differs from its pin'}"
     del lines[_MOST_LINES:]
     if evidence := result.drift.evidence.get(case.id):
-        from harness.report.evidence import case_lines
-
         lines += case_lines(evidence)
     return _Test(case.id, "skipped" if case.id in result.excused else "failure", message, "\n".join(lines))
 

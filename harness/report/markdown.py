@@ -10,6 +10,9 @@ from harness.gate.faults import FaultGroup
 from harness.gate.result import Result, headline
 from harness.report.terminal import printable
 from harness.wording import clipped, counted
+lazy from harness.causes.evidence.kernels import kernel_table
+lazy from harness.report import kernels
+lazy from harness.report.evidence import evidence_lines, risk_words
 
 if TYPE_CHECKING:
     from harness.causes.grouping.cause import Cause
@@ -70,9 +73,7 @@ def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
 
-def _cause(cause: "Cause", explanation: Explanation) -> str:
-    from harness.report.evidence import evidence_lines, risk_words
-
+def _cause(cause: Cause, explanation: Explanation) -> str:
     tally = explanation.tallies[cause.id]
     facts = [f"- **{risk_words(tally)}**", f"- {code(explanation.reach[cause.id])}"]
     facts += [
@@ -85,9 +86,6 @@ def _cause(cause: "Cause", explanation: Explanation) -> str:
 
 
 def _kernels(explanation: Explanation) -> list[str]:
-    from harness.causes.evidence.kernels import kernel_table
-    from harness.report import kernels
-
     table = kernel_table(explanation)
     if not (shown := kernels.rows_to_read(table, _MOST_KERNELS)):
         return []

@@ -16,6 +16,7 @@ from harness.report.faults import INDENT, print_cases, print_faults
 from harness.report.rows import print_rows
 from harness.report.terminal import Terminal
 from harness.wording import counted, listed
+lazy from harness.report.blame import print_blame
 
 _REFUSED, _WAITING = ("REFUSED ", "red bold"), ("WAITING ", "yellow bold")
 
@@ -31,8 +32,6 @@ def print_blessed(terminal: Terminal, request: BlessRequest, blessed: Blessed, f
         print_cases(terminal, selected.unapproved)
     _print_unproven(terminal, blessed)
     if blessed.blame:
-        from harness.report.blame import print_blame
-
         print_blame(terminal, blessed.blame)
     _print_refusals(terminal, blessed)
     _print_verification(terminal, blessed.verified)

@@ -8,6 +8,10 @@ from harness.causes.risk import Proof, Risk
 from harness.gate.result import Result, Ruling
 from harness.report.terminal import Terminal
 from harness.wording import counted
+lazy from harness.causes.evidence.kernels import kernel_table
+lazy from harness.report import kernels
+lazy from harness.report.causes import print_causes, print_shown
+lazy from harness.report.faults import print_faults
 
 if TYPE_CHECKING:
     from harness.gate.review.api_models import RunDetail
@@ -33,11 +37,6 @@ def print_result(terminal: Terminal, result: Result, seconds: float) -> None:
         if rest := explanation.causes[_MOST_APPROVED:]:
             terminal.say((f"{MARGIN}and {counted(len(rest), 'more cause')}", "dim"))
         return
-    from harness.causes.evidence.kernels import kernel_table
-    from harness.report import kernels
-    from harness.report.causes import print_causes
-    from harness.report.faults import print_faults
-
     terminal.say()
     print_faults(terminal, explanation.verdict)
     table = kernel_table(explanation)
@@ -70,7 +69,7 @@ def print_next_steps(terminal: Terminal, result: Result) -> None:
         terminal.say("Who moved the inherited?  ", (blame, "bold"))
 
 
-def print_review(terminal: Terminal, review: "RunDetail") -> None:
+def print_review(terminal: Terminal, review: RunDetail) -> None:
     for rejection in review.rejections:
         terminal.say(("Rejected", "red bold"), f" by {rejection.account}:")
         terminal.quote(rejection.comment, "  ")
@@ -116,8 +115,6 @@ def _commands(result: Result) -> Iterator[tuple[str, str]]:
 
 def print_comparison(terminal: Terminal, result: Result, show: str | None, seconds: float) -> None:
     """For `golden compare` and `golden diff`, which have no pins to bless."""
-    from harness.report.causes import print_shown
-
     if show:
         print_shown(terminal, result.explanation, show)
         return

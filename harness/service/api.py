@@ -1,9 +1,9 @@
 """The JSON API."""
 
 import base64
+from compression import zstd
 from typing import Annotated
 
-import zstandard
 from fastapi import APIRouter, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
@@ -82,7 +82,7 @@ def fetch_texts(
         for digest in asked.digests:
             data = texts.get(connection, project, digest)
             if data := data or texts.get(connection, project, texts.raw_digest(connection, project, digest)):
-                found[digest] = base64.b64encode(zstandard.compress(data)).decode()
+                found[digest] = base64.b64encode(zstd.compress(data)).decode()
     return api_models.FoundTexts(texts=found)
 
 

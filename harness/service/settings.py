@@ -38,7 +38,7 @@ class Settings(BaseModel):
     checkout: Checkout | None = None  # None on a team server.
 
     @classmethod
-    def inherited(cls) -> "Settings":
+    def inherited(cls) -> Settings:
         return cls.model_validate_json(os.environ[VARIABLE])
 
     def run_url(self, project: str, run: int) -> str:

@@ -8,11 +8,12 @@ import secrets
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-import httpx
+import httpx2
 from authlib.common.errors import AuthlibBaseError
 from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection, select
+lazy from authlib.integrations.httpx_client import OAuth2Client
 
 from harness.errors import GoldenError
 from harness.service import access, accounts, audit
@@ -133,8 +134,6 @@ def _provider(settings: Settings) -> Provider:
 
 
 def _client(settings: Settings, provider: Provider) -> Any:
-    from authlib.integrations.httpx_client import OAuth2Client
-
     return OAuth2Client(
         provider.client_id,
         provider.client_secret,
@@ -156,7 +155,7 @@ def _endpoints(provider: Provider) -> dict[str, str]:
         }
     try:
         found = (
-            httpx.get(f"{provider.url}/.well-known/openid-configuration", timeout=15)
+            httpx2.get(f"{provider.url}/.well-known/openid-configuration", timeout=15)
             .raise_for_status()
             .json()
         )
@@ -164,7 +163,7 @@ def _endpoints(provider: Provider) -> dict[str, str]:
             name: str(found[name])
             for name in ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint")
         }
-    except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+    except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
         raise GoldenError(f"{provider.url} gives no OpenID configuration ({error}). Tell an admin.") from None
 
 
@@ -179,7 +178,7 @@ def _verified_emails(settings: Settings, provider: Provider, code: str, verifier
         if provider.is_github:
             return [str(each["email"]) for each in answer if each["verified"] is True]
         return [str(answer["email"])] if answer.get("email_verified") in (True, "true") else []
-    except (AuthlibBaseError, httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (AuthlibBaseError, httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Forbidden(
             f"the provider did not confirm the sign-in ({type(error).__name__}). Sign in again."
         ) from None

@@ -28,7 +28,7 @@ class Form:
     exact: bool
 
     @classmethod
-    def of(cls, case: str, rules: Rules) -> "Form":
+    def of(cls, case: str, rules: Rules) -> Form:
         suffix = "".join(case.partition("#")[1:])
         name, rule = rules.get(f"kind{suffix}", ""), f"canonicalizer{suffix}"
         kind = BUILT_IN.get(name)

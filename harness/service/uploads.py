@@ -1,9 +1,9 @@
 """Taking in texts and runs. A run is analysed first, and then stored in one transaction."""
 
 from collections.abc import Iterable
+from compression import zstd
 from typing import Any
 
-import zstandard
 from sqlalchemy import Connection, select, update
 
 from harness import ids
@@ -44,7 +44,7 @@ def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> lis
     for frame in frames:
         data = unpacked(frame, min(left, MAX_FILE))
         left -= len(data)
-        packed[sha256(data)] = zstandard.compress(data)
+        packed[sha256(data)] = zstd.compress(data)
     with database.write(project) as connection:
         texts.put_packed(connection, project, packed)
     return list(packed)

@@ -3,11 +3,11 @@
 import json
 import re
 from collections import Counter, defaultdict
+from compression import zstd
 from typing import Any
 from urllib.parse import unquote
 
 import sqlalchemy as sa
-import zstandard
 from alembic import op
 
 revision = "0006"
@@ -61,8 +61,6 @@ def upgrade() -> None:
 
 def _refusals(packed: bytes) -> list[Any]:
     places: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for arch, flavor, reason in _REFUSED.findall(
-        zstandard.decompress(packed).decode(errors="surrogateescape")
-    ):
+    for arch, flavor, reason in _REFUSED.findall(zstd.decompress(packed).decode(errors="surrogateescape")):
         places[json.loads(reason)][unquote(arch), unquote(flavor)] += 1
     return [[reason, where.total(), sorted(where)] for reason, where in sorted(places.items())]

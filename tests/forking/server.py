@@ -29,7 +29,7 @@ MODULES = {
     "launcher": "harness.emit.worker.launcher ctypes",
     "llvmlite": "llvmlite.binding json resource",
     "command": """alembic.command alembic.config concurrent.futures.process concurrent.futures.thread difflib
-        encodings.idna encodings.utf_8_sig httpcore importlib.readers sqlalchemy.dialects.sqlite
+        encodings.idna encodings.utf_8_sig httpcore2 importlib.readers sqlalchemy.dialects.sqlite
         sqlalchemy.orm sqlite3 typer.main""",
     "service": """anyio._backends._asyncio psycopg sqlalchemy.dialects.postgresql uvicorn.lifespan.on
         uvicorn.loops.auto uvicorn.protocols.http.auto uvicorn.protocols.websockets.auto""",

@@ -185,7 +185,7 @@ def test_comments_layout_and_unused_code_do_not(fingerprint):
     assert [old for old, new in edits if fingerprint(old, new) != PINNED] == []
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("python", ["3.11", "3.13", "3.15"])
 def test_it_is_the_same_in_every_python_and_under_any_hash_seed(tmp_path, python):
     folder = Path(os.environ.get("GOLDEN_TOOLCHAINS", Path(harness.__file__).parents[1] / ".toolchains"))
     installed = [

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import create_engine, make_url, text
 
@@ -79,7 +79,7 @@ class Serving:
         return self
 
     def client(self, **options):
-        return httpx.Client(base_url=self.url, verify=NO_AUTHORITIES, trust_env=False, timeout=60, **options)
+        return httpx2.Client(base_url=self.url, verify=NO_AUTHORITIES, trust_env=False, timeout=60, **options)
 
     def kill(self, number=signal.SIGKILL):
         with suppress(ProcessLookupError):

@@ -7,11 +7,11 @@ import itertools
 import random
 import shutil
 from collections import Counter, defaultdict
+from compression import zstd
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import pytest
-import zstandard
 from sqlalchemy import func, select
 
 from harness.gate.review.api_models import Decision
@@ -222,7 +222,7 @@ class Game:
         drift = dict(drift)
         sent, texts = upload_of(self.project, drift, next(self.pipelines))
         self.texts.update(texts)
-        uploads.take_texts(self.database, "p", map(zstandard.compress, texts))
+        uploads.take_texts(self.database, "p", map(zstd.compress, texts))
         branch.pushes.append(sent)
         for case in CASES:
             self.counts[case].add(sent.returns.get(case, 0))
@@ -268,7 +268,7 @@ class Game:
         newest, old = branch.pushes[-1].origin.head, self.chance.choice(branch.pushes)
         latest = select(RunRow.head).where(RunRow.is_latest, RunRow.branch == branch.name)
         with self.aside() as database:
-            uploads.take_texts(database, "p", map(zstandard.compress, self.texts))  # Some may be pruned.
+            uploads.take_texts(database, "p", map(zstd.compress, self.texts))  # Some may be pruned.
             for pipeline, head in ((old.origin.pipeline, newest), (next(self.pipelines), old.origin.head)):
                 sent = old.model_copy(update={"origin": old.origin.model_copy(update={"pipeline": pipeline})})
                 uploads.take_run(database, CI, "p", sent)

@@ -2,7 +2,7 @@
 
 import re
 
-import httpx
+import httpx2
 import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
@@ -97,7 +97,7 @@ def test_who_may_call_each_route(team, branch):
                 existing["token_id"] = accounts.issue_token(connection, "test", "spare", **holder)[0]
         if "{secret}" in path:
             existing["secret"] = team.sign_in_link("viewer").rpartition("/")[2]
-        client, cookies = clients[name], httpx.Cookies(clients[name].cookies)
+        client, cookies = clients[name], httpx2.Cookies(clients[name].cookies)
         answer = client.request(method, path.format(**existing), follow_redirects=False, **sent)
         client.cookies = cookies  # Signing in must not change who the caller is.
         return answer.status_code
@@ -131,7 +131,7 @@ def test_secrets_are_stored_hashed_and_can_be_revoked(team):
 
 def test_the_host_header_is_checked_and_headers_are_strict(team):
     def get(path, **headers):
-        return httpx.get(team.url + path, headers=headers, trust_env=False, timeout=60)
+        return httpx2.get(team.url + path, headers=headers, trust_env=False, timeout=60)
 
     assert get("/openapi.json", Host="rebound.example.com").status_code == 400
     assert get("/health", Host="balancer.example.com").json() == {"status": "ok"}
@@ -166,7 +166,7 @@ def test_an_operator_sets_a_server_up_with_no_database_to_prepare(branch, servin
         run = branch.check("--server", server.url, "--base", "main", "--json", "-", code=1, env=token).json[
             "review"
         ]
-        with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
+        with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
             browser.post(admin("link", "reviewer", "--url", server.url))
             assert "nsw" in browser.get(run["url"]).text
         admin("revoke", re.search(r"(\d+) +token", admin("tokens"))[1])

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from harness.errors import GoldenError
@@ -31,8 +31,8 @@ def caddy(program, folder, upstream, until):
 
     def is_up():
         assert process.poll() is None
-        with suppress(httpx.ConnectError):
-            return httpx.get(f"{url}/health", trust_env=False, verify=False, timeout=60).is_success
+        with suppress(httpx2.ConnectError):
+            return httpx2.get(f"{url}/health", trust_env=False, verify=False, timeout=60).is_success
 
     with subprocess.Popen([program, "run", "--config", "Caddyfile"], cwd=folder, env=env) as process:
         try:
@@ -74,7 +74,7 @@ def test_the_gate_repeats_a_request_whose_answer_was_lost(team, branch, tmp_path
     branch.check("--save-run", tmp_path / "run", "--base", "main", *QUICK, code=1)
     monkeypatch.setenv("GOLDEN_TOKEN", team.tokens["ci"])
     monkeypatch.setattr(client, "_RETRY_SECONDS", (0, 0))
-    deliver, statuses = httpx.HTTPTransport.handle_request, []
+    deliver, statuses = httpx2.HTTPTransport.handle_request, []
 
     def lose_answers(transport, request):
         """The server gets every request."""
@@ -83,10 +83,10 @@ def test_the_gate_repeats_a_request_whose_answer_was_lost(team, branch, tmp_path
             return answer
         answer.close()
         if status := statuses.pop(0):
-            return httpx.Response(status)
-        raise httpx.ReadError("reset")
+            return httpx2.Response(status)
+        raise httpx2.ReadError("reset")
 
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lose_answers)
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", lose_answers)
     with bundle.opened(tmp_path / "run") as saved:
         statuses += [502, None]
         run = client.Client(team.url).upload(saved)

@@ -1,6 +1,6 @@
 import asyncio
 
-import httpx
+import httpx2
 
 from harness.service.app import create
 from harness.service.guard import session_cookie
@@ -9,8 +9,8 @@ from harness.service.settings import Settings
 
 def test_with_the_database_down_every_answer_says_so(tmp_path):
     settings = Settings(database=f"sqlite:///{tmp_path}/unmounted/golden.db", url="http://127.0.0.1")
-    client = httpx.AsyncClient(
-        transport=httpx.ASGITransport(create(settings)),
+    client = httpx2.AsyncClient(
+        transport=httpx2.ASGITransport(create(settings)),
         base_url=settings.url,
         headers={"Authorization": "Bearer token"},
         cookies={session_cookie(settings): "session"},

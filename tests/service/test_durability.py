@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import DBAPIError
@@ -44,7 +44,7 @@ def test_kill_9_loses_nothing_acknowledged_and_leaves_nothing_half_applied(team,
     runs, comments, answered = [], [], threading.Semaphore(0)
 
     def until_killed(work):
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             for number in range(10_000):
                 work(f"{threading.get_ident()} {len(runs)} {len(comments)} {number}")
                 answered.release()

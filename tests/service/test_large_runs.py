@@ -3,7 +3,7 @@
 import asyncio
 import base64
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import Engine, event, select, update
 
@@ -34,7 +34,7 @@ class Heard:
     def __init__(self, team):
         self.team, self.statements = team, []
         self.app = create(Settings(database=team.database_url, url=team.url))
-        self._client = httpx.AsyncClient(transport=httpx.ASGITransport(self.app), base_url=team.url)
+        self._client = httpx2.AsyncClient(transport=httpx2.ASGITransport(self.app), base_url=team.url)
 
     def note(self, *arguments):
         self.statements.append(arguments[2])

@@ -6,11 +6,11 @@ Run 3 blesses B and is approved, 4 drifts on to C and is rejected, 5 blesses C, 
 
 import gzip
 import json
+from compression import zstd
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-import zstandard
 from sqlalchemy import MetaData, select, update
 
 from harness.errors import GoldenError
@@ -107,7 +107,7 @@ def test_old_refusals_get_their_exact_places_or_are_summed_up_again(database_url
         kept, lost, *_ = connection.scalars(select(files.c.digest)).all()
         blurred = [['no "wave"', 3, ["gfx90a:xnack", "gfx942"], ["new", "old"]]]
         connection.execute(update(files).where(files.c.digest.in_([kept, lost])).values(refusals=blurred))
-        packed = zstandard.compress(text.encode())
+        packed = zstd.compress(text.encode())
         connection.execute(update(texts).where(texts.c.digest == kept).values(data=packed))
         connection.execute(texts.delete().where(texts.c.digest == lost))
     with database.opened(), database.read() as connection:

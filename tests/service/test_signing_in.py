@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx
+import httpx2
 import pytest
 
 
@@ -69,7 +69,7 @@ def provider():
 
 
 def visit(url):
-    with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
+    with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
         return browser.get(url)
 
 

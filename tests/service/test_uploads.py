@@ -2,10 +2,10 @@
 
 import base64
 import copy
+from compression import zstd
 
-import httpx
+import httpx2
 import pytest
-import zstandard
 
 from harness.gate.review import bundle
 from harness.gate.review.api_models import MAX_REQUEST
@@ -15,7 +15,7 @@ ONE = "alpha/gfx942/plain/n=1"
 
 
 def frame(data):
-    return base64.b64encode(zstandard.compress(data)).decode()
+    return base64.b64encode(zstd.compress(data)).decode()
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_a_client_cannot_show_one_text_and_get_another_approved(team, saved):
 
 def test_another_projects_texts_stay_closed(team, saved):
     headers = {"Authorization": f"Bearer {team.tokens['outsider']}"}
-    answer = httpx.post(
+    answer = httpx2.post(
         f"{team.url}/api/v1/projects/other/runs", json=saved, headers=headers, trust_env=False
     )
     assert answer.status_code == 422
@@ -67,7 +67,7 @@ def test_sizes_are_limited_before_and_after_unpacking(team):
     headers = {"Authorization": f"Bearer {team.tokens['ci']}", "Content-Type": "application/json"}
     chunks = (b" " * (1 << 20) for _ in range((MAX_REQUEST >> 20) + 1))
     url = f"{team.url}/api/v1/projects/compiler/texts"
-    assert httpx.post(url, content=chunks, headers=headers, trust_env=False, timeout=60).status_code == 413
+    assert httpx2.post(url, content=chunks, headers=headers, trust_env=False, timeout=60).status_code == 413
 
 
 def test_any_character_survives_the_database(team, saved):

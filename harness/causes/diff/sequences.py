@@ -2,12 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from rapidfuzz.distance import Indel
-
-_T = TypeVar("_T")
-_K = TypeVar("_K", bound=Hashable)
 
 # The library keeps a bit for each pair of elements, so this is 50 MB.
 _MOST_PAIRS = 400_000_000
@@ -52,8 +48,8 @@ def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return kept[::-1]
 
 
-def grouped(members: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
-    groups: dict[_K, list[_T]] = {}
+def grouped[T, K: Hashable](members: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
     for member in members:
         groups.setdefault(key(member), []).append(member)
     return groups

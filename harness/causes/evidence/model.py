@@ -62,7 +62,7 @@ class Evidence:
     behaviour: Behaviour | None = None
     dangers: tuple[Danger, ...] = ()
 
-    def without_picture(self) -> "Evidence":
+    def without_picture(self) -> Evidence:
         """Without the witness's list of differing elements, which is most of the size."""
         if not (self.behaviour and (witness := self.behaviour.witness)):
             return self

@@ -10,11 +10,14 @@ import typer
 from harness.cli.commands.serve import DEFAULT_PORT, TEAM_DATABASE, DatabaseUrl
 from harness.errors import GoldenError, nearest
 from harness.report.terminal import Terminal
+lazy from harness.ids import check_name
+lazy from harness.pins.db.connection import Database
+lazy from harness.service import accounts, audit, maintenance, trunk
+lazy from harness.service.access import Role
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from harness.pins.db.connection import Database
 
 admin = typer.Typer(
     name="admin", help="Set up and look after a team server.", no_args_is_help=True, rich_markup_mode=None
@@ -23,15 +26,13 @@ OPERATOR = "(operator)"
 
 
 @contextmanager
-def _opened(url: str | None) -> Iterator["Database"]:
-    from harness.pins.db.connection import Database
-
+def _opened(url: str | None) -> Iterator[Database]:
     with Database(url or TEAM_DATABASE).opened() as database:
         yield database
 
 
 @contextmanager
-def _writing(url: str | None) -> Iterator["Connection"]:
+def _writing(url: str | None) -> Iterator[Connection]:
     with _opened(url) as database, database.write() as connection:
         yield connection
 
@@ -43,8 +44,6 @@ def project(
     database: DatabaseUrl = None,
 ) -> None:
     """Add a project. Example: golden admin project compiler --repository acme/compiler"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         accounts.set_project(connection, OPERATOR, name, repository)
     Terminal().say(f"{name} is set up. For its CI: golden admin token --project {name}")
@@ -62,9 +61,6 @@ def account(
     database: DatabaseUrl = None,
 ) -> None:
     """Add an account, or change one. Example: golden admin account NAME --email NAME@example.com"""
-    from harness.ids import check_name
-    from harness.service import accounts
-
     added, removed = _identities(email, login), _identities(remove_email, remove_login)
     with _writing(database) as connection:
         accounts.add_account(connection, OPERATOR, check_name(name, "an account"), added, removed)
@@ -83,8 +79,6 @@ def _identities(emails: list[str] | None, logins: list[str] | None) -> list[str]
 @admin.command("accounts")
 def list_accounts(database: DatabaseUrl = None) -> None:
     """List the accounts, with their addresses and logins. Example: golden admin accounts"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         for name, identities in accounts.listed(connection).items():
             Terminal().say("  ".join([name, *identities]))
@@ -93,8 +87,6 @@ def list_accounts(database: DatabaseUrl = None) -> None:
 @admin.command()
 def remove_account(name: str, database: DatabaseUrl = None) -> None:
     """Remove an account, with its roles and tokens. Example: golden admin remove-account NAME"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         accounts.remove_account(connection, OPERATOR, name)
     Terminal().say(f"Removed {name}. Their decisions stand until somebody revokes them.")
@@ -108,9 +100,6 @@ def role(
     database: DatabaseUrl = None,
 ) -> None:
     """Give an account its role in a project. Example: golden admin role compiler NAME reviewer"""
-    from harness.service import accounts
-    from harness.service.access import Role
-
     if role not in (names := [*Role, "none"]):
         raise GoldenError(f"there is no role {role!r}. {nearest(role, map(str, names))}")
     with _writing(database) as connection:
@@ -127,8 +116,6 @@ def link(
     database: DatabaseUrl = None,
 ) -> None:
     """Print a sign-in link that works once, within a day. Example: golden admin link NAME"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         secret = accounts.issue_link(connection, OPERATOR, account)
     Terminal().say(f"{url.rstrip('/')}/sign-in/link/{secret}")
@@ -142,8 +129,6 @@ def token(
     database: DatabaseUrl = None,
 ) -> None:
     """Print a new token. Example: golden admin token --project compiler --label actions"""
-    from harness.service import accounts
-
     if bool(project) == bool(account):
         raise GoldenError("a token is for CI or for a person. Give one of --project and --account.")
     with _writing(database) as connection:
@@ -154,8 +139,6 @@ def token(
 @admin.command()
 def tokens(database: DatabaseUrl = None) -> None:
     """List tokens, sessions and unused links. Example: golden admin tokens"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         for row in accounts.credentials(connection):
             Terminal().say(f"{row.id:>6}  {row.kind:8} {row.account or f'CI of {row.project}'}  {row.label}")
@@ -164,8 +147,6 @@ def tokens(database: DatabaseUrl = None) -> None:
 @admin.command()
 def revoke(number: int, database: DatabaseUrl = None) -> None:
     """End a token, session or link at once. Example: golden admin revoke 7"""
-    from harness.service import accounts
-
     with _writing(database) as connection:
         accounts.revoke(connection, OPERATOR, number)
     Terminal().say(f"Revoked {number}.")
@@ -177,8 +158,6 @@ def log(
     database: DatabaseUrl = None,
 ) -> None:
     """Show the log of every project and account, oldest first. Example: golden admin log --last 20"""
-    from harness.service import audit
-
     with _opened(database) as opened, opened.read() as connection:
         entries = audit.entries(connection, most=last)
     for each in reversed(entries):
@@ -190,8 +169,6 @@ def log(
 @admin.command()
 def restart_trunk(project: str, database: DatabaseUrl = None) -> None:
     """Let the trunk's next run choose its base. Example: golden admin restart-trunk compiler"""
-    from harness.service import trunk
-
     with _opened(database) as opened, opened.write(project) as connection:
         trunk.restart(connection, OPERATOR, project)
     Terminal().say("Now run, from CI: check-golden --server URL --trunk --base REV")
@@ -200,8 +177,6 @@ def restart_trunk(project: str, database: DatabaseUrl = None) -> None:
 @admin.command()
 def backup(file: Path, database: DatabaseUrl = None) -> None:
     """Copy the database, while the server runs. Example: golden admin backup golden.backup"""
-    from harness.service import maintenance
-
     with _opened(database) as opened:
         Terminal().say(f"Wrote {maintenance.backup(opened, file):,} rows to {file}.")
 
@@ -209,8 +184,6 @@ def backup(file: Path, database: DatabaseUrl = None) -> None:
 @admin.command()
 def restore(file: Path, database: DatabaseUrl = None) -> None:
     """Fill a new database from a backup. Example: golden admin restore golden.backup"""
-    from harness.service import maintenance
-
     with _opened(database) as opened:
         Terminal().say(f"Restored {maintenance.restore(opened, file):,} rows.")
 
@@ -218,8 +191,6 @@ def restore(file: Path, database: DatabaseUrl = None) -> None:
 @admin.command()
 def prune(days: Annotated[int, typer.Option(min=0, max=36500)] = 90, database: DatabaseUrl = None) -> None:
     """Delete old runs that nobody reviewed. Blessed text stays. Example: golden admin prune --days 30"""
-    from harness.service import maintenance
-
     with _opened(database) as opened:
         runs, texts = maintenance.prune(opened, OPERATOR, days)
     Terminal().say(f"Deleted {runs:,} runs and {texts:,} texts.")

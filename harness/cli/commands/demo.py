@@ -11,6 +11,9 @@ import typer
 from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.report.terminal import Terminal
+lazy from harness.cli.check import check
+lazy from harness.project import config
+lazy from harness.service import start
 
 if TYPE_CHECKING:
     from harness.cli.demo.incidents import Incident
@@ -35,7 +38,6 @@ def demo(
 
     Example: golden demo nsw
     """
-    from harness.cli.check import check
     from harness.cli.demo import incidents, scratch
 
     terminal = Terminal()
@@ -56,20 +58,17 @@ def demo(
         terminal.say("Other incidents, for ", ("golden demo NAME", "bold"), ":")
         _print_titles(terminal, [each for each in incidents.incidents().values() if each != chosen], "  ")
     if serve or (serve is None and sys.stdin.isatty() and sys.stdout.isatty()):
-        from harness.project import config
-        from harness.service import start
-
         terminal.say()
         start.for_checkout(config.load(folder), 0)
 
 
-def _print_titles(terminal: Terminal, incidents: list["Incident"], indent: str = "") -> None:
+def _print_titles(terminal: Terminal, incidents: list[Incident], indent: str = "") -> None:
     width = max(len(each.name) for each in incidents)
     for each in incidents:
         terminal.say(indent, (each.name.ljust(width), "bold"), "  ", each.title)
 
 
-def _print_story(terminal: Terminal, incident: "Incident", edit: list[str]) -> None:
+def _print_story(terminal: Terminal, incident: Incident, edit: list[str]) -> None:
     terminal.say((incident.title, "bold"))
     for line in ["", *incident.story.splitlines(), ""]:
         terminal.say(line)

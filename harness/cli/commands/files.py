@@ -9,6 +9,12 @@ import typer
 from harness import kinds
 from harness.causes.extent import Extent
 from harness.cli import frame, hashing
+lazy from harness import ids
+lazy from harness.causes.evidence.gather import with_evidence
+lazy from harness.gate.result import Result, Scope
+lazy from harness.llvm.toolchains.finding import EMBEDDED_MAJOR
+lazy from harness.llvm.toolchains.settings import ToolchainSettings
+lazy from harness.report import json, summary
 
 KindName = Annotated[
     str | None, typer.Option("--kind", metavar="KIND", help="Default: by the file's suffix.")
@@ -56,13 +62,7 @@ def compare(
 
     Example: golden compare ir-before/ ir-after/
     """
-    from harness import ids
     from harness.causes import compare
-    from harness.causes.evidence.gather import with_evidence
-    from harness.gate.result import Result, Scope
-    from harness.llvm.toolchains.finding import EMBEDDED_MAJOR
-    from harness.llvm.toolchains.settings import ToolchainSettings
-    from harness.report import json, summary
 
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:

@@ -10,6 +10,18 @@ import typer
 from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.wording import counted
+lazy from harness.causes.evidence.gather import with_evidence
+lazy from harness.gate.explain import at_hand, explain
+lazy from harness.gate.result import Result, Scope, headline
+lazy from harness.gate.revisions.difference import Revisions, difference
+lazy from harness.gate.revisions.since import run_since
+lazy from harness.history.git import Repository
+lazy from harness.history.revspec import ends
+lazy from harness.ids import Selection
+lazy from harness.project import config
+lazy from harness.report import json, summary
+lazy from harness.report.blame import print_blame, report
+lazy from harness.report.faults import print_faults
 
 
 def diff(
@@ -35,15 +47,6 @@ def diff(
 
     Example: golden diff origin/main --merge
     """
-    from harness.causes.evidence.gather import with_evidence
-    from harness.gate.result import Result, Scope
-    from harness.gate.revisions.difference import Revisions, difference
-    from harness.history.git import Repository
-    from harness.history.revspec import ends
-    from harness.ids import Selection
-    from harness.project import config
-    from harness.report import json, summary
-
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         project = config.find()
@@ -76,14 +79,7 @@ def blame(
 
     Example: golden blame attention
     """
-    from harness.gate.explain import at_hand, explain
-    from harness.gate.result import headline
     from harness.gate.revisions.blame import blame
-    from harness.gate.revisions.since import run_since
-    from harness.ids import Selection
-    from harness.project import config
-    from harness.report.blame import print_blame, report
-    from harness.report.faults import print_faults
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         run, start, texts, caveats = run_since(config.find(), session, Selection(patterns or ()), since)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import os
+lazy import subprocess
 
 import typer
 
@@ -10,6 +12,17 @@ from harness.errors import GoldenError
 from harness.ids import Selection
 from harness.report.terminal import Terminal
 from harness.wording import counted
+lazy from harness import ids
+lazy from harness.emit.emission import emitting
+lazy from harness.gate.run import selected_cases
+lazy from harness.llvm.toolchains.compilers import Compilers
+lazy from harness.llvm.toolchains.llvm_answers import Unavailable
+lazy from harness.llvm.toolchains.settings import ToolchainSettings
+lazy from harness.pins.goldens import Goldens
+lazy from harness.project import config
+lazy from harness.report import json
+lazy from harness.report.blessings import brief, print_blessing
+lazy from harness.shipped import shipped
 
 _MOST_CASES = 10
 
@@ -19,14 +32,6 @@ def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> 
 
     Example: golden list 'wave_vote/gfx1151/*'
     """
-    from harness import ids
-    from harness.emit.emission import emitting
-    from harness.gate.run import selected_cases
-    from harness.pins.goldens import Goldens
-    from harness.project import config
-    from harness.report import json
-    from harness.report.blessings import brief
-
     with frame.reporting(json_file) as (terminal, write_json):
         project = config.find()
         pinned = Goldens(project.goldens).read_all()
@@ -62,8 +67,6 @@ def log(
     Example: golden log wave_vote/gfx1151/llvm22/block=32,op=all
     """
     from harness.gate import log
-    from harness.project import config
-    from harness.report.blessings import brief, print_blessing
 
     terminal, found = Terminal(), log.log(config.find(), Selection(patterns))
     for entry in found.entries:
@@ -87,11 +90,6 @@ def toolchains(
 
     Example: golden toolchains --require
     """
-    from harness.llvm.toolchains.compilers import Compilers
-    from harness.llvm.toolchains.llvm_answers import Unavailable
-    from harness.llvm.toolchains.settings import ToolchainSettings
-    from harness.project import config
-
     project = config.load(root) if (root := config.locate(Path.cwd())) else None
     if install:
         _install(install, root or Path.cwd())
@@ -109,11 +107,6 @@ def toolchains(
 
 
 def _install(versions: list[str], root: Path) -> None:
-    import os
-    import subprocess
-
-    from harness.shipped import shipped
-
     folder = root / (os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains")
     if subprocess.run(["sh", shipped("ci/install-llvm.sh"), folder, *versions]).returncode:
         raise typer.Exit(frame.COULD_NOT_RUN)  # The script has already printed the reason.

@@ -8,6 +8,10 @@ import typer
 from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.errors import GoldenError
+lazy from harness.cli.checking import reported
+lazy from harness.gate.check import CheckRequest
+lazy from harness.gate.merging import check_shards
+lazy from harness.project import config
 
 if TYPE_CHECKING:
     from harness.gate.result import Result
@@ -34,15 +38,10 @@ def merge(
 
     Example: golden merge shard-*.json --junit golden.xml
     """
-    from harness.cli.checking import reported
-    from harness.gate.check import CheckRequest
-    from harness.gate.merging import check_shards
-    from harness.project import config
-
     if json_file and Path(json_file).resolve() in [file.resolve() for file in files]:
         raise GoldenError(f"{json_file} is both a report to merge and the one to write. Name another.")
 
-    def work(session: "Session") -> "Result":
+    def work(session: Session) -> Result:
         request = CheckRequest(
             evidence=evidence,
             base=base,

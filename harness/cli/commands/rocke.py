@@ -10,6 +10,10 @@ from harness.cli import frame
 from harness.errors import BadArtifact, GoldenError
 from harness.report.terminal import Terminal
 from harness.wording import listed
+lazy from harness.gate.rocke import exporting, golden_file, importing, register
+lazy from harness.kinds.kind import plain
+lazy from harness.outcomes import read_text
+lazy from harness.project import config
 
 
 def import_(
@@ -27,11 +31,6 @@ def import_(
 
     Example: golden import llvm_gfx_all.json
     """
-    from harness.gate.rocke import golden_file, importing, register
-    from harness.kinds.kind import plain
-    from harness.outcomes import read_text
-    from harness.project import config
-
     try:
         top = golden_file.load(plain(read_text(file)), file.name)
     except BadArtifact as error:
@@ -66,9 +65,6 @@ def export(
 
     Example: golden export --generation 3 > llvm_gfx_all.json
     """
-    from harness.gate.rocke import exporting, golden_file
-    from harness.project import config
-
     exported = exporting.export(config.find(), generation, file)
     sys.stdout.write(golden_file.render(exported.file, generation))
     if exported.left_out:

@@ -12,6 +12,13 @@ from harness.lanes.launch import Launch
 from harness.outcomes import Artifact, Failure, read_text
 from harness.report.terminal import Terminal
 from harness.wording import counted
+lazy from harness.gate import baselines
+lazy from harness.gate.launches import declared_launches
+lazy from harness.gate.run import SHOWING, run_gate
+lazy from harness.lanes import archives, repeating, running
+lazy from harness.lanes.packing import unpacked
+lazy from harness.pins.verdict import Status
+lazy from harness.project import config
 
 if TYPE_CHECKING:
     from harness.gate.run import Run
@@ -48,8 +55,6 @@ def run(
 
     Example: golden run kernel.ll --arch gfx942 --grid 2,2,1 --arguments in.npz --out out.npz
     """
-    from harness.lanes import archives, repeating, running
-
     if trial and arguments:
         raise GoldenError("--trial generates the arguments, and --arguments gives them. Leave out one.")
     if not trial and (inputs or element):
@@ -102,8 +107,6 @@ def _extents(text: str, option: str) -> list[int]:
 
 def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | None, Launch | None]:
     """The IR, the arch that its case or its file's name gives, and the launch that has this number."""
-    from harness.project import config
-
     path = Path(target)
     if path.exists() or path.suffix == ".ll" or not config.locate(Path.cwd()):
         if blessed:
@@ -111,10 +114,6 @@ def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | 
         if launch:
             raise GoldenError("--launch is for a case id. For a file, give --arguments instead.")
         return read_text(path), ids.arch_in(path.name) or ids.arch_in(target), None
-
-    from harness.gate import baselines
-    from harness.gate.run import SHOWING, run_gate
-    from harness.pins.verdict import Status
 
     with frame.session(None) as session:
         gate = run_gate(config.find(), session, ids.Selection([target]), SHOWING)
@@ -132,10 +131,7 @@ def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | 
         return artifact.emitted(), ids.arch_to_run(case.id, gate.plan.axes(case.id)[0]), declared
 
 
-def _declared(gate: "Run", case: str, number: int) -> Launch:
-    from harness.gate.launches import declared_launches
-    from harness.lanes.packing import unpacked
-
+def _declared(gate: Run, case: str, number: int) -> Launch:
     if case not in gate.plan.tasks or not gate.plan.families[ids.family_of(case)].has_launch:
         raise GoldenError(f"{case} declares no launch. Give its family a `launch`, or use --arguments.")
     if not (packed := gate.launches.get(case)):

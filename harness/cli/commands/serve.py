@@ -4,6 +4,10 @@ from typing import Annotated
 
 import typer
 
+lazy from harness.errors import GoldenError
+lazy from harness.project import config
+lazy from harness.service import start
+
 DEFAULT_PORT = 8377
 TEAM_DATABASE = "sqlite:///golden-server.db"
 
@@ -32,10 +36,6 @@ def serve(
 
     Example: golden serve --database postgresql:///golden --url https://golden.example.com --workers 4
     """
-    from harness.errors import GoldenError
-    from harness.project import config
-    from harness.service import start
-
     if team or database:
         start.for_team(database or TEAM_DATABASE, host, port, url, workers)
     elif host != "127.0.0.1" or url or workers > 1:

@@ -7,6 +7,8 @@ import typer
 
 from harness.causes.extent import Extent
 from harness.cli import frame
+lazy from harness.cli import showing
+lazy from harness.project import config
 
 
 def show(
@@ -21,9 +23,6 @@ def show(
 
     Example: golden show 3f9a1c --asm
     """
-    from harness.cli import showing
-    from harness.project import config
-
     project = config.find()
     with frame.session(jobs) as session:
         if re.fullmatch(r"([0-9a-f]{6}){1,2}", target) and not (project.goldens / f"{target}.pins").exists():

@@ -2,16 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import json
 
 import typer
 
 from harness.cli import frame
 from harness.errors import GoldenError
 from harness.report.terminal import Terminal
-
-if TYPE_CHECKING:
-    from harness.gate.review.api_models import ForkJob
+lazy from harness.gate.result import objection, ruling
+lazy from harness.gate.review import bundle
+lazy from harness.gate.review.api_models import ForkJob
+lazy from harness.gate.review.client import Client
+lazy from harness.report.summary import MARGIN, RULINGS, print_review
 
 _MOST_FROM_A_FORK = 1 << 30
 
@@ -32,11 +35,6 @@ def upload(
 
     Example: golden upload golden.run --server https://golden.example.com/p/compiler
     """
-    from harness.gate.result import objection, ruling
-    from harness.gate.review import bundle
-    from harness.gate.review.client import Client
-    from harness.report.summary import MARGIN, RULINGS, print_review
-
     job = _fork_job(folder) if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run" else None
     client = Client(server)
     with bundle.opened(file, _MOST_FROM_A_FORK if job else None) as saved:
@@ -54,11 +52,7 @@ def upload(
     raise typer.Exit(frame.EXIT_STATUS[verdict])
 
 
-def _fork_job(folder: str) -> "ForkJob":
-    import json
-
-    from harness.gate.review.api_models import ForkJob
-
+def _fork_job(folder: str) -> ForkJob:
     path = os.environ.get("GITHUB_EVENT_PATH", "")
     try:
         run = json.loads(Path(path).read_bytes())["workflow_run"]

@@ -12,6 +12,7 @@ from harness.emit.cache.versions import Versions
 from harness.emit.worker.trace import facts, uses
 from harness.emit.worker.trace.facts import ABSENT, Facts
 from harness.project.config import Project
+lazy from harness.llvm.toolchains.compilers import Compilers
 
 _SECOND = 1_000_000_000
 _LARGEST_HASHED = 32 << 20  # Hashing Triton's library would add half a second to a cold check.
@@ -80,8 +81,6 @@ class FileState:
 
     def _ask_afresh(self, question: str) -> str:
         if question.startswith("toolchain "):
-            from harness.llvm.toolchains.compilers import Compilers
-
             with Compilers(self._project.llvm) as compilers:
                 return compilers.identity(facts.split(question)[1])
         return facts.ask(question, self._listed)

@@ -107,7 +107,7 @@ class _Cached(KeepsCache):
     def _look(self) -> FileState:
         return FileState(self._project, self._stored.hashes, self._since)
 
-    def _start(self) -> "Pool":
+    def _start(self) -> Pool:
         pool = local_pool(self._project, self._session, watching=Watching.EVERYTHING)
         return self._stack.enter_context(pool)
 
@@ -215,7 +215,7 @@ class _Cached(KeepsCache):
                     states = (self._stored, *self._earlier.states)
                     self._files.keep_only(group for state in states for group in state.facts())
 
-    def _update(self, pool: "Pool", emitted: Mapping[str, CacheEntry]) -> bool:
+    def _update(self, pool: Pool, emitted: Mapping[str, CacheEntry]) -> bool:
         """Replaces the entries of the families that ran. Returns False if nothing may be kept."""
         stored, imports, files = self._stored, pool.imports(), self._look()
         if stored.effects != imports.effects:  # An edit came after the cache was read.

@@ -82,7 +82,7 @@ def read(file: Path) -> Stored | str:
             return _parsed(lines.readline() + lines.readline())
     except FileNotFoundError:
         return "nothing is cached yet"
-    except (OSError, ValueError, TypeError, KeyError):
+    except OSError, ValueError, TypeError, KeyError:
         return "the cache is damaged"
 
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import CodeType
 from typing import NamedTuple
+lazy import ast
 
 from harness.emit.cache import store
 from harness.emit.worker.trace import uses
@@ -74,7 +75,7 @@ class Versions:
             found = []
             try:
                 found = [CodeDigests(*each) for each in json.loads(store.checked(file.read_bytes()))]
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 with suppress(OSError, SyntaxError, ValueError, RecursionError, MemoryError, Warning):
                     if sha256(data := source.read_bytes()) == version:
                         found = _compiled(data)
@@ -119,8 +120,6 @@ def _outside(code: CodeType) -> object:
 
 def _constant_sets(source: bytes) -> list[str]:
     """A set's order depends on how it is written, and a file's equal sets all get the order of the first."""
-    import ast
-
     sets = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Set)]
     return [
         ast.dump(node)

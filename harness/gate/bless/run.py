@@ -25,10 +25,13 @@ from harness.pins.verdict import Judged, Status
 from harness.project.config import Project
 from harness.session import Session
 from harness.wording import counted
+lazy from harness.gate.bless.write import Intent, TracedCommit, write
+lazy from harness.gate.review.approved import approved
+lazy from harness.gate.review.client import Client
+lazy from harness.gate.review.proposing import covered, propose
+lazy from harness.gate.revisions.inherited import inheritance
 
 if TYPE_CHECKING:  # Each is slow to import, and is needed only sometimes.
-    from harness.gate.bless.write import TracedCommit
-    from harness.gate.review.client import Client
     from harness.gate.revisions.blame import Blame
 
 Origins = Mapping[str, list["TracedCommit | None"]]
@@ -53,7 +56,7 @@ class Blessed:
     explanation: Explanation
     selected: Selected
     unexpected: Sequence[Judged] = ()  # Cases that changed outside --expect. With any, nothing is done.
-    blame: "Blame | None" = None
+    blame: Blame | None = None
     verified: Mapping[str, Verification] = field(default_factory=dict)
     records: Sequence[Blessing] = ()
     resolved_files: int = 0  # Pin files whose merge conflicts were resolved.
@@ -89,8 +92,6 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
     blessed = Blessed(explanation, selected, blame=blame, verified=verified)
     if request.dry_run:
         return blessed
-    from harness.gate.bless.write import Intent, write
-
     ran = {case: each.behaviour.verdict for case, each in explanation.evidence.items() if each.behaviour}
     intent = Intent(selected.reason, request.link or selected.link, tools, verified, origins, behaviours=ran)
     records = write(run, choice, intent, conflicted)
@@ -100,11 +101,9 @@ def bless(request: BlessRequest, project: Project, session: Session, prompts: Pr
     return replace(blessed, records=records, resolved_files=len(conflicted), upgraded=upgraded)
 
 
-def _connect(server: str | None) -> "Client | None":
+def _connect(server: str | None) -> Client | None:
     if not server:
         return None
-    from harness.gate.review.client import Client
-
     return Client(server)
 
 
@@ -126,8 +125,6 @@ def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
             explanation = with_behaviour(explanation, run.project.llvm, run.session)
     if request.base is None or request.approved:
         return explanation
-    from harness.gate.revisions.inherited import inheritance
-
     changed = [case for case in run.verdict.cases if case.status is not Status.MATCH]
     found = inheritance(run, request.base, changed)
     if found.trouble:
@@ -202,15 +199,11 @@ def _choose_cases(explanation: Explanation, cases: set[str]) -> Choice:
 
 
 def _select_changes(request: BlessRequest, run: Run, explanation: Explanation) -> Selected:
-    from harness.gate.review.proposing import covered, propose
-
     cases, _ = covered(run, propose(run, run.pinned), request.changes)
     return Selected(_choose_cases(explanation, cases), request.reason)
 
 
-def _select_approved(request: BlessRequest, run: Run, explanation: Explanation, client: "Client") -> Selected:
-    from harness.gate.review.approved import approved
-
+def _select_approved(request: BlessRequest, run: Run, explanation: Explanation, client: Client) -> Selected:
     found = approved(run, client, request.base)
     choice = _choose_cases(explanation, found.cases)
     return Selected(
@@ -222,9 +215,8 @@ def _select_approved(request: BlessRequest, run: Run, explanation: Explanation, 
     )
 
 
-def _trace(run: Run, selected: Selected) -> tuple["Blame", Origins]:
+def _trace(run: Run, selected: Selected) -> tuple[Blame, Origins]:
     """The commits behind each taken case. Drift that no commit explains needs a reason from the user."""
-    from harness.gate.bless.write import TracedCommit
     from harness.gate.revisions.blame import blame
 
     choice = selected.choice

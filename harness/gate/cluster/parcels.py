@@ -1,10 +1,9 @@
 """Outcomes packed with their texts, since a path on one machine means nothing on another."""
 
 from collections.abc import Callable, Iterator
+from compression.zstd import compress, decompress
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from zstandard import compress, decompress
 
 from harness.outcomes import Artifact, Outcome
 
@@ -15,7 +14,7 @@ class Parcel:
     texts: dict[Path, bytes]  # Only those that a worker kept, so none for a case that passes.
 
     @classmethod
-    def pack(cls, answers: list[list[Outcome]]) -> "Parcel":
+    def pack(cls, answers: list[list[Outcome]]) -> Parcel:
         texts = {}
 
         def take(path: Path) -> Path:

@@ -5,12 +5,11 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import zstandard
 
 from harness.errors import GoldenError
 from harness.gate.review.api_models import MAX_REQUEST, RunUpload
@@ -72,10 +71,10 @@ def unpacked(packed: bytes, limit: int = MAX_FILE) -> bytes:
     """What a frame says of its own size is not believed."""
     data = io.BytesIO()
     try:
-        with zstandard.ZstdDecompressor().stream_reader(packed) as stream:
+        with zstd.open(io.BytesIO(packed)) as stream:
             while data.tell() <= limit and (chunk := stream.read(1 << 20)):
                 data.write(chunk)
-    except zstandard.ZstdError as error:
+    except (zstd.ZstdError, EOFError) as error:
         raise GoldenError(f"a text is no Zstandard frame ({error}). Upload it again.") from None
     if data.tell() > limit:
         raise TooLarge(

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
-import httpx
+import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from harness.errors import GoldenError
@@ -17,8 +17,6 @@ from harness.gate.review import api_models
 from harness.gate.review.api_models import Approvals, RunDetail, RunStatus
 from harness.gate.review.bundle import Bundle, unpacked
 from harness.project.config import TOKEN_VARIABLE
-
-_T = TypeVar("_T")
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BYTES_AT_ONCE = 4 << 20
@@ -34,9 +32,9 @@ class Client:
     def __init__(self, url: str) -> None:
         root, _, self._named = url.rstrip("/").partition("/p/")
         try:
-            address = httpx.URL(root)
-        except httpx.InvalidURL:
-            address = httpx.URL()
+            address = httpx2.URL(root)
+        except httpx2.InvalidURL:
+            address = httpx2.URL()
         if address.scheme not in ("http", "https") or not address.host or address.userinfo:
             raise GoldenError(
                 "--server takes a URL such as https://golden.example.com/p/PROJECT, with no password."
@@ -47,10 +45,10 @@ class Client:
         if not (token.isascii() and token.isprintable() and token):
             raise GoldenError(f"the server needs a token. Set {TOKEN_VARIABLE}; its account page makes one.")
         self._root = root
-        self._http = httpx.Client(
+        self._http = httpx2.Client(
             base_url=f"{root}/api/v1",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=httpx.Timeout(1800, connect=10),  # The service diffs a run before it answers.
+            timeout=httpx2.Timeout(1800, connect=10),  # The service diffs a run before it answers.
             # Loading the authorities takes 30 ms, and plain HTTP has no use for them.
             verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=address.host not in LOOPBACK,  # A proxy has no business with a local token.
@@ -104,12 +102,12 @@ class Client:
             )
         return self._call(RunDetail, f"{path}/runs", bundle.run)
 
-    def _call(self, answer: type[_T], path: str, body: BaseModel | None = None) -> _T:
+    def _call[T](self, answer: type[T], path: str, body: BaseModel | None = None) -> T:
         try:
             response = self._request(path, body.model_dump_json() if body else None)
-            if response.status_code == httpx.codes.OK:
+            if response.status_code == httpx2.codes.OK:
                 return TypeAdapter(answer).validate_json(response.content)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise GoldenError(
                 f"cannot reach {self._root} ({error or type(error).__name__}), so review was not checked. "
                 "Check the URL, and run again."
@@ -118,14 +116,14 @@ class Client:
             raise GoldenError(f"{self._root} is no golden server of this release. Check the URL.") from None
         raise GoldenError(f"{self._root} answered {response.status_code}: {_complaint(response)}")
 
-    def _request(self, path: str, content: str | None) -> httpx.Response:
+    def _request(self, path: str, content: str | None) -> httpx2.Response:
         """Retries, since every request here is safe to repeat: texts and runs are stored by their digests.
 
         A timeout is not retried, since the server may still be at work.
         """
         method = "POST" if content else "GET"
         for seconds in _RETRY_SECONDS:
-            with suppress(httpx.NetworkError, httpx.RemoteProtocolError):
+            with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
                 response = self._http.request(method, path, content=content)
                 if response.status_code not in _PASSING_STATUSES:
                     return response
@@ -133,10 +131,10 @@ class Client:
         return self._http.request(method, path, content=content)
 
 
-def _complaint(response: httpx.Response) -> Any:
+def _complaint(response: httpx2.Response) -> Any:
     try:
         return str(response.json()["detail"])[:1000]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         if response.is_server_error:
             return f"{response.reason_phrase}. The server or its proxy failed. Run the gate again."
         return f"{response.reason_phrase}. Check the URL."

@@ -3,12 +3,12 @@
 import math
 import sys
 from collections.abc import Callable, Container, Iterator, Mapping
+from compression import zstd
 from dataclasses import is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import zstandard
 from pydantic import ValidationError
 
 from harness.causes.evidence.machine_code import assembly_path
@@ -34,11 +34,11 @@ _MOST_PICTURES = 500
 class BundledTexts(dict[str, Callable[[], bytes]]):
     def add(self, text: str) -> str:
         data = encoded(text)
-        self[sha256(data)] = partial(zstandard.compress, data)
+        self[sha256(data)] = partial(zstd.compress, data)
         return sha256(data)
 
     def add_file(self, path: Path) -> str:
-        self[digest := sha256(path.read_bytes())] = lambda: zstandard.compress(path.read_bytes())
+        self[digest := sha256(path.read_bytes())] = lambda: zstd.compress(path.read_bytes())
         return digest
 
     def add_artifact(self, artifact: Artifact) -> str:

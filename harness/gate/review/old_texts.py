@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from harness.gate.review.client import Client
 
 
-def old_texts(run: Run, client: "Client", cases: Sequence[Judged]) -> Mapping[str, Artifact | str]:
+def old_texts(run: Run, client: Client, cases: Sequence[Judged]) -> Mapping[str, Artifact | str]:
     """The checkout's own come first, since the server never has a text from before its scrubbing."""
     found = blessed_texts(run, cases)
     lacking = {

@@ -24,7 +24,7 @@ class Proposed:
     rules: dict[str, Rules]  # Of the selected families.
     former_rules: dict[str, Rules]  # Those that the first release spelled differently.
 
-    def returning(self, counts: Mapping[str, int]) -> "Proposed":
+    def returning(self, counts: Mapping[str, int]) -> Proposed:
         return replace(self, proposals=[each.returning(counts) for each in self.proposals])
 
     def sound(self, run: Run) -> list[Proposal]:

@@ -7,6 +7,7 @@ from harness.errors import GoldenError
 from harness.gate.result import Result
 from harness.gate.run import Run
 from harness.project.config import STATE, Project
+lazy from harness.gate.review.submit import drift_alone
 
 
 def latest_run(project: Project) -> Path:
@@ -19,7 +20,5 @@ def keep(run: Run, result: Result) -> None:
         if not (result.gate_passed and run.selection.patterns):
             latest_run(run.project).unlink(missing_ok=True)
         if not result.gate_passed:
-            from harness.gate.review.submit import drift_alone
-
             run.project.state()
             drift_alone(run, result).save(latest_run(run.project))

@@ -30,6 +30,7 @@ from harness.pins.changes import Proposal
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.project.config import Project
+lazy from harness.gate.review.old_texts import old_texts
 
 if TYPE_CHECKING:  # Saving a run needs no HTTP.
     from harness.gate.review.client import Client
@@ -39,7 +40,7 @@ if TYPE_CHECKING:  # Saving a run needs no HTTP.
 class Submission:
     """What is known before anything is emitted, so that a bad URL, token or base fails at once."""
 
-    client: "Client | None"  # None if the run is only to be saved.
+    client: Client | None  # None if the run is only to be saved.
     file: Path | None  # Where to save the run.
     pinned: dict[str, FamilyPins]
     base: BasePins
@@ -57,8 +58,6 @@ class Submission:
     def old_texts(self, run: Run) -> OldTexts | None:
         if not self.client:
             return None
-        from harness.gate.review.old_texts import old_texts
-
         return partial(old_texts, run, self.client)
 
     def reviewed(self, run: Run, result: Result, extent: Extent) -> Result:
@@ -120,7 +119,7 @@ def begin(
     return Submission(client, file, pinned, base_at(project, repository, base, pinned), trunk, lacking)
 
 
-def _lacking(client: "Client", pinned: dict[str, FamilyPins]) -> frozenset[str]:
+def _lacking(client: Client, pinned: dict[str, FamilyPins]) -> frozenset[str]:
     raw = {
         case: pin.content.raw
         for file in pinned.values()

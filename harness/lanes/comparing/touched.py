@@ -41,7 +41,7 @@ class Touched:
         unused = ((each, "to any effect") for flow, each in self.values if not flow.is_used(each, ran))
         return [place for place in dict.fromkeys(self.places) if place not in ran] or list(unused)
 
-    def within(self, statements: Set[Statement]) -> "Touched":
+    def within(self, statements: Set[Statement]) -> Touched:
         places = [place for place in self.places if statement_at(place) in statements]
         return replace(self, places=places, values=[each for each in self.values if each[1] in statements])
 

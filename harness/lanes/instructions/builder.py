@@ -22,7 +22,7 @@ MOST_STEPS = 300_000
 
 
 class Builder:
-    def __init__(self, routine: Routine, processor: "Processor", watched: Set[Statement]) -> None:
+    def __init__(self, routine: Routine, processor: Processor, watched: Set[Statement]) -> None:
         self.module, self.processor, self.routine = routine.module, processor, routine
         self.program, self.hints, self.watched = Program(), TypeHints(), watched
         self.saturates = False

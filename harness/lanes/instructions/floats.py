@@ -27,7 +27,7 @@ def _promises(site: Site, types: list[IrType], result: IrType) -> list[Promise]:
     def holds(test: Formula) -> Formula:
         return lambda *arrays: reduce(operator.or_, [test(of.read(arrays[at])) for at, of in floats])
 
-    tests = {"nnan": np.isnan, "ninf": np.isinf}
+    tests: dict[str, Formula] = {"nnan": np.isnan, "ninf": np.isinf}
     flags = [flag for flag in tests if flag in site.words or "fast" in site.words]
     return [(f"a broken `{flag}`", holds(tests[flag])) for flag in flags]
 
@@ -77,7 +77,7 @@ def from_python(function: Callable[[float], float]) -> Rule:
     def one(number: float) -> float:
         try:
             return function(number)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return math.inf
 
     return precise(lambda a: np.array([one(each) for each in a.tolist()]), cost=500)

@@ -28,7 +28,7 @@ RESULT_ADDRESS = buffer_address(0)
 _DEEPEST_RECURSION, _DEEPEST_CALL = 6, 60
 
 
-def lower(routine: Routine, processor: "Processor", watched: Set[Statement]) -> Program:
+def lower(routine: Routine, processor: Processor, watched: Set[Statement]) -> Program:
     """The program records which ways the `watched` comparisons, selects and branches go."""
     builder = Builder(routine, processor, watched)
     site = Site(builder, Instruction("the function's start"), [])

@@ -75,11 +75,11 @@ def _geometric(finish: Callable[[list[Array], list[Array]], Array]) -> Rule:
 
 
 def _dot(a: list[Array], b: list[Array]) -> Array:
-    return reduce(np.add, map(np.multiply, a, b))
+    return reduce(np.add, map(np.multiply, a, b, strict=True))
 
 
 def _distance(a: list[Array], b: list[Array]) -> Array:
-    differences = list(map(np.subtract, a, b))
+    differences = list(map(np.subtract, a, b, strict=True))
     return np.sqrt(_dot(differences, differences))
 
 

@@ -27,7 +27,7 @@ Promise = tuple[str, Callable[..., Array]]
 
 
 class Site:
-    def __init__(self, builder: "Builder", instruction: Instruction, operands: list[Registers]) -> None:
+    def __init__(self, builder: Builder, instruction: Instruction, operands: list[Registers]) -> None:
         self.builder, self.instruction, self.operands = builder, instruction, operands
         self.type, self.words = instruction.type, instruction.words
         self.types = [operand.type for operand in instruction.operands]

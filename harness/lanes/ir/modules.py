@@ -64,7 +64,7 @@ class Variable(NamedTuple):
 class Routine:
     """A function with a body."""
 
-    module: "ParsedModule"
+    module: ParsedModule
     symbol: str
     header: str
     body: str

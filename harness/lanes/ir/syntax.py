@@ -7,7 +7,7 @@ repeat few shapes many times, so most lines need no parsing.
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from harness.lanes.errors import NotModelled
 from harness.lanes.ir import types
 from harness.lanes.ir.types import VOID, IrType
 
-_T = TypeVar("_T")
 _TOKEN = re.compile(rf'%#|[%@]{NAME}|c?"[^"]*"|[!#]?[-+\w$.]+|\S', re.ASCII)
 _FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 _TYPE = re.compile(r"i\d+$|[<\[{]|%[^#]|(ptr|void|half|bfloat|float|double|label|metadata|token|\w*fp\d+)$")
@@ -43,7 +42,7 @@ class Local(NamedTuple):
 
 class Operand(NamedTuple):
     type: IrType
-    value: "Local | int | str | bytes | list[Operand] | Instruction | None"
+    value: Local | int | str | bytes | list[Operand] | Instruction | None
     """Bits (0 for any type's zero), a global's name, a string, members, an expression, or undefined."""
 
 
@@ -82,7 +81,7 @@ class Parser:
         if not self.accept(token):
             raise NotModelled(f"the syntax at `{self.next}`")
 
-    def listed(self, item: Callable[[], _T], closer: str) -> list[_T]:
+    def listed[T](self, item: Callable[[], T], closer: str) -> list[T]:
         found = []
         while not self.accept(closer):
             found.append(item())

@@ -22,13 +22,13 @@ class IrType:
     align: int = 1
     bits: int = 0
     space: int = 0
-    members: tuple["IrType", ...] = ()
+    members: tuple[IrType, ...] = ()
     """A struct's fields, or the one element type of a vector or an array."""
     offsets: tuple[int, ...] = ()
     count: int = 1
 
     @cached_property
-    def element(self) -> "IrType":
+    def element(self) -> IrType:
         """A vector's element type. Any other type is its own."""
         return self.members[0] if self.kind == "vector" else self
 
@@ -43,7 +43,7 @@ class IrType:
         return FLOATS[self.element.name]
 
     @cached_property
-    def scalars(self) -> tuple["IrType", ...]:
+    def scalars(self) -> tuple[IrType, ...]:
         """A value takes one register for each of these. A pointer wider than 64 bits takes several."""
         if self.kind == "pointer" and self.bits > 64:
             return tuple(integer(min(64, self.bits - start)) for start in range(0, self.bits, 64))
@@ -53,7 +53,7 @@ class IrType:
             raise NotModelled(f"a value of more than {MOST_SCALARS:,} scalars")
         return tuple(scalar for member in self.members for scalar in member.scalars) * self.count
 
-    def member(self, index: int) -> tuple["IrType", int, int]:
+    def member(self, index: int) -> tuple[IrType, int, int]:
         """The type of a field or an element, its offset in bytes, and its first register."""
         if self.kind == "struct":
             before = sum(len(member.scalars) for member in self.members[:index])

@@ -17,7 +17,7 @@ _NEVER = 1 << 30
 class Barriers:
     """Each array has a row for each workgroup and a column for each of its waves."""
 
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.m = m
         self._exists = self._waves(m.layout.exists)
         self._live = self._exists

@@ -30,7 +30,7 @@ class Coverage:
         if known is not mask:
             self._masks[place] = mask if known is None else known | mask
 
-    def touch(self, m: "Machine", mask: Array, is_buffer: bool) -> None:
+    def touch(self, m: Machine, mask: Array, is_buffer: bool) -> None:
         """Notes an access, since it may run with all its lanes switched off."""
         self.visit(m.statement, mask)
         if is_buffer:

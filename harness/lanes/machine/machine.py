@@ -21,7 +21,7 @@ _SPINS = 8
 
 
 class Machine:
-    def __init__(self, execution: "Execution", layout: Layout) -> None:
+    def __init__(self, execution: Execution, layout: Layout) -> None:
         self.execution, self.program, self.layout = execution, execution.program, layout
         self.registers: list[Any] = list(self.program.registers)
         self.statement = self.program.order[0].last
@@ -188,7 +188,7 @@ class Machine:
         lanes = np.flatnonzero(why)
         for lane in lanes[np.unique(self.layout.trial[lanes], return_index=True)[1]]:
             kind, what, statement = self.execution.reasons[int(why[lane])]
-            trial, who = int(self.layout.trial[lane]), self.layout.describe(lane)
+            trial, who = int(self.layout.trial[lane]), self.layout.describe(int(lane))
             self.execution.record(trial, kind, f"{what} reaches {use}", statement or self.statement, who)
 
     def derived(self, bits: Array, of: Width, operands: Sequence[Value]) -> Value:

@@ -42,7 +42,7 @@ def _base(address: int) -> int:
 
 
 class Memory:
-    def __init__(self, m: "Machine") -> None:
+    def __init__(self, m: Machine) -> None:
         self.m = m
         self.regions: dict[int, Region] = dict(m.execution.regions)
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from harness.lanes.ir.modules import Statement
 from harness.lanes.ir.places import Place
 from harness.lanes.machine.values import Value
-
-_Node = TypeVar("_Node", bound=Hashable)
 
 Semantics = Callable[..., Sequence[Value]]
 """Takes the machine and a value for each input, and gives a value for each output."""
@@ -28,7 +26,7 @@ class Step:
 
 @dataclass(eq=False)
 class Edge:
-    target: "Segment"
+    target: Segment
     sources: list[int] = field(default_factory=list)
     phis: list[int] = field(default_factory=list)
     """Taking the edge copies the sources to these."""
@@ -170,7 +168,9 @@ def _loops(segments: list[Segment], rank: dict[Segment, int]) -> tuple[dict[Segm
     return headers, is_reducible
 
 
-def reverse_postorder(entry: _Node, successors: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
+def reverse_postorder[Node: Hashable](
+    entry: Node, successors: Callable[[Node], Iterable[Node]]
+) -> list[Node]:
     found, seen, stack = [], {entry}, [(entry, iter(successors(entry)))]
     while stack:
         for node in stack[-1][1]:

@@ -29,7 +29,7 @@ def precedes(earlier: Array, later: Array) -> Array:
 
 
 class _Noted(NamedTuple):
-    access: "Access"
+    access: Access
     layout: Layout
     clock: Array
     statement: Statement
@@ -38,7 +38,7 @@ class _Noted(NamedTuple):
 class Ledger:
     """The last write to each cell of a region. Cells are as large as every access so far allows."""
 
-    def __init__(self, region: "SharedRegion") -> None:
+    def __init__(self, region: SharedRegion) -> None:
         self.region, self.cell = region, 16
         self.columns: dict[str, Array] = {
             "time": np.zeros(0, np.int64),
@@ -52,7 +52,7 @@ class Ledger:
         self._earlier: list[_Noted] = []
         self._noted = 0
 
-    def _cells(self, access: "Access", layout: Layout) -> tuple[Array, Array]:
+    def _cells(self, access: Access, layout: Layout) -> tuple[Array, Array]:
         """The cells that an access touches, and the lane that touches each."""
         if access.unit < self.cell:
             self.columns = {k: v.repeat(self.cell // access.unit) for k, v in self.columns.items()}
@@ -62,7 +62,7 @@ class Ledger:
             access.size // self.cell
         )
 
-    def write(self, m: "Machine", access: "Access", before: Array, rows: Array, element: int | None) -> None:
+    def write(self, m: Machine, access: Access, before: Array, rows: Array, element: int | None) -> None:
         """Records a write that has just changed `before` into `rows`. An atomic one has no `before`."""
         cells, lanes = self._cells(access, m.layout)
         time, waves, writer = self.columns["time"], self.columns["waves"], self.columns["writer"]
@@ -105,7 +105,7 @@ class Ledger:
             _Noted(access._replace(offsets=access.offsets[:0].copy()), m.layout, m.clock, m.statement)
         )
 
-    def _joins(self, last: _Noted, m: "Machine", access: "Access") -> bool:
+    def _joins(self, last: _Noted, m: Machine, access: Access) -> bool:
         """Whether two writes can be noted as one, which keeps the list short."""
         return not self.region.is_local or (last.clock is m.clock and last.access.lanes is access.lanes)
 
@@ -115,7 +115,7 @@ class Ledger:
         unequal: Array = one.reshape(-1).view(kind) != other.reshape(-1).view(kind)
         return unequal[::2] | unequal[1::2] if self.cell == 16 else unequal
 
-    def _may_race(self, access: "Access") -> bool:
+    def _may_race(self, access: Access) -> bool:
         span = access.span
         if len(self._writes) > 32:  # Looking through them would take longer than the check.
             return True
@@ -123,7 +123,7 @@ class Ledger:
             span.start < each.access.span.stop and each.access.span.start < span.stop for each in self._writes
         )
 
-    def read(self, m: "Machine", access: "Access") -> None:
+    def read(self, m: Machine, access: Access) -> None:
         self._recent.append(_Noted(access, m.layout, m.clock, m.statement))
         self._noted += len(access.lanes) + 64
         if (
@@ -131,7 +131,7 @@ class Ledger:
         ):  # Forgetting can miss a race with a much later write, but bounds memory.
             self.finish(m)
 
-    def settle(self, m: "Machine", slowest: Array) -> None:
+    def settle(self, m: Machine, slowest: Array) -> None:
         """Checks the noted reads at a barrier. `slowest` is the earliest clock in each lane's workgroup."""
         known: dict[tuple[int, int], bool] = {}  # A segment's accesses share their lanes and clock.
 
@@ -157,13 +157,13 @@ class Ledger:
         if self.region.is_local:
             self._writes = [each for each in self._writes if not is_over(each)]
 
-    def finish(self, m: "Machine") -> None:
+    def finish(self, m: Machine) -> None:
         for read in self._earlier + self._recent:
             if self._may_race(read.access):
                 self._check(m, read)
         self._earlier, self._recent, self._noted = [], [], 0
 
-    def _check(self, m: "Machine", read: _Noted) -> None:
+    def _check(self, m: Machine, read: _Noted) -> None:
         m.execution.spend(20 + len(read.access.lanes) * read.access.size // (64 * self.cell))
         cells, lanes = self._cells(read.access, read.layout)
         then, writers = self.columns["time"][cells], self.columns["waves"][cells]
@@ -175,11 +175,11 @@ class Ledger:
 
     def _report(
         self,
-        m: "Machine",
+        m: Machine,
         layout: Layout,
         statement: Statement,
         verb: str,
-        access: "Access",
+        access: Access,
         clash: Array,
         cells: Array,
         lanes: Array,

@@ -39,7 +39,7 @@ class Region:
     blank = 0
     """The flaw of bytes that nothing has written."""
 
-    def __init__(self, execution: "Execution", name: str, size: int | None, rows: int) -> None:
+    def __init__(self, execution: Execution, name: str, size: int | None, rows: int) -> None:
         self.execution, self.name, self.size = execution, name, size
         self.rows, self.stride, self.allocated = rows, 0, 0
         self.data = np.zeros(0, np.uint8)
@@ -114,7 +114,7 @@ class PrivateRegion(Region):
 
     blank = UNWRITTEN
 
-    def __init__(self, execution: "Execution", name: str, size: int, layout: Layout) -> None:
+    def __init__(self, execution: Execution, name: str, size: int, layout: Layout) -> None:
         super().__init__(execution, name, size, layout.size)
         self.held: dict[int, Value] | None = {}
         self._taken = bytearray(size)
@@ -156,7 +156,7 @@ class SharedRegion(Region):
 
     is_local = False
 
-    def __init__(self, execution: "Execution", name: str, size: int | None, rows: int) -> None:
+    def __init__(self, execution: Execution, name: str, size: int | None, rows: int) -> None:
         super().__init__(execution, name, size, rows)
         self.ledger = Ledger(self)
 
@@ -168,7 +168,7 @@ class SharedRegion(Region):
     def row(self, layout: Layout) -> Array:
         return layout.trial
 
-    def meet(self, m: "Machine", element: Callable[[], str]) -> None:
+    def meet(self, m: Machine, element: Callable[[], str]) -> None:
         """Called before each access, with a way to learn the type that the instruction works on."""
 
 
@@ -196,7 +196,7 @@ class GlobalRegion(SharedRegion):
 class GivenRegion(GlobalRegion):
     """A declared array or a global variable."""
 
-    def __init__(self, execution: "Execution", name: str, initial: Array, is_constant: bool) -> None:
+    def __init__(self, execution: Execution, name: str, initial: Array, is_constant: bool) -> None:
         super().__init__(execution, name, len(initial), len(execution.geometries))
         self.is_constant = is_constant
         self.reserve(round_up(max(len(initial), 1), PAGE))
@@ -215,7 +215,7 @@ class GivenRegion(GlobalRegion):
 class VariableRegion(GivenRegion):
     """A global variable. It remembers which bytes were read, since its initial value may have changed."""
 
-    def __init__(self, execution: "Execution", name: str, initial: Array, is_constant: bool) -> None:
+    def __init__(self, execution: Execution, name: str, initial: Array, is_constant: bool) -> None:
         super().__init__(execution, name, initial, is_constant)
         self._was_read = np.zeros(len(self.data), bool)
 
@@ -234,7 +234,7 @@ class GeneratedRegion(GlobalRegion):
 
     def __init__(
         self,
-        execution: "Execution",
+        execution: Execution,
         name: str,
         pattern: Callable[[Callable[[], str]], Array],
         period: int,
@@ -246,7 +246,7 @@ class GeneratedRegion(GlobalRegion):
         self._pattern: Array | None = None
         self._pages = self._slots = np.zeros(0, np.int64)
 
-    def meet(self, m: "Machine", element: Callable[[], str]) -> None:
+    def meet(self, m: Machine, element: Callable[[], str]) -> None:
         if self._pattern is None:
             self._pattern = self._make_pattern(element)
 

@@ -24,7 +24,7 @@ class Value:
     def __init__(self, bits: Array, flaw: Array | None = None) -> None:
         self.bits, self.flaw = bits, flaw
 
-    def moved(self, move: Callable[[Array], Array]) -> "Value":
+    def moved(self, move: Callable[[Array], Array]) -> Value:
         return Value(move(self.bits), None if self.flaw is None else move(self.flaw))
 
     @property

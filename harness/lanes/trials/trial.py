@@ -34,13 +34,13 @@ class Trial:
     new_grid: Extents | None = None
     """The new side's grid, if it has one of its own."""
 
-    def along(self, axes: Sequence[int]) -> "Trial":
+    def along(self, axes: Sequence[int]) -> Trial:
         """For a kernel that reads the workgroup's id along just these axes."""
         least = min(max(self.grid), 2)
         x, y, z = (max(self.grid[axis], least) if axis in axes else 1 for axis in range(3))
         return replace(self, grid=(x, y, z))
 
-    def has_inputs_of(self, other: "Trial") -> bool:
+    def has_inputs_of(self, other: Trial) -> bool:
         return (self.filling, self.scalars) == (other.filling, other.scalars)
 
     @property

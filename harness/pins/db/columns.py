@@ -1,12 +1,12 @@
 """Column types that behave alike on SQLite and PostgreSQL."""
 
 from datetime import UTC, datetime
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from sqlalchemy import JSON, DateTime, Dialect, MetaData, Row, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase
 
-AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
+type AnyRow = "Row[*tuple[Any, ...]]"
 
 
 class Words(TypeDecorator[str]):

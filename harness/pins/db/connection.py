@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     ARRAY,
@@ -27,12 +27,12 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import QueryableAttribute
+lazy from alembic import command, config, util
 
 from harness.errors import GoldenError
 from harness.pins.db.models import LOCAL, REVISION, Base, ProjectRow
 from harness.shipped import shipped
 
-_T = TypeVar("_T")
 _SECONDS_TO_WAIT_FOR_A_WRITER = 120
 
 
@@ -42,7 +42,7 @@ class Database:
     def __init__(self, url: str | URL) -> None:
         try:
             self.url = make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             self.url = URL.create("unknown")  # Not quoted in the error, as it may hold a password.
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite and self.url.database not in (None, "", ":memory:"):
@@ -77,7 +77,7 @@ class Database:
             yield connection
 
     @contextmanager
-    def opened(self, revision: str = REVISION) -> Iterator["Database"]:
+    def opened(self, revision: str = REVISION) -> Iterator[Database]:
         """Migrates the database first. Its errors become GoldenErrors, and it is closed afterwards."""
         try:
             with self.write() as connection:
@@ -105,8 +105,6 @@ class Database:
 def _migrate(connection: Connection, revision: str) -> None:
     is_new = not inspect(connection).has_table("alembic_version")
     if is_new or connection.scalar(text("SELECT version_num FROM alembic_version")) != revision:
-        from alembic import command, config, util
-
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
         try:
@@ -145,8 +143,8 @@ def inserted_id(connection: Connection, statement: Insert) -> int:
     return int(key[0])
 
 
-def among(
-    connection: Connection, attribute: QueryableAttribute[_T], values: Iterable[_T]
+def among[T](
+    connection: Connection, attribute: QueryableAttribute[T], values: Iterable[T]
 ) -> ColumnElement[bool]:
     """IN, for any number of ids or digests. They go as one parameter, which is far cheaper than one each."""
     if connection.dialect.name == "sqlite":
@@ -160,6 +158,6 @@ def each_of(connection: Connection, values: Iterable[object]) -> ColumnElement[A
     return rows(literal(list(values), JSON)).table_valued(column("value", JSON)).c.value
 
 
-def batches(values: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:
+def batches[T](values: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """A statement takes only so many parameters."""
     return (values[start : start + size] for start in range(0, len(values), size))

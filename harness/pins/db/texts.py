@@ -1,9 +1,9 @@
 """Artifact text in the database."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from compression import zstd
 from pathlib import Path
 
-import zstandard
 from sqlalchemy import Connection, bindparam, select
 
 from harness.outcomes import Artifact, Digests, Outcome, sha256
@@ -22,7 +22,7 @@ _BY_CANONICAL = (
 
 
 def put(connection: Connection, project: str, texts: Iterable[bytes]) -> None:
-    put_packed(connection, project, {sha256(data): zstandard.compress(data) for data in texts})
+    put_packed(connection, project, {sha256(data): zstd.compress(data) for data in texts})
 
 
 def put_packed(connection: Connection, project: str, packed: Mapping[str, bytes]) -> None:
@@ -53,8 +53,8 @@ def get_all(connection: Connection, project: str, digests: Iterable[str]) -> Ite
 
 def _unpacked(packed: bytes | None, digest: str | None) -> bytes | None:
     try:
-        data = zstandard.decompress(packed) if packed else None
-    except zstandard.ZstdError:
+        data = zstd.decompress(packed) if packed else None
+    except zstd.ZstdError:
         return None
     return data if data is not None and sha256(data) == digest else None
 

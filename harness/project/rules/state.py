@@ -26,6 +26,7 @@ def written_names(names: Mapping[str, object]) -> dict[str, object]:
 
 def class_state(kind: type) -> list[object]:
     methods = {name: member for name, member in vars(kind).items() if _functions_in(member)}
+    methods.pop("__annotate_func__", None)  # From Python 3.14, a class's annotations are a function.
     data = dict(kind.__members__) if issubclass(kind, Enum) else written_names(vars(kind))
     members = {name: member for name, member in data.items() if name not in methods}
     members |= {name: method for name, method in methods.items() if not _is_generated(method)}

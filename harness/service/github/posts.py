@@ -17,7 +17,7 @@ _WORST_FIRST = ("fail", "pending", "pass")
 _MOST_CAUSES = 10  # `code` clips its text, so this many stay far below a comment's 65,536 characters.
 
 
-def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow | None":
+def run_of_commit(connection: Connection, project: str, commit: str) -> AnyRow | None:
     """The run that sets a commit's status: its latest, unless another kind of run outranks that.
 
     A fork's run ranks lowest, and a bare branch's next, since that chose its own base. Opening a second pull
@@ -34,7 +34,7 @@ def run_of_commit(connection: Connection, project: str, commit: str) -> "AnyRow 
     return found[0] if found else None
 
 
-def run_of_pull_request(connection: Connection, project: str, number: int) -> "AnyRow | None":
+def run_of_pull_request(connection: Connection, project: str, number: int) -> AnyRow | None:
     """The run of its newest commit, so that repeating an old job does not bring an old comment back."""
     own = RunRow.project == project, RunRow.complete, RunRow.pull_request == number
     head = connection.scalar(

@@ -3,16 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-import httpx
+import httpx2
 from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import GoldenError
 from harness.gate.review.client import LOOPBACK
 from harness.service.settings import GitHubAccess
-
-_T = TypeVar("_T")
 
 _MOST_REDIRECTS, _MOST_PAGES = 3, 100
 _LONGEST_WAIT = 3600  # Rate limits reset hourly. A wrong clock must not stop the outbox for longer.
@@ -39,8 +37,8 @@ class RateLimited(GitHubError):
 
 class GitHub:
     def __init__(self, access: GitHubAccess) -> None:
-        self._token, self._api = access.token, httpx.URL(access.api)
-        self._http = httpx.Client(
+        self._token, self._api = access.token, httpx2.URL(access.api)
+        self._http = httpx2.Client(
             base_url=self._api,
             headers={
                 "Authorization": f"Bearer {access.token}",
@@ -55,14 +53,14 @@ class GitHub:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, answer: type[_T], path: str, **query: str) -> _T:
-        return _parsed(answer, self._request("GET", httpx.URL(path, params=query)))
+    def get[T](self, answer: type[T], path: str, **query: str) -> T:
+        return _parsed(answer, self._request("GET", httpx2.URL(path, params=query)))
 
-    def send(self, answer: type[_T], method: str, path: str, body: Any) -> _T:
+    def send[T](self, answer: type[T], method: str, path: str, body: Any) -> T:
         return _parsed(answer, self._request(method, path, body))
 
-    def pages(self, answer: type[_T], path: str, **query: str) -> Iterator[_T]:
-        url = httpx.URL(path, params={**query, "per_page": "100"})
+    def pages[T](self, answer: type[T], path: str, **query: str) -> Iterator[T]:
+        url = httpx2.URL(path, params={**query, "per_page": "100"})
         for _ in range(_MOST_PAGES):
             response = self._request("GET", url)
             yield _parsed(answer, response)
@@ -71,15 +69,15 @@ class GitHub:
             url = self._on_the_same_host(response, response.links["next"]["url"])
         raise GitHubError(f"{path} has over {_MOST_PAGES} pages. Open a smaller pull request.", 422)
 
-    def _request(self, method: str, url: httpx.URL | str, body: Any = None) -> httpx.Response:
+    def _request(self, method: str, url: httpx2.URL | str, body: Any = None) -> httpx2.Response:
         try:
             response = self._http.request(method, url, json=body)
-            # A renamed repository redirects. httpx would turn a POST into a GET, and go to any host.
+            # A renamed repository redirects. httpx2 would turn a POST into a GET, and go to any host.
             for _ in range(_MOST_REDIRECTS):
                 if response.has_redirect_location:
                     url = self._on_the_same_host(response, response.headers["location"])
                     response = self._http.request(method, url, json=body)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise GitHubError(
                 f"cannot reach {self._api} ({type(error).__name__}). Check the server's network."
             ) from None
@@ -93,14 +91,14 @@ class GitHub:
         said = message.replace(self._token, "[token]")[:300].rstrip(".")
         raise GitHubError(f"GitHub answered {status}: {said}. {_ADVICE.get(status, '')}".strip(), status)
 
-    def _on_the_same_host(self, response: httpx.Response, link: str) -> httpx.URL:
+    def _on_the_same_host(self, response: httpx2.Response, link: str) -> httpx2.URL:
         url = response.url.join(link)
         if (url.scheme, url.netloc) != (self._api.scheme, self._api.netloc):
             raise GitHubError("GitHub pointed to another host, which gets no token. Check GOLDEN_GITHUB_API.")
         return url
 
 
-def _wait(response: httpx.Response, message: str) -> float | None:
+def _wait(response: httpx2.Response, message: str) -> float | None:
     """The seconds that a rate limit asks for, or None. Every answer has x-ratelimit-reset, limit or not."""
     if response.status_code not in (403, 429):
         return None
@@ -113,7 +111,7 @@ def _wait(response: httpx.Response, message: str) -> float | None:
     return 60 if after or response.status_code == 429 or "rate limit" in message.lower() else None
 
 
-def _parsed(answer: type[_T], response: httpx.Response) -> _T:
+def _parsed[T](answer: type[T], response: httpx2.Response) -> T:
     try:
         return TypeAdapter(answer).validate_json(response.content)
     except ValidationError:

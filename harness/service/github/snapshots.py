@@ -39,7 +39,7 @@ class Snapshots:
         try:
             named = tomllib.loads(self.text(entry)).get("goldens", "goldens")
             return posixpath.normpath(posixpath.join(self._root, named))
-        except (tomllib.TOMLDecodeError, TypeError, RecursionError):
+        except tomllib.TOMLDecodeError, TypeError, RecursionError:
             raise GoldenError(f"{config.FILE} of commit {commit[:10]} cannot be read. Fix it.") from None
 
     def pin_files(self, commit: str) -> dict[str, TreeEntry]:

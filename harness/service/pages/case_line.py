@@ -34,11 +34,11 @@ class HistoryEntry:
     blessing: str
     content: Content | None  # None is a removal.
     digest: str  # The deciding one.
-    commit: "AnyRow | None" = None  # Of the trunk.
+    commit: AnyRow | None = None  # Of the trunk.
     is_revert: bool = False
-    record: "AnyRow | None" = None
-    before: "HistoryEntry | None" = None  # The pin that it replaced, or would replace.
-    run: "AnyRow | None" = None  # For a branch's blessing, the latest run that has it.
+    record: AnyRow | None = None
+    before: HistoryEntry | None = None  # The pin that it replaced, or would replace.
+    run: AnyRow | None = None  # For a branch's blessing, the latest run that has it.
     decisions: list[AnyRow] = field(default_factory=list)
 
 
@@ -126,7 +126,7 @@ def _holders(connection: Connection, project: str, case: str) -> dict[str, list[
     return found
 
 
-def _holder(runs: Sequence[AnyRow], reason: str) -> "AnyRow | None":
+def _holder(runs: Sequence[AnyRow], reason: str) -> AnyRow | None:
     """Two blessings may pin the same output, so a run's own is told by its reason, if the run lists all."""
     named = (run for run in runs if words(reason, LONGEST_REASON) in run.reasons)
     return next(named, None) or next((run for run in runs if len(run.reasons) in (0, MAX_REASONS)), None)

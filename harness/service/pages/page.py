@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import Depends, Query, Request
@@ -18,7 +18,6 @@ from harness.wording import counted
 
 _KEPT = ("risk", "family", "arch", "flavor", "state", "q", "view")
 _UNITS = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
-_T = TypeVar("_T")
 
 Number = Annotated[int, Query(gt=0, lt=2**31)]
 
@@ -34,14 +33,14 @@ def ago(time: datetime) -> str:
 
 
 @dataclass(frozen=True)
-class Paged(Generic[_T]):
-    rows: Sequence[_T]
+class Paged[T]:
+    rows: Sequence[T]
     number: int
     last: int
     total: int
 
 
-def paged(rows: Sequence[_T], number: int, size: int) -> Paged[_T]:
+def paged[T](rows: Sequence[T], number: int, size: int) -> Paged[T]:
     """A page past the end is the last, since a decision can shorten a filtered list."""
     last = max(1, -(-len(rows) // size))
     number = min(number, last)

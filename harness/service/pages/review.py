@@ -1,7 +1,7 @@
 """A run, one of its causes, and one of its cases."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import Connection
@@ -23,7 +23,6 @@ from harness.service.run_changes import Member, position
 router = APIRouter(prefix="/p/{project}/runs/{run_id}")
 
 _CAUSES, _CASES = 25, 50
-_T = TypeVar("_T")
 
 
 @router.get("")
@@ -163,7 +162,7 @@ def _near_cases(members: Sequence[Member], member: Member) -> list[str | None]:
     ]
 
 
-def _neighbours(items: Sequence[_T], at: int | None) -> tuple[_T | None, _T | None]:
+def _neighbours[T](items: Sequence[T], at: int | None) -> tuple[T | None, T | None]:
     if at is None:
         return None, None
     return items[at - 1] if at else None, items[at + 1] if at + 1 < len(items) else None

@@ -67,7 +67,7 @@ def test_clangs_headers_and_configuration(quick, strace):
 
 
 def test_native_code_loaded_at_import_is_watched_in_each_worker(pair, strace):
-    top = "import ctypes, zstandard\naccess = ctypes.CDLL(None).access"
+    top = "import ctypes, greenlet\naccess = ctypes.CDLL(None).access"
     project = pair('access(b"flag", 0)', top=top)
     project.check(code=0)
     project.write("unrelated.py", "")

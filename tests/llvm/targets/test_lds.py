@@ -29,7 +29,7 @@ def use(name: str) -> str:
 
 def module(*types: str) -> str:
     names = [f"v{n}" for n in range(len(types))]
-    return HEAD + "".join(map(variable, names, types)) + function("kernel", *map(use, names))
+    return HEAD + "".join(map(variable, names, types, strict=True)) + function("kernel", *map(use, names))
 
 
 @pytest.mark.parametrize(("arch", "size"), [("gfx942", 65536), ("gfx950", 163840), ("gfx1250", 327680)])

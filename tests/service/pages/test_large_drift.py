@@ -4,7 +4,7 @@ import asyncio
 import re
 from html import unescape
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import Engine, event
 
@@ -59,7 +59,7 @@ def test_queries_do_not_grow_with_causes_cases_runs_or_reviews(team, project, do
         return found
 
     app = create(Settings(database=team.database_url, url=team.url))
-    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=team.url)
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url=team.url)
     event.listen(Engine, "before_cursor_execute", note)
     try:
         asyncio.run(client.post(team.sign_in_link("admin")))

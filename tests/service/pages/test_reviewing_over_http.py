@@ -2,7 +2,7 @@
 
 import re
 
-import httpx
+import httpx2
 
 ROOT = "/p/compiler"
 CASE = "alpha/gfx1151/plain/n=1"
@@ -81,7 +81,7 @@ def test_a_page_says_who_cannot_decide_and_when_it_is_out_of_date(team, branch, 
     assert f"Run {newer['id']} is newer" in viewer.open(url).words
     assert "This run is partial" in viewer.open(newer["url"]).words
 
-    wanted = httpx.get(f"{url}?arch=gfx942", trust_env=False)
+    wanted = httpx2.get(f"{url}?arch=gfx942", trust_env=False)
     assert wanted.status_code == 401
     assert f'href="{url.removeprefix(team.url)}?arch=gfx942"' in wanted.text
 
@@ -149,5 +149,5 @@ def test_the_provider_button_keeps_the_wanted_page(empty, new_database, new_team
             (f"{ROOT}/runs/7?arch=gfx942", f"{ROOT}/runs/7%3Farch%3Dgfx942"),
             ("/sign-in?next=//elsewhere.example", "/"),
         ):
-            page = document(httpx.get(team.url + path, trust_env=False).text)
+            page = document(httpx2.get(team.url + path, trust_env=False).text)
             assert page.link("provider") == f"/sign-in/provider?next={wanted}"

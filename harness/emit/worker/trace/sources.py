@@ -57,7 +57,7 @@ class _Hearing(threading.local):
 
 class SourceWatch:
     def __init__(self) -> None:
-        self._follower: followers.Monitored | followers.Counted | None = None
+        self._follower: followers.Follower | None = None
         self._modules: dict[str, list[_Module]] = {}  # By path. One file may be imported under two names.
         self._units: dict[int, tuple[_Module, int]] = {}  # By the id of a code object.
         self._everywhere = 0  # A use of every file.
@@ -67,7 +67,7 @@ class SourceWatch:
     def start(self) -> None:
         """Call it before the audit hook is added."""
         try:
-            self._follower = followers.follower()
+            self._follower = followers.Follower()
         except followers.CannotTell:
             self.count_whole()
 
@@ -80,13 +80,11 @@ class SourceWatch:
         return self._thread.is_busy
 
     def add(self, path: str, signature: str, code: CodeType, counts: bool = True) -> None:
-        assert self._follower
         module, units = _Module(path, signature, code, counts), list(uses.units(code))
         self._modules.setdefault(path, []).append(module)
         for number, unit in enumerate(units):
             if self._units.setdefault(id(unit), (module, number))[1] != number:
                 module.use = WHOLE  # The compiler gave two places one code object.
-        self._follower.add(units)
 
     def check_name(self, path: str, namespace: dict[str, Any]) -> None:
         """A module's frames are known by its `__file__`, which it could have changed."""
@@ -117,13 +115,9 @@ class SourceWatch:
 
     def news(self) -> Facts:
         """For each file whose use has grown since the last call, all of its use."""
-        try:
-            for code in self._follower.news() if self._follower and self.is_on else ():
-                if found := self._units.get(code):
-                    bit = uses.ran(found[1])
-                    found[0].use |= bit
-        except followers.CannotTell:
-            self.count_whole()
+        for code in self._follower.news() if self._follower and self.is_on else ():
+            if found := self._units.get(code):
+                found[0].use |= uses.ran(found[1])
         facts = {}
         for module in (module for each in list(self._modules.values()) for module in each if module.counts):
             if (use := module.use | self._everywhere) != module.reported:
