@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from types import CodeType
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+_NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "is_lazy")
 _READING = frozenset(
     "open read read_text read_bytes loadtxt run_path run Popen call check_call check_output system".split()
 )
