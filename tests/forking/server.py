@@ -29,13 +29,14 @@ MODULES = {
     "launcher": "harness.emit.worker.launcher ctypes",
     "llvmlite": "llvmlite.binding json resource",
     "command": """alembic.command alembic.config concurrent.futures.process concurrent.futures.thread difflib
-        encodings.idna encodings.utf_8_sig httpcore2 importlib.readers sqlalchemy.dialects.sqlite
-        sqlalchemy.orm sqlite3 typer.main""",
+        encodings.idna encodings.utf_8_sig httpcore2 importlib.readers multiprocessing.popen_fork
+        multiprocessing.synchronize numpy.ma sqlalchemy.dialects.sqlite sqlalchemy.orm sqlite3
+        typer._adapters typer._click.decorators typer.main""",
     "service": """anyio._backends._asyncio psycopg sqlalchemy.dialects.postgresql uvicorn.lifespan.on
         uvicorn.loops.auto uvicorn.protocols.http.auto uvicorn.protocols.websockets.auto""",
 }
 # These run in other processes, or need an optional library.
-NOT_IN_COMMANDS = ("sitecustomize", "pytest", "__main__", "gate.cluster", "lanes")
+NOT_IN_COMMANDS = ("sitecustomize", "pytest", "__main__", "gate.cluster")
 OWN_PYTHONPATH = os.environ.get("PYTHONPATH")  # The launcher of another revision has a different one.
 
 
