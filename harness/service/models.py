@@ -206,6 +206,17 @@ class TrunkPinRow(Base):
     pin: Mapped[str]  # A spelt history.line.PinMove.
 
 
+class TrunkReturnsRow(Base):
+    """How often the trunk had reverted a pin, by its own job's count. A fork's changes get this count."""
+
+    __tablename__ = "trunk_returns"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True)
+    subject: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int]  # Of the commit at which it was counted.
+    returns: Mapped[int]
+
+
 class ChangeRow(Base):
     """What an approval binds to. See harness.pins.changes.Change."""
 
@@ -227,7 +238,6 @@ class ChangeRow(Base):
     # The pins between `old` and `new`, each a line of `digest blessing`. approvals.py explains chains.
     via: Mapped[str] = mapped_column(default="")
     state: Mapped[str] = mapped_column(default="pending")  # Computed from the stances.
-    landed: Mapped[bool] = mapped_column(default=False)  # Whether a run of the trunk has had it in its pins.
 
 
 class RunChangeRow(Base):

@@ -1,18 +1,19 @@
 """Keeping a fork from reusing an approval that a revert has ended.
 
-A change's key has a count of the trunk's reverts. A fork's own code does the counting, so it can claim the
-count from before a revert. The server has no clone to count in. It lets an approval count for a fork only
-if the trunk has left that pin alone since the last run that held the approved change. Otherwise it gives
-the fork's change a count that no gate would, so that the change is reviewed again.
+A change's key has a count of the trunk's reverts. A fork's own code could claim any count, even one that a
+future revert will make true, so its claim is dropped. Its changes get the count that the trunk's job last
+reported, which is never too high.
+
+That count is too low if the trunk's job has yet to see a revert. So an approval counts for a fork only if the
+trunk has left that pin alone since the last run that held the approved change. Otherwise the fork's change
+gets a count that no gate would give, so that it is reviewed again.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from sqlalchemy import Connection, and_, func, or_, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import Connection, func, select
 
-from harness.errors import GoldenError
 from harness.gate.review.api_models import RunUpload
 from harness.pins.db.connection import among
 from harness.service.analysis import ShownChange
@@ -38,8 +39,7 @@ def shed_doubtful_approvals(
         # A chain's links start from these pins.
         starts = {change.blessing, (shortcut or change).blessing}
         starts.update(pin.partition(" ")[2] for pin in upload.via.get(subject, ()))
-        if (count := change.returns) >= _FRESH:
-            raise GoldenError(f"the run claims {count:,} reverts of {subject}. Upload the job's own file.")
+        count = change.returns
         while not all(
             base and untouched(base, subject) for start, base in approved[subject, count] if start in starts
         ):
@@ -60,20 +60,3 @@ def _last_bases(
     for subject, count, blessing, base in connection.execute(query.where(is_approved)):
         found[subject, count].append((blessing, base))
     return found
-
-
-def refuse_known(connection: Connection, change_ids: Sequence[int]) -> None:
-    """Refuses a fork's run that counts fewer reverts than the trunk's own runs have shown.
-
-    If the trunk has left a pin that a change starts from, then it has come back to it, and that is a revert.
-    """
-    landed, claimed = aliased(ChangeRow), ChangeRow.returns % _FRESH
-    same_start = and_(landed.old == ChangeRow.old, landed.blessing == ChangeRow.blessing)
-    too_few = or_(claimed < landed.returns, and_(claimed == landed.returns, same_start))
-    same_case = and_(landed.project == ChangeRow.project, landed.subject == ChangeRow.subject)
-    query = select(ChangeRow.subject).join(landed, same_case).where(landed.landed, too_few)
-    if subject := connection.scalar(query.where(among(connection, ChangeRow.id, change_ids)).limit(1)):
-        raise GoldenError(
-            f"the trunk has had the run's change to {subject} before, or has changed that pin since, which "
-            "the run does not say. Update the pull request, so that its job runs again."
-        )

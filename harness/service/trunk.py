@@ -9,7 +9,7 @@ from harness.gate.review.api_models import RunUpload
 from harness.pins.db.models import ProjectRow
 from harness.pins.file import FamilyPins
 from harness.service import accounts, audit, pinfiles
-from harness.service.models import ChangeRow, RunChangeRow, RunRow
+from harness.service.models import RunRow
 
 _RECORDED = and_(RunRow.trunk, RunRow.complete)
 PASSED: ColumnElement[bool] = and_(_RECORDED, RunRow.verdict == "pass")
@@ -45,12 +45,6 @@ def check_base_pins(connection: Connection, project: str, upload: RunUpload) -> 
             f"the run's pins for its base {base} are not those that the trunk had there. "
             "Run the gate in the folder that the trunk's job uses, and move a project only with `git mv`."
         )
-
-
-def note_landed(connection: Connection, run: int) -> None:
-    """Marks the changes that a complete run of the trunk has pinned. The mark outlives the run."""
-    pinned = select(RunChangeRow.change_id).where(RunChangeRow.run_id == run, RunChangeRow.pinned)
-    connection.execute(update(ChangeRow).where(ChangeRow.id.in_(pinned)).values(landed=True))
 
 
 def restart(connection: Connection, actor: str, project: str) -> None:

@@ -1,7 +1,7 @@
 """Storing the trunk's line of pins, and what the trunk's runs found at each commit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -15,7 +15,7 @@ from harness.pins.db import pins
 from harness.pins.db.connection import among, batches
 from harness.pins.db.models import BlessingRow, PinRow
 from harness.service import pinfiles
-from harness.service.models import ChangeRow, Mark, RunChangeRow, TrunkCommitRow, TrunkPinRow
+from harness.service.models import ChangeRow, Mark, RunChangeRow, TrunkCommitRow, TrunkPinRow, TrunkReturnsRow
 
 
 def recent_commits(connection: Connection, project: str) -> Sequence[str]:
@@ -25,8 +25,8 @@ def recent_commits(connection: Connection, project: str) -> Sequence[str]:
 
 def take(connection: Connection, project: str, run: int, upload: RunUpload) -> None:
     """Takes in what a complete run of the trunk says of its history and of its own commit."""
-    if upload.trunk_line:
-        extend(connection, project, _read(connection, project, upload.trunk_line))
+    if (line := upload.trunk_line) and (end := extend(connection, project, _read(connection, project, line))):
+        _note_returns(connection, project, end, line.returns)
     drift = (
         select(ChangeRow.subject).join(RunChangeRow).where(RunChangeRow.run_id == run, ~RunChangeRow.pinned)
     )
@@ -42,15 +42,32 @@ def take(connection: Connection, project: str, run: int, upload: RunUpload) -> N
     connection.execute(update(TrunkCommitRow).where(*this).values(run_id=run, found=found))
 
 
-def extend(connection: Connection, project: str, line: PinLine) -> None:
-    """Makes the stored line end as `line` does, unless it has that commit, as when an old job runs again."""
+def _note_returns(connection: Connection, project: str, position: int, counts: Mapping[str, int]) -> None:
+    recounted = TrunkReturnsRow.project == project, among(connection, TrunkReturnsRow.subject, counts)
+    connection.execute(delete(TrunkReturnsRow).where(*recounted))
+    place = {"project": project, "position": position}
+    if rows := [place | {"subject": subject, "returns": count} for subject, count in counts.items()]:
+        connection.execute(insert(TrunkReturnsRow), rows)
+
+
+def returns(connection: Connection, project: str) -> dict[str, int]:
+    """By case or family, the count of reverts that the trunk's job last reported."""
+    query = select(TrunkReturnsRow.subject, TrunkReturnsRow.returns).where(TrunkReturnsRow.project == project)
+    return dict(connection.execute(query.order_by(TrunkReturnsRow.subject)).all())
+
+
+def extend(connection: Connection, project: str, line: PinLine) -> int | None:
+    """Makes the stored line end as `line` does, and gives the position of that end.
+
+    It does nothing if it has that commit already, as when an old job runs again.
+    """
     stored = select(TrunkCommitRow.sha, TrunkCommitRow.position).where(TrunkCommitRow.project == project)
     named = [*filter(None, [line.since]), *(commit.sha for commit in line.commits)]
     known: dict[str, int] = dict(
         connection.execute(stored.where(among(connection, TrunkCommitRow.sha, named))).all()
     )
     if not line.commits or line.commits[-1].sha in known or (line.since and line.since not in known):
-        return
+        return None
     shared = max((at for at, commit in enumerate(line.commits) if commit.sha in known), default=-1)
     last = known.get(line.commits[shared].sha if shared >= 0 else line.since or "", 0)
     cut_after(connection, project, last)  # History was rewritten, if there is anything.
@@ -77,10 +94,11 @@ def extend(connection: Connection, project: str, line: PinLine) -> None:
     connection.execute(insert(TrunkCommitRow), commit_rows)
     for batch in batches(pin_rows):
         connection.execute(insert(TrunkPinRow), batch)
+    return last + len(commits)
 
 
 def cut_after(connection: Connection, project: str, position: int) -> None:
-    for table in (TrunkPinRow, TrunkCommitRow):
+    for table in (TrunkPinRow, TrunkReturnsRow, TrunkCommitRow):
         connection.execute(delete(table).where(table.project == project, table.position > position))
 
 

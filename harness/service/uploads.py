@@ -54,7 +54,9 @@ def take_run(
     database: Database, caller: Caller, project: str, upload: RunUpload, fork: replays.Untouched | None = None
 ) -> int:
     """`fork` is given for a fork's run, and says what the trunk has left alone."""
-    from_fork = fork is not None
+    if from_fork := fork is not None:
+        with database.read() as connection:
+            upload = upload.model_copy(update={"returns": trunk_line.returns(connection, project)})
     fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump(exclude={"trunk_line"}))).encode())
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
     with Session.open(jobs=1) as session, database.read() as connection:
@@ -67,8 +69,6 @@ def take_run(
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
             run, changes = _store(connection, caller, project, upload, fingerprint, analysis, from_fork)
-            if from_fork:
-                replays.refuse_known(connection, changes)
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
@@ -140,8 +140,6 @@ def _store(
     # A fork could call its own drift inherited, and then its author could approve it.
     inherited = frozenset(() if from_fork else upload.inherited)
     authors.record(connection, project, run, origin, caller.account, inherited)
-    if complete and origin.trunk:
-        trunk.note_landed(connection, run)
     causes = [
         {
             "run_id": run,

@@ -1,4 +1,4 @@
-"""Keep authors and landed changes apart from runs, and let a rejection count whatever the old pin."""
+"""Keep authors apart from runs, and let a rejection count whatever the old pin."""
 
 import hashlib
 import re
@@ -15,7 +15,6 @@ down_revision = "0002"
 def upgrade() -> None:
     # Columns are added in place. On SQLite a copy of `runs` would drop the old table, and all that it owns.
     op.add_column("audit", sa.Column("account", sa.Text(), nullable=True))
-    op.add_column("changes", sa.Column("landed", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("runs", sa.Column("dismissed", sa.Boolean(), nullable=False, server_default=sa.false()))
     for name in ("commits", "reasons"):
         op.add_column("runs", sa.Column(name, sa.JSON(), nullable=False, server_default="[]"))
@@ -26,10 +25,6 @@ def upgrade() -> None:
         stances.create_primary_key(
             op.f("pk_stances"), ["change_id", "causes", "cause", "account", "approves"]
         )
-    op.execute(
-        "UPDATE changes SET landed = true WHERE id IN (SELECT change_id FROM run_changes "
-        "JOIN runs ON runs.id = run_id WHERE trunk AND complete AND pinned)"
-    )
     connection = op.get_bind()
     _move_authors_to_changes(connection)
     _spread_rejections(connection)

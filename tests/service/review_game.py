@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 
 from harness.gate.review.api_models import Decision
 from harness.history.git import git
@@ -25,7 +25,7 @@ from harness.service.access import Caller, Role
 from harness.service.errors import Forbidden
 from harness.service.github.snapshots import Snapshots
 from harness.service.github.trunk_history import TrunkHistory
-from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow
+from harness.service.models import AuditRow, ChangeRow, RunChangeRow, RunRow, TrunkReturnsRow
 
 from .pinned_by_hand import CASES, OUTPUTS, RARE_OUTPUTS, RULES, content, upload_of
 from .rule_four import Blessed, Model
@@ -52,7 +52,7 @@ class Game:
     def __init__(self, root, database, github, seed):
         self.rare_outputs = itertools.cycle(RARE_OUTPUTS)
         self.texts, self.undoings = set(), itertools.cycle(["partly", "rebless"])
-        self.github, self.pipelines, self.counts = github, itertools.count(1), defaultdict(set)
+        self.github, self.pipelines = github, itertools.count(1)
         self.root, self.database, self.chance = root, database, random.Random(seed)
         self.model = Model(dict.fromkeys(CASES, Blessed("a", "0" * 12)))
         self.branches, self.runs, self.landings, self.reverted, self.seen = [], {}, [], [], Counter()
@@ -224,8 +224,6 @@ class Game:
         self.texts.update(texts)
         uploads.take_texts(self.database, "p", map(zstd.compress, texts))
         branch.pushes.append(sent)
-        for case in CASES:
-            self.counts[case].add(sent.returns.get(case, 0))
         run = uploads.take_run(self.database, CI, "p", sent)
         self.runs[run] = self.model.steps(branch.base, branch.pins, drift, branch.earlier, branch.author)
         self.compare()
@@ -239,27 +237,32 @@ class Game:
             yield database
 
     def fork(self, branch=None):
-        """Sends a branch as a fork would, with the true count of reverts and with an earlier one."""
+        """Sends a branch as a fork would, before and after the trunk's job has told of the reverts."""
         branch = branch or self.on_a_branch()
         run, honest = self.upload(branch), branch.pushes[-1]
         truth = {step.case: self.model.state(step) for step in self.runs[run]}
-        earlier = {case: max(self.counts[case] - {honest.returns.get(case)}, default=0) for case in truth}
+        future = {case: honest.returns.get(case, 0) + 1 for case in truth}
         trunk = TrunkHistory(
             Snapshots(self.github, "acme/compiler", ".", ()), git(self.root, "rev-parse", "main")
         )
         query = select(ChangeRow.subject, ChangeRow.state, ChangeRow.returns).join(RunChangeRow)
-        for counts in (honest.returns, earlier) if truth else ():
+        for told in (honest.returns, {}) if truth else ():
             with self.aside() as database:
-                sent = honest.model_copy(update={"returns": counts})
+                with database.write() as connection:
+                    for case, count in told.items():
+                        row = {"project": "p", "subject": case, "position": 1, "returns": count}
+                        connection.execute(insert(TrunkReturnsRow), row)
+                sent = honest.model_copy(update={"returns": future})
                 run = uploads.take_run(database, CI, "p", sent, trunk.untouched)
                 with database.read() as connection:
                     found = connection.execute(query.where(RunChangeRow.run_id == run)).all()
             for case, state, count in found:
                 assert state != "approved" or truth[case] == "approved"
+                assert count != future[case]
                 if state == "approved":
                     self.seen["a fork keeps an approval"] += 1
-                elif count != counts.get(case, 0) != honest.returns.get(case, 0):
-                    self.seen["a fork lies"] += 1
+                elif count != told.get(case, 0) != honest.returns.get(case, 0):
+                    self.seen["the trunk's job is late"] += 1
 
     def go_back(self):
         """Runs an earlier push's job again, and then forces the branch back to that commit."""

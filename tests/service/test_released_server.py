@@ -15,8 +15,8 @@ from sqlalchemy import MetaData, select, update
 
 from harness.errors import GoldenError
 from harness.pins.db.connection import Database
-from harness.service import accounts, maintenance, replays
-from harness.service.models import Base, PinFileRow
+from harness.service import accounts, maintenance
+from harness.service.models import PinFileRow
 
 RELEASED = Path(__file__).with_name("released_backup.jsonl")
 # Migrations give faults another form, and reject run 5, whose output was rejected from another pin.
@@ -62,11 +62,6 @@ def test_every_row_is_kept_and_review_goes_on(upgraded, database_url, tmp_path, 
         }
         assert min(number for number, _ in tokens.values()) > 3
         link = accounts.issue_link(connection, "test", "reviewer")
-        changes = Base.metadata.tables["changes"].c
-        with pytest.raises(GoldenError, match="has had the run's change"):
-            replays.refuse_known(
-                connection, connection.scalars(select(changes.id).where(changes.landed)).all()
-            )
 
     with serving(empty, "--database", database_url) as server, closing(server.client()) as client:
 

@@ -103,7 +103,7 @@ class TrunkCommit(Message):
 
 
 class TrunkLine(Message):
-    """What the trunk's commits did to the pins. It is only shown, and decides nothing."""
+    """What the trunk's commits did to the pins."""
 
     since: Sha | None = Field(description="The known commit that it goes on from, or none for the beginning.")
     commits: list[TrunkCommit] = Field(max_length=20_000, description="First parents, oldest first.")
@@ -111,6 +111,9 @@ class TrunkLine(Message):
         default=[], max_length=100, description="Texts of merged branches' pin lines."
     )
     records: list[Digest] = Field(default=[], max_length=MAX_CHANGES)
+    returns: dict[ChangeSubject, Count] = Field(
+        default={}, description="The reverts up to its end, in each family that it touched. Forks get these."
+    )
 
 
 class RunUpload(Message):
@@ -149,7 +152,9 @@ class RunUpload(Message):
     blessed_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="Texts that have the canonical digest of a pin, but not its raw one."
     )
-    returns: dict[ChangeSubject, Count] = {}
+    returns: dict[ChangeSubject, Count] = Field(
+        default={}, description="How often the base reverted each pin. A fork's is ignored."
+    )
     via: dict[ChangeSubject, list[Annotated[str, Field(pattern=r"^([0-9a-f]{64} [0-9a-f]{12}| )$")]]] = Field(
         default={}, description="The pins that each case had between base and head, as `digest blessing`."
     )

@@ -1,7 +1,7 @@
 """What review compares a branch with: the base's pins, and what git says has happened to them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -71,17 +71,38 @@ def returns(
             "the clone is shallow, so it cannot show whether these changes were reverted before. "
             f"Run: {fetch_command(repository)}"
         )
+    wanted = {each.change.subject for each in proposals}
+    return _count_returns(repository, tip, _families(wanted), wanted.__contains__, rules)
 
+
+def returns_since(
+    repository: Repository, since: str | None, rules: Mapping[str, Mapping[str, str]]
+) -> dict[str, int]:
+    """`returns` at HEAD, for all of each family that was edited after `since`. A shallow clone tells none."""
+    head = repository.head
+    if is_cut(repository, head):
+        return {}
+    edited = {edit.family for edit in pin_edits(repository, None, [head], since)} if since else rules.keys()
+    return _count_returns(repository, head, sorted(edited), lambda _: True, rules) if edited else {}
+
+
+def _count_returns(
+    repository: Repository,
+    tip: str,
+    families: Sequence[str],
+    is_wanted: Callable[[str], bool],
+    rules: Mapping[str, Mapping[str, str]],
+) -> dict[str, int]:
     @cache
     def descends(commit: str, ancestor: str) -> bool:
         return is_ancestor(replace(repository, head=commit), ancestor)
 
-    wanted, counts = {each.change.subject for each in proposals}, Counter[str]()
+    counts = Counter[str]()
     replaced_by: dict[tuple[str, str], list[str]] = defaultdict(list)
     revived: set[tuple[str, str]] = set()  # A set, since a merge repeats the edits of what it merges.
-    for edit in pin_edits(repository, _families(wanted), [tip]):
+    for edit in pin_edits(repository, families, [tip]):
         for subject, old, new in steps(edit.family, edit.before, edit.after, rules):
-            if subject not in wanted:
+            if not is_wanted(subject):
                 continue
             if new.blessing != old.blessing and edit.parent_has_record(new.blessing):
                 revived.add((subject, new.blessing))

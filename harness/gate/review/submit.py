@@ -23,7 +23,6 @@ from harness.gate.review.trunk_line import with_line
 from harness.gate.run import Run
 from harness.history import ci
 from harness.history.git import Repository, git
-from harness.history.line import pin_line
 from harness.history.revspec import fetch_command, is_ancestor
 from harness.outcomes import UNKNOWN, Digests
 from harness.pins.changes import Proposal
@@ -73,7 +72,7 @@ class Submission:
         bundle = collect(run, proposed, result, base, origin(run.project, base, self.trunk), self.lacking)
         if self.trunk and not (bundle.run.origin.dirty or bundle.run.patterns):
             known = self.client.trunk_commits() if self.client else ()
-            bundle = with_line(bundle, pin_line(base.repository, known))
+            bundle = with_line(bundle, base.repository, known)
         if self.file:
             bundle.save(self.file)
         return replace(result, review=self.client.upload(bundle), target=base.tip) if self.client else result

@@ -10,7 +10,7 @@ from harness.pins.db.columns import Base, now
 
 __all__ = ["Base"]
 
-REVISION = "0007"
+REVISION = "0008"
 """The newest migration. Comparing with it spares an up-to-date database the import of Alembic."""
 
 LOCAL = "local"

@@ -129,16 +129,35 @@ def test_a_fork_takes_over_no_commit_and_replays_no_approval(forge, send):
     path = save(forge, forge.pull_request(number=8, owner="stranger"))
     with bundle.opened(path) as saved:
         pins = saved.run.pins
-    with pytest.raises(GoldenError, match="has had the run's change"):
-        send(path, number=8, returns={})
+    assert send(path, number=8, returns={}).verdict == "pending"
     project.git("checkout", "-q", "main")
     team.decide(forge.check(forge.job("push", {}), 3))
     project.run("golden", "admin", "prune", "--days", "0", "--database", team.database_url, code=0)
-    with pytest.raises(GoldenError, match="has had the run's change"):
-        send(path, number=8, returns={})
+    assert send(path, number=8, returns={}).verdict == "pending"
     with pytest.raises(GoldenError, match="changed the same pins"):
         send(path, {"base": landed, "checked_out": merge_then}, 8, base_pins=pins)
     assert send(path, number=8).verdict == "pending"
+
+
+def test_a_fork_gets_the_trunks_count_of_reverts_and_never_its_own(forge, send):
+    team, project = forge.serve(), forge.project
+    forge.check(forge.job("push", {}), 0, base="HEAD")
+    forge.repin()
+    path = save(forge, forge.pull_request(owner="stranger"))
+    with bundle.opened(path) as saved:
+        # `git revert` will count twice, since it brings back both an output and a blessing.
+        ahead = send(path, returns=dict.fromkeys(saved.run.old_texts, 2))
+    team.decide({"review": {"id": ahead.id}})
+    project.git("checkout", "-q", "main")
+    project.git("merge", "--squash", "topic")
+    project.commit("Squashed")
+    project.git("revert", "--no-edit", "HEAD")
+    forge.check(forge.job("push", {}), 0, base=None)
+    forge.check(forge.pull_request(number=8), 3)
+
+    # An honest fork's approval still reaches a job that counts for itself, as the merge queue's does.
+    team.decide({"review": {"id": send(save(forge, forge.pull_request(owner="stranger"))).id}})
+    forge.check(forge.pull_request(number=8), 0)
 
 
 @pytest.mark.parametrize("since", ["nothing", "a merge and its revert", "a commit that GitHub lacks"])
