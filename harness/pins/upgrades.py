@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from harness.functions import ANY_SOURCE
 from harness.ids import ARCH_RULE
 
 Rules = Mapping[str, str]
@@ -32,6 +33,9 @@ def has_older_digests(pinned: Rules, current: Rules) -> bool:
 
 def is_same_or_older(name: str, value: str, current: Rules) -> bool:
     """Whether a rule is today's, or an earlier version of it."""
+    before, any_source, after = current.get(name, "").partition(ANY_SOURCE)
+    if any_source and re.fullmatch(f"{re.escape(before)}( [0-9a-f]{{12}})?{re.escape(after)}", value):
+        return True
     return value == current.get(name) or _is_older(name, value, current)
 
 

@@ -1,5 +1,6 @@
 """Upgrading the harness fails no gate, and lets nothing through that the gate stopped before."""
 
+import re
 import shutil
 
 import pytest
@@ -41,6 +42,16 @@ def test_released_pins_pass_and_rebless_updates_them_without_a_blessing(released
 def test_an_old_header_still_pins_what_it_pinned(released, old, new, family):
     released.edit(SOURCE, old, new)
     assert list(released.report(family, code=1)["changed_rules"]) == [family]
+
+
+def test_an_old_header_may_hold_the_source_of_another_pythons_function(one):
+    project = one('return "x"', 'scrub=[functools.partial(re.sub, "a", "b")]', top="import functools, re")
+    project.bless()
+    rule = re.search("function sub .*", project.goldens()["f.pins"].decode())[0]
+    project.edit("goldens/f.pins", rule, 'function sub 74d5aa45d93c with ["a", "b"]')  # Under Python 3.11.
+    project.check(code=0)
+    project.edit("families/f.py", '"a"', '"c"')
+    assert list(project.report(code=1)["changed_rules"]) == ["f"]
 
 
 def test_a_rebless_that_refuses_everything_updates_no_header(released):

@@ -1,5 +1,6 @@
 """A function's fingerprint follows all that it depends on, and nothing else."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -134,10 +135,64 @@ def rule(text: str) -> str:
 }
 # Users' pin files hold fingerprints, so a release that changes this one must still accept the old.
 PINNED = "rule 1b1100563dd2c8f1"
+# Every statement and expression of Python 3.11, with every optional part.
+GRAMMAR = """
+def rule(a, /, b=1, *c, d, e=2, **f):
+    global G
+    import os.path as p, re
+    from os import sep as s
+    from . import sibling
+    @a
+    class C(b, metaclass=d):
+        x: Annotation = 1
+        (y): int
+        def method(self, z: Annotation) -> Annotation: return super().__private
+    async def inner(g: Annotation):
+        nonlocal a
+        async for g in await a: continue
+        async with a as g, b: yield [g async for g in a]
+    for i in a: break
+    else: pass
+    while a: a += -1
+    if a and not b or c: del a[1:2:3], b.c
+    elif (h := a @ b) < c <= d: assert a, b
+    with a as (b, *c): raise a from b
+    try: yield from {a, *b}
+    except a as error: raise
+    else: G = {a: b, **c}
+    finally: a = b = ..., None, True, b"", 1.5, 2j, u""
+    try: a(b, *c, d=e, **f)
+    except* b: pass
+    match a:
+        case 0 | None | False | [_, *_] | [*_] if c: pass
+        case {"k": b, **c} | C(b, d=c) as e: pass
+    return [a for a in b if c], {a for a in b}, {a: b for a in c}, (a for a in b), lambda: a if b else f"{a!r:{b}}"
+class Annotation: pass
+"""  # noqa: E501
+NEWER = """
+lazy import rule_parts.lazy
+lazy import rule_whole, wave
+lazy from rule_parts import words
+lazy from rule_parts.words import DEEP, helper
+lazy from fractions import Fraction
+from typing import Literal
+
+class Table(frozendict): pass
+type Allowed = Literal["W50"]
+VALUES = [frozendict(a="W51"), Table(a="W52"), sentinel("W53"), t"W54{(lambda: 'W55')!r:W56}", Allowed]
+
+def rule[T](text: Undefined) -> T:
+    type Inner[U: int = int, *V, **W] = U
+    def inner(other: Table): return t"W57{text!r:W58}", [*a for a in text], {**a for a in text}
+    return VALUES, DEEP, helper, words.OTHER, rule_parts.lazy.late, vars(rule_whole), Fraction, wave.open
+"""
+FILES |= {"rule_grammar.py": GRAMMAR, "rule_newer.py": NEWER}
+PINNED_GRAMMAR = "rule 82de1f4ea9420eff"
 SCRIPT = """
-import contextlib, pathlib, rule_main
+import contextlib, pathlib, rule_grammar, rule_main
 from harness.project.rules.fingerprint import Fingerprints
-print(Fingerprints(pathlib.Path.cwd(), contextlib.nullcontext).of(rule_main.rule))
+for module in (rule_main, rule_grammar):
+    print(Fingerprints(pathlib.Path.cwd(), contextlib.nullcontext).of(module.rule))
 """
 
 
@@ -153,12 +208,12 @@ def write(folder, old="", new=""):
 def fingerprint(tmp_path_factory, monkeypatch):
     """Of the rule after one edit, each time in another folder."""
 
-    def fingerprint(old="", new=""):
+    def fingerprint(old="", new="", module="rule_main"):
         folder = write(tmp_path_factory.mktemp("rule"), old, new)
         with monkeypatch.context() as patch:
             patch.setattr(sys, "path", [str(folder), *sys.path])
             try:
-                return Fingerprints(folder, nullcontext).of(__import__("rule_main").rule)
+                return Fingerprints(folder, nullcontext).of(__import__(module).rule)
             finally:
                 for name in [name for name in sys.modules if name.startswith("rule_")]:
                     del sys.modules[name]
@@ -197,7 +252,33 @@ def test_it_is_the_same_in_every_python_and_under_any_hash_seed(tmp_path, python
         pytest.skip(f"Python {python} is in neither {folder} nor pyenv")
     environment = {"PYTHONPATH": str(Path(harness.__file__).parents[1]), "PYTHONHASHSEED": python[2:]}
     found = subprocess.check_output([program, "-c", SCRIPT], cwd=write(tmp_path), env=environment, text=True)
-    assert found.strip() == PINNED
+    assert found.splitlines() == [PINNED, PINNED_GRAMMAR]
+
+
+def test_the_samples_have_every_statement_expression_and_pattern():
+    kinds = {kind for base in (ast.stmt, ast.expr, ast.pattern) for kind in base.__subclasses__()}
+    assert kinds - {type(node) for node in ast.walk(ast.parse(GRAMMAR + NEWER))} == set()
+
+
+@pytest.mark.parametrize("default", [None, 0, False, "", []])
+def test_a_field_that_a_later_python_adds_counts_only_where_it_is_used(fingerprint, monkeypatch, default):
+    monkeypatch.setattr(ast.Return, "_fields", (*ast.Return._fields, "later"))
+    monkeypatch.setattr(ast.Return, "later", default, raising=False)
+    assert fingerprint(module="rule_grammar") == PINNED_GRAMMAR
+    monkeypatch.setattr(ast.Return, "later", 1)
+    assert fingerprint(module="rule_grammar") != PINNED_GRAMMAR
+
+
+def test_what_only_a_newer_python_can_write_is_pinned(fingerprint):
+    def newer(old="", new=""):
+        return fingerprint(old, new, "rule_newer")
+
+    pinned, words = newer(), [f"W{number}" for number in (*range(35, 39), *range(50, 59))]
+    assert [word for word in words if newer(word, "loosened") == pinned] == []
+    assert newer("other: Table", "other") == newer("unused", "other") == pinned
+    assert "wave" not in sys.modules
+    assert newer("class Table", "DEEP, words, rule_parts, wave\nclass Table") == pinned
+    assert newer("\nlazy ", "\n") == pinned
 
 
 def test_a_function_without_source_is_pinned_by_its_compiled_code(tmp_path):

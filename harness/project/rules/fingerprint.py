@@ -12,6 +12,7 @@ import importlib.util
 import json
 import os
 import sys
+import types
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
@@ -36,6 +37,7 @@ from harness.project.rules.state import class_state, object_state, written_names
 _SCALARS = (bool, int, float, complex, type(None))
 _COLLECTIONS = (dict, MappingProxyType, list, tuple, deque, set, frozenset)
 _REACH_ANY_GLOBAL = {"globals", "eval", "exec"}
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)  # From Python 3.15.
 
 
 class Fingerprints:
@@ -91,7 +93,7 @@ class _Walk:
     def __init__(self, shared: Fingerprints, home: str | None, is_sort_key: bool = False) -> None:
         self._shared, self._home, self._is_sort_key = shared, home, is_sort_key
         self._inside: set[int] = set()  # The collections that are being spelled, since one may hold itself.
-        self._numbers: dict[int, int] = {}
+        self._numbers: dict[int | str, int] = {}
         self._queue: list[object] = []
         self._literals: set[str] = set()
         self._sources: set[str] = set()  # The files of the functions that were spelled.
@@ -121,10 +123,22 @@ class _Walk:
             return ["bytes", self._value(os.fsdecode(value))]
         if kind in _COLLECTIONS:
             return _harness_table(value) or self._collection(value)
-        if id(value) not in self._numbers:
-            self._numbers[id(value)] = len(self._queue)
+        # A library is the same module whether it is loaded, or only has a stand-in.
+        is_library = isinstance(value, ModuleType) and not self._is_read(file_of(value))
+        if (key := vars(value)["__name__"] if is_library else id(value)) not in self._numbers:
+            self._numbers[key] = len(self._queue)
             self._queue.append(value)
-        return self._numbers[id(value)]
+        return self._numbers[key]
+
+    def _eager(self, value: Any) -> object:
+        """What a name would hold if its `lazy import` were a plain one."""
+        if type(value) is not _LAZY_IMPORT:
+            return value
+        name = repr(value).split("'")[1]
+        with suppress(Exception):  # If the function uses what cannot be imported, it fails by itself.
+            # A library counts by name, so a passing check need not load it.
+            return value.resolve() if "." in name or self._is_importable(name) else ModuleType(name)
+        return name
 
     def _collection(self, value: Any) -> object:
         if id(value) in self._inside:
@@ -155,8 +169,8 @@ class _Walk:
 
     def _namespace(self, names: Mapping[str, object]) -> object:
         """All of a module but its submodules, which come and go as others import them."""
-        own = {name: v for name, v in written_names(names).items() if not isinstance(v, ModuleType)}
-        return ["module", self._value(own)]
+        own = {name: self._eager(value) for name, value in written_names(names).items()}
+        return ["module", self._value({n: v for n, v in own.items() if not isinstance(v, ModuleType)})]
 
     def _function(self, function: FunctionType) -> object:
         code, closure = function.__code__, _closure(function)
@@ -175,8 +189,10 @@ class _Walk:
         used = global_names(code)
         outer = {name: function.__globals__[name] for name in used & function.__globals__.keys()} | closure
         bindings = [*outer.items(), *self._imported(source, function.__globals__.get("__package__"))]
-        uses = source.uses + [(name,) for name in sorted(outer.keys() - {use[0] for use in source.uses})]
-        reached = [_followed(value, use) for use in uses for name, value in bindings if name == use[0]]
+        # The source spells neither a mangled name nor the `__class__` that `super()` uses.
+        unspelled = outer.keys() - source.names - {use[0] for use in source.uses}
+        uses = source.uses + [(name,) for name in sorted(unspelled)]
+        reached = [_followed(self._eager(v), use) for use in uses for name, v in bindings if name == use[0]]
         return [
             source.code,
             self._value([function.__defaults__, function.__kwdefaults__, attributes, reached]),

@@ -13,7 +13,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from harness.functions import name_of
+from harness.functions import ANY_SOURCE, name_of
+from harness.project.rules.places import Owner, file_of_class, owner_of
 
 
 def former_fingerprint(function: Callable[..., Any]) -> str:
@@ -54,7 +55,20 @@ def _source(function: Callable[..., Any]) -> str:
     return "\n".join(ast.get_source_segment(module, node) or "" for node in on_line)
 
 
+def _is_upgraded_too(function: Callable[..., Any]) -> bool:
+    """Whether its source is Python's or the harness's, as that of `re.sub` is. Upgrading replaces both."""
+    if not inspect.isroutine(function):
+        file = file_of_class(type(function))
+    elif code := getattr(inspect.unwrap(function), "__code__", None):
+        file = code.co_filename
+    else:
+        return False
+    return owner_of(file) in (Owner.PYTHON, Owner.HARNESS)
+
+
 def _source_digest(function: Callable[..., Any]) -> str:
+    if _is_upgraded_too(function):
+        return ANY_SOURCE
     try:
         source = _source(function)
     except (OSError, TypeError):  # Built in, or compiled.

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from types import CodeType
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "is_lazy")
+_NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+# Any other field is left out while it is empty or zero, so one that a later Python adds changes nothing.
+_SPELLED_IF_ZERO = ("level", "is_async", "simple", "value")
 _READING = frozenset(
     "open read read_text read_bytes loadtxt run_path run Popen call check_call check_output system".split()
 )
@@ -28,6 +30,7 @@ class FunctionSource:
     imports: list[ast.Import | ast.ImportFrom]
     strings: frozenset[str] = frozenset()  # As globs, with `*` for each field of an f-string.
     reads_files: bool = False  # Itself, or by starting a program.
+    names: frozenset[str] = frozenset()  # Those in annotations too, which `uses` leaves out.
 
 
 class SourceFile:
@@ -59,7 +62,8 @@ class SourceFile:
             imports.append(ast.Import([ast.alias(module, f"<{module}>")]))
             uses.add((f"<{module}>",))
         strings = frozenset(filter(None, map(_as_glob, inside)))
-        return FunctionSource(_plain(parts), sorted(uses), imports, strings, any(map(_reads, calls)))
+        names = frozenset(node.id for node in inside if isinstance(node, ast.Name))
+        return FunctionSource(_plain(parts), sorted(uses), imports, strings, any(map(_reads, calls)), names)
 
 
 def compiled_function(code: CodeType) -> FunctionSource:
@@ -154,7 +158,8 @@ def _plain(node: object) -> object:
             return ["f-string", *(piece for each in pieces for piece in each)]
         case ast.AST():
             fields = {name: _plain(value) for name, value in ast.iter_fields(node) if name not in _NO_EFFECT}
-            return [type(node).__name__, {name: v for name, v in fields.items() if v not in (None, [])}]
+            fields = {name: v for name, v in fields.items() if v or (v == 0 and name in _SPELLED_IF_ZERO)}
+            return [type(node).__name__, fields]
     return node
 
 

@@ -1,5 +1,6 @@
 """What an object or a class holds, without what differs between releases of Python or between runs."""
 
+import builtins
 import hashlib
 import os
 import re
@@ -16,6 +17,14 @@ from typing import Any
 from harness.project.rules.places import Owner, file_of_class, owner_of
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_FROZENDICT = getattr(builtins, "frozendict", dict)  # From Python 3.15.
+# Types that Python 3.11 lacks, with the attributes that say all about one.
+_PARTS = {
+    "string.templatelib.Template": ("strings", "interpolations"),
+    "string.templatelib.Interpolation": ("value", "expression", "conversion", "format_spec"),
+    "typing.TypeAliasType": ("__value__",),
+    "builtins.sentinel": ("__name__",),
+}
 _ADDED_BY_PYTHON = re.compile(r"__(?!call__)\w+__|_abc_impl|_is_(runtime_)?protocol")
 
 
@@ -75,6 +84,9 @@ def object_state(value: Any) -> list[object]:
             return [value.default_factory, dict(value)]
         case cached_property():
             return [value.func]
+    if parts := _PARTS.get(f"{type(value).__module__}.{type(value).__name__}"):
+        with suppress(Exception):  # An alias may name what only a type checker imports.
+            return [getattr(value, part) for part in parts]
     if value is os.environ or value is os.environb:  # Like a file that the function reads, it is an input.
         return []
     held: Any = object.__getstate__(value)
@@ -99,6 +111,8 @@ def _attributes(value: object, attributes: Mapping[str, object]) -> dict[str, ob
 
 def _contents(value: Any, attributes: Mapping[str, object]) -> list[object]:
     """What an object holds apart from attributes, since it or a base class is written in C."""
+    if isinstance(value, _FROZENDICT):
+        return [dict(value)]
     base: Any
     for base in (dict, list, tuple, deque, set, frozenset, int, float):
         if isinstance(value, base):
