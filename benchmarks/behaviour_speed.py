@@ -1,6 +1,6 @@
 """Times the emulator on one core, by CPU time, beside LLVM's code generator and beside Oclgrind.
 
-python benchmarks/behaviour_speed.py FOLDER [--only PATTERN] [--clang CLANG_23]
+python benchmarks/behaviour_speed.py FOLDER [--set first|second] [--only PATTERN] [--clang CLANG_23]
 
 FOLDER is as for behaviour_verdicts.py. Exits 1 unless the median pair of each kind is judged in half the
 time that compiling its two sides takes, and a kernel runs ten times as fast as in Oclgrind.
@@ -23,7 +23,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from behaviour import every_subject, from_opencl
+from behaviour import SETS, from_opencl
 
 from harness.lanes.judging import judge
 from harness.lanes.running import violations
@@ -51,7 +51,7 @@ def compile_time(text: str, arch: str, clang: str) -> float:
 
 def beside_compiling(options: argparse.Namespace) -> bool:
     rows: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    for subject in every_subject(options.folder):
+    for subject in SETS[options.set](options.folder):
         if not re.search(options.only, str(subject)):
             continue
         try:
@@ -89,7 +89,7 @@ def oclgrind_time(size: int) -> float:
 def beside_oclgrind(size: int) -> bool:
     """Oclgrind's time for one workgroup is taken off, since most of that is compiling OpenCL."""
     text, launch, found = (
-        from_opencl.compiled("product", "gfx942", "O2"),
+        from_opencl.compiled(from_opencl.SOURCE, "product", "gfx942", "O2"),
         from_opencl.product(size),
         list[str](),
     )
@@ -104,9 +104,11 @@ def beside_oclgrind(size: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--set", choices=SETS, default="first")
     parser.add_argument("--only", default="")
     parser.add_argument("--clang", default="clang-23")
     options = parser.parse_args()
+    options.folder /= options.set
     return int(not all([beside_oclgrind(64), beside_compiling(options)]))
 
 

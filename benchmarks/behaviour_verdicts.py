@@ -1,6 +1,6 @@
 """Judges sound pairs and seeded mutants of real compilers' kernels, with inferred launches only.
 
-python benchmarks/behaviour_verdicts.py FOLDER [--only PATTERN] [--mutants N] [--seed N]
+python benchmarks/behaviour_verdicts.py FOLDER [--set first|second] [--only PATTERN] [--mutants N] [--seed N]
 
 It needs triton, tinygrad, clang-22 and opt-22, unless FOLDER already holds what they would emit.
 Exits 1 unless nine in ten get a verdict, no sound pair raises an alarm, and 95% of mutants are caught.
@@ -16,7 +16,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from behaviour import every_subject, mutants
+from behaviour import SETS, mutants
 from behaviour.mutants import Mutant
 from behaviour.subjects import Subject, kept
 
@@ -60,14 +60,16 @@ def pairs(subject: Subject, options: argparse.Namespace) -> Iterator[tuple[str, 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--set", choices=SETS, default="first")
     parser.add_argument("--only", default="")
     parser.add_argument("--mutants", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    options.folder /= options.set
 
     rows: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     sound, faulty = Counter[str](), Counter[str]()
-    for subject in every_subject(options.folder):
+    for subject in SETS[options.set](options.folder):
         if not re.search(options.only, str(subject)):
             continue
         for kind, edit, old, new in pairs(subject, options):

@@ -21,7 +21,7 @@ def product(size: int) -> Launch:
     return Launch((size // 16, size // 16), None, [a, b, np.zeros_like(a), size], {2: a @ b})
 
 
-def _launches() -> dict[str, Launch]:
+def launches() -> dict[str, Launch]:
     numbers, blank = Numbers(), np.zeros_like
     x, y, whole = numbers.normal(256), numbers.normal(256), numbers.whole(-500, 500, 256)
     pixels, image = numbers.whole(0, 256, 1536, dtype="u1"), numbers.normal(20, 28)
@@ -59,18 +59,19 @@ def _launches() -> dict[str, Launch]:
     }
 
 
-def compiled(name: str, arch: str, level: str) -> str:
+def compiled(source: Path, name: str, arch: str, level: str) -> str:
     command = ["clang-22", "--target=amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib", f"-{level}"]
-    command += [f"-D{name}_", "-S", "-emit-llvm", str(SOURCE), "-o", "-"]
+    command += [f"-D{name}_", "-S", "-emit-llvm", str(source), "-o", "-"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def subjects(folder: Path) -> Iterator[Subject]:
-    for index, (name, launch) in enumerate(_launches().items()):
+def subjects(folder: Path, source: Path, kernels: dict[str, Launch]) -> Iterator[Subject]:
+    for index, (name, launch) in enumerate(kernels.items()):
         for arch in archs_for(index, 2):
             old, new = (
                 Build(
-                    kept(folder / f"{name}-{arch}-{level}.ll", partial(compiled, name, arch, level)), launch
+                    kept(folder / f"{name}-{arch}-{level}.ll", partial(compiled, source, name, arch, level)),
+                    launch,
                 )
                 for level in ("O0", "O2")
             )

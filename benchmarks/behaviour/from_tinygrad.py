@@ -30,7 +30,7 @@ def _windows(a: Any, size: int) -> Any:
     return sliding_window_view(a, (size, size), (-2, -1))
 
 
-def _operations() -> dict[str, Operation]:
+def operations() -> dict[str, Operation]:
     numbers = Numbers()
     x, y, square, row = (numbers.normal(*shape) for shape in ((24, 64), (24, 64), (64, 64), (64,)))
     i, j, picks = numbers.whole(-900, 900, 24, 64), numbers.whole(1, 30, 24, 64), numbers.whole(0, 24, 16)
@@ -122,8 +122,8 @@ def _build(file: Path, operation: Operation, arch: str, is_tuned: bool) -> Build
     return Build(text, Launch(grid, block, arguments, {0: expected}))
 
 
-def subjects(folder: Path) -> Iterator[Subject]:
-    for index, (name, operation) in enumerate(_operations().items()):
+def subjects(folder: Path, chosen: dict[str, Operation]) -> Iterator[Subject]:
+    for index, (name, operation) in enumerate(chosen.items()):
         arch = archs_for(index, 1)[0].replace("gfx90a", "gfx942").replace("gfx1250", "gfx1100")
         tuned = _build(folder / f"{name}-{arch}.json", operation, arch, is_tuned=True)
         optimized = kept(folder / f"{name}-{arch}-O3.ll", partial(_optimized, tuned.text, arch))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ _TYPES = {
 }
 _WITH_FP8 = ("gfx950", "gfx1201", "gfx1250")
 COUNT = 1200
+MODULE = "behaviour.triton_kernels"
 
 Tuning = dict[str, int]
 
@@ -55,25 +57,23 @@ def _uniform(seed: int, count: int) -> Any:
     return np.where(signed < 0, ~signed, signed).astype("f4") * np.float32(4.6566127342e-10)
 
 
-def _elementwise(function: str, arguments: list[Any], expect: dict[int, Any]) -> Kernel:
+def elementwise(function: str, arguments: list[Any], expect: dict[int, Any]) -> Kernel:
     tunings = {"BLOCK": 1024, "num_warps": 4}, {"BLOCK": 256, "num_warps": 2}
     launch = Launch(arguments=arguments, expect=expect)
     return Kernel(function, launch, lambda block: (ceil(COUNT / block),), tunings)
 
 
 def _quantize(x: Any, target: Any) -> Kernel:
-    return _elementwise(
-        "quantize", [x, np.zeros(COUNT, target), 96.0, COUNT], {1: np.clip(x * 96, -200, 200)}
-    )
+    return elementwise("quantize", [x, np.zeros(COUNT, target), 96.0, COUNT], {1: np.clip(x * 96, -200, 200)})
 
 
 def _swiglu(x: Any, y: Any, source: Any, target: Any) -> Kernel:
     gate, up = x.astype(source), y.astype(source)
     product = gate.astype("f8") / (1 + np.exp(-gate.astype("f8"))) * up.astype("f8")
-    return _elementwise("swiglu", [gate, up, np.zeros(COUNT, target), COUNT], {2: product})
+    return elementwise("swiglu", [gate, up, np.zeros(COUNT, target), COUNT], {2: product})
 
 
-def _by_rows(function: str, rows: int, arguments: list[Any], expect: dict[int, Any], block: int) -> Kernel:
+def by_rows(function: str, rows: int, arguments: list[Any], expect: dict[int, Any], block: int) -> Kernel:
     tunings = {"BLOCK": 512, "num_warps": 4}, {"BLOCK": block, "num_warps": 2}
     return Kernel(function, Launch(arguments=arguments, expect=expect), lambda _: (rows,), tunings)
 
@@ -104,7 +104,7 @@ def _attention() -> Kernel:
     return Kernel("attention", launch, lambda block: (ceil(length / block), 2), tunings)
 
 
-def _kernels() -> dict[str, Kernel]:
+def kernels() -> dict[str, Kernel]:
     numbers, blank = Numbers(), np.zeros_like
     x, y, rows = numbers.normal(COUNT), numbers.normal(COUNT), numbers.normal(5, 400)
     dropped = np.where(_uniform(48, COUNT) > 0.25, x / 0.75, 0)
@@ -114,14 +114,14 @@ def _kernels() -> dict[str, Kernel]:
     norm = [halves, blank(halves), weight, bias, np.zeros(5, "f4"), np.zeros(5, "f4"), 400, 400, 0.01]
     locked = [rows, np.zeros(400, "f4"), np.zeros(1, "i4"), 400, 400]
     return {
-        "add": _elementwise("add", [x, y, blank(x), COUNT], {2: x + y}),
-        "softmax": _by_rows("softmax", 2, [blank(rows), rows, 400, 400, 5, 400], {0: softmax(rows)}, 512),
-        "dropout": _elementwise("dropout", [x, blank(x), COUNT, 0.25, 48], {1: dropped}),
-        "arcsine": _elementwise("arcsine", [np.sin(x), blank(x), COUNT], {1: np.arcsin(np.sin(x))}),
+        "add": elementwise("add", [x, y, blank(x), COUNT], {2: x + y}),
+        "softmax": by_rows("softmax", 2, [blank(rows), rows, 400, 400, 5, 400], {0: softmax(rows)}, 512),
+        "dropout": elementwise("dropout", [x, blank(x), COUNT, 0.25, 48], {1: dropped}),
+        "arcsine": elementwise("arcsine", [np.sin(x), blank(x), COUNT], {1: np.arcsin(np.sin(x))}),
         "swiglu_bf16": _swiglu(x, y, BF16, BF16),
         "quantize_fp8": _quantize(x, FP8),
-        "layer_norm": _by_rows("layer_norm", 5, norm, normal, 128),
-        "locked_sum": _by_rows("locked_sum", 5, locked, {1: rows.sum(0), 2: 0}, 512),
+        "layer_norm": by_rows("layer_norm", 5, norm, normal, 128),
+        "locked_sum": by_rows("locked_sum", 5, locked, {1: rows.sum(0), 2: 0}, 512),
         "matmul": _product("matmul", "f2", "f2", 32),
         "matmul_bf16": _product("matmul", BF16, BF16, 64),
         "matmul_fp8": _product("matmul", FP8, "f2", 64),
@@ -138,15 +138,13 @@ def _kernels() -> dict[str, Kernel]:
     }
 
 
-def _compile(kernel: Kernel, tuning: Tuning, arch: str) -> str:
+def _compile(module: str, kernel: Kernel, tuning: Tuning, arch: str) -> str:
     """Specialized as Triton's launcher would for these arguments, all of which are multiples of 16."""
     import triton
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from behaviour import triton_kernels
-
-    function, signature, facts = getattr(triton_kernels, kernel.function), {}, {}
+    function, signature, facts = getattr(import_module(module), kernel.function), {}, {}
     for position, (name, value) in enumerate(zip(function.arg_names, kernel.launch.arguments, strict=False)):
         if isinstance(value, np.ndarray):
             signature[name] = "*" + _TYPES[value.dtype.name]
@@ -162,12 +160,14 @@ def _compile(kernel: Kernel, tuning: Tuning, arch: str) -> str:
     return str(triton.compile(source, target=target, options=options).asm["llir"])
 
 
-def subjects(folder: Path) -> Iterator[Subject]:
-    for index, (name, kernel) in enumerate(_kernels().items()):
+def subjects(folder: Path, module: str, chosen: dict[str, Kernel]) -> Iterator[Subject]:
+    for index, (name, kernel) in enumerate(chosen.items()):
         for arch in kernel.archs or archs_for(index, 3):
             old, new = (
                 Build(
-                    kept(folder / f"{name}-{arch}-{side}.ll", partial(_compile, kernel, tuning, arch)),
+                    kept(
+                        folder / f"{name}-{arch}-{side}.ll", partial(_compile, module, kernel, tuning, arch)
+                    ),
                     replace(kernel.launch, grid=kernel.grid(tuning["BLOCK"])),
                 )
                 for side, tuning in zip(("old", "new"), kernel.tunings, strict=True)
