@@ -2,8 +2,7 @@
 
 import filecmp
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import ids
@@ -12,10 +11,10 @@ from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.reach import Reach
 from harness.causes.grouping.statuses import cause
-from harness.causes.of_pairs import dangers_of, is_compiled_from, text_causes
-from harness.causes.pairs import Pair, stem_of
+from harness.causes.of_pairs import dangers_of, text_causes
+from harness.causes.pairs import Pair
 from harness.errors import BadArtifact, GoldenError
-from harness.kinds import BUILT_IN, compiles, is_assembly
+from harness.kinds import BUILT_IN
 from harness.kinds.kind import Kind, plain
 from harness.outcomes import Artifact, Failure, Outcome, encoded, read_text
 from harness.pins.verdict import Judged, Status, Verdict
@@ -60,27 +59,7 @@ def compare(
     reach = Reach(cases, paths=True)
     described = {each.id: reach.describe(each.cases) for each in causes}
     verdict, evidence = Verdict(list(cases.values())), dangers_of(causes, texts.beside)
-    unchanged = (c.id for c in cases.values() if c.status in (Status.MATCH, Status.COSMETIC))
-    same = _with_same_assembly(pairs, {name: after[name] for name in unchanged}, kind_of)
-    return assessed(
-        Explanation(verdict, causes, pairs, described, evidence, beside=texts.beside, same_assembly=same)
-    )
-
-
-def _with_same_assembly(
-    pairs: Mapping[str, Pair], unchanged: Mapping[str, Path], kind_of: Callable[[Path], Kind]
-) -> frozenset[str]:
-    """The IR whose functions are in an unchanged assembly file of the same name."""
-    sources = {pair.stem: pair for pair in pairs.values() if compiles(pair.kind)}
-    changed = {pair.stem for pair in pairs.values() if is_assembly(pair.kind) and pair.id not in unchanged}
-    found = set()
-    for name, path in unchanged.items():
-        source = sources.get(stem_of(name, is_file=True))
-        if source and source.stem not in changed and (kind := kind_of(path)).built_in and kind.is_assembly:
-            with suppress(BadArtifact):  # The IR is then compiled.
-                if is_compiled_from(read_text(path), source.new.text()):
-                    found.add(source.id)
-    return frozenset(found)
+    return assessed(Explanation(verdict, causes, pairs, described, evidence, beside=texts.beside))
 
 
 def _holds_nothing(path: Path, kind_of: Callable[[Path], Kind]) -> bool:

@@ -29,7 +29,6 @@ class Explanation:
     tallies: Mapping[str, Tally] = field(default_factory=dict)  # By cause.
     # For each assembly that has the causes of the IR beside it, that IR. It is the IR's machine code.
     beside: Mapping[str, str] = field(default_factory=dict)
-    same_assembly: frozenset[str] = frozenset()  # Changed IR beside which the assembly did not change.
 
     @cached_property
     def sources(self) -> Mapping[str, str]:

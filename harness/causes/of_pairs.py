@@ -64,7 +64,7 @@ def dangers_of(causes: Iterable[Cause], beside: Mapping[str, str]) -> dict[str, 
     return evidence | {name: evidence[source] for name, source in beside.items() if source in evidence}
 
 
-def is_compiled_from(assembly: str, ir: str) -> bool:
+def _is_compiled_from(assembly: str, ir: str) -> bool:
     """Whether the assembly names a function that the IR defines."""
     return not set(_NAME.findall(assembly)).isdisjoint(_DEFINITION.findall(ir))
 
@@ -87,6 +87,6 @@ def _beside(pairs: list[Pair]) -> Iterator[tuple[str, str]]:
                 candidates = [each for each in candidates if f"{each.id}.asm" == pair.id]
             with suppress(BadArtifact):  # It is then diffed by itself, which reports the fault.
                 assembly = pair.new.text()
-                source = next((c for c in candidates if is_compiled_from(assembly, c.new.text())), None)
+                source = next((c for c in candidates if _is_compiled_from(assembly, c.new.text())), None)
                 if source and (pair.judged or not pair.is_cosmetic()):
                     yield pair.id, source.id

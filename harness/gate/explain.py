@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
-from harness import ids, kinds
+from harness import ids
 from harness.causes.assemble import assemble, has_one_canonical_form, needing_old_text
 from harness.causes.evidence.gather import with_evidence
 from harness.causes.evidence.tally import assessed
@@ -14,7 +14,7 @@ from harness.causes.grouping.reach import Reach
 from harness.causes.pairs import Pair
 from harness.gate import shown
 from harness.gate.run import Run
-from harness.outcomes import Artifact, Digests
+from harness.outcomes import Artifact
 from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged
 lazy from harness.gate.baselines import blessed_texts
@@ -28,40 +28,7 @@ def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = f
     pinned = [case for file in run.pinned.values() for case in file.pins]
     changed = needing_old_text(run.verdict, pinned)
     blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
-    found = assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids, run.plan.rules)
-    return with_same_assembly(found, run)
-
-
-def with_same_assembly(explanation: Explanation, run: Run) -> Explanation:
-    """Notes each changed IR whose case emitted the very assembly that `run.pinned` has."""
-    emitted = {case.id: case.outcome.content for case in run.verdict.cases if case.outcome}
-
-    def is_unchanged(output: str) -> bool:
-        file = run.pinned.get(ids.family_of(output))
-        old, new = file and (pin := file.pins.get(output)) and pin.content, emitted.get(output)
-        if not (isinstance(old, Digests) and isinstance(new, Digests)):
-            return False
-        is_comparable = not run.plan.output(output).own_canonicalizer
-        return old.raw == new.raw or (is_comparable and old.canonical == new.canonical)
-
-    found = []
-    for case in (case for case, each in explanation.pairs.items() if kinds.compiles(each.kind)):
-        assemblies = _assemblies_of(run, case)
-        if assemblies and all(map(is_unchanged, assemblies)):
-            found.append(case)
-    return replace(explanation, same_assembly=frozenset(found))
-
-
-def _assemblies_of(run: Run, case: str) -> list[str]:
-    """The outputs that hold all of this IR's machine code. A scrub rule may have hidden some."""
-    family, (task, _, name) = run.plan.families[ids.family_of(case)], case.partition("#")
-    if any(rule.startswith("scrub") for rule in family.rules):
-        return []
-    outputs = {each: family.outputs[each].kind for each in family.outputs_on(run.plan.axes(case)[0])}
-    assemblies = [each for each, kind in outputs.items() if kinds.is_assembly(kind)]
-    if sum(map(kinds.compiles, outputs.values())) > 1:
-        assemblies = [each for each in assemblies if each == f"{name}.asm"]
-    return [ids.output_id(task, each) for each in assemblies]
+    return assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids, run.plan.rules)
 
 
 def at_hand(run: Run, texts: Mapping[str, Artifact | str]) -> OldTexts:

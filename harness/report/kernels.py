@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.causes.evidence.kernels import KernelRow, KernelTable, Total
+from harness.causes.evidence.kernels import KernelRow, KernelTable, Total, is_hurt
 from harness.causes.risk import Risk
 from harness.llvm.machine import COLUMNS
 from harness.report.evidence import Tone, risk_tone
@@ -109,10 +109,11 @@ def _figure(column: str, pair: tuple[int, int] | None) -> KernelCell:
     old, new = pair
     if old == new:
         return KernelCell(f"{new:,}")
-    return KernelCell(f"{old:,} → {new:,}", "bad" if column == "barriers" else "changed")
+    # Fewer barriers are as likely to be a bug as a gain.
+    is_bad = column == "barriers" or is_hurt(column, old, new)
+    return KernelCell(f"{old:,} → {new:,}", "bad" if is_bad else "good")
 
 
 def _total(total: Total) -> str:
-    # Fewer barriers are as likely to be a bug as a gain.
     better, worse = ("fewer in", "more in") if total.column == "barriers" else ("helped", "hurt")
     return f"{total.column} {total.old:,} → {total.new:,} ({better} {total.helped:,}, {worse} {total.hurt:,})"

@@ -1,5 +1,7 @@
 """Machine-code evidence, from two folders of real IR to risks and the table of kernels."""
 
+import re
+
 import pytest
 
 from harness import kinds
@@ -228,9 +230,25 @@ def test_assembly_beside_ir_is_its_evidence_and_nothing_is_compiled(probed, comp
     assert {found[f"racy.{suffix}"].dangers[0] for suffix in ("ll", "s", "mlir")} == {
         "1 barrier lost (1 → 0)"
     }
-    assert found["same.ll"].identical
     assert "attributes changed" in found["same.mlir"].unseen
-    assert "does not know" in found["alone.ll"].summary
+    assert all("does not know" in found[name].summary for name in ("same.ll", "alone.ll"))
+
+
+def test_assembly_that_did_not_follow_its_ir_proves_nothing(probed, compilers):
+    racy, old = FLIP.replace(BARRIER, ""), assembly(compilers, FLIP)
+    files = {
+        "stale.ll": (FLIP, racy),
+        "stale.s": (old, old),
+        "same.ll": (FLIP, HARMLESS),
+        "same.s": (old, old),
+    }
+    named = old.replace(".name:           p\n", ".name:           q\n")
+    assert named != old
+    found = probed(files | {"named.ll": (FLIP, racy), "named.s": (old, named)})
+    assert {found[name].dangers[0] for name in ("stale.ll", "named.ll", "named.s")} == {
+        "1 barrier lost (1 → 0)"
+    }
+    assert found["same.ll"].identical
 
 
 def test_a_sample_takes_the_most_pressed_kernel_and_is_never_called_identical(compared, session, monkeypatch):
@@ -262,6 +280,8 @@ def test_every_report_has_the_table_with_the_worst_kernel_first(compared, sessio
     assert "| ` b\\|<i>.ll ` |" in markdown.render(result)
     page = document.render(result)
     assert "2 → 1" in page and "<i>" not in page
+    instructions = re.findall(r'figure (\w+)">(\d\d) → (\d\d)<', page)
+    assert {(colour, new < old) for colour, old, new in instructions} == {("pass", True), ("fail", False)}
 
 
 def test_respellings_do_not_answer_for_a_barrier_that_another_cause_lost(compared):

@@ -135,6 +135,9 @@ def test_assembly_that_the_emitter_pins_is_the_evidence_of_its_ir(one):
     project.write("kernel.s", "kernel:\n\ts_barrier\n\ts_endpgm\n")
     project.bless()
     project.edit("kernel.ll", "  %sum =", "  %dead = add i32 1, 1\n  %sum =")
-    assert [case.get("risk") for case in project.report(code=1)["cases"]] == [None, "identical"]
+    assert [case.get("risk") for case in project.report(code=1)["cases"]] == [
+        None,
+        "same-results",
+    ]  # The assembly may be stale.
     project.edit("kernel.s", "\ts_barrier\n", "")
     assert [case["risk"] for case in project.report(code=1)["cases"]] == ["synchronization"] * 2

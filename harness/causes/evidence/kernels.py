@@ -111,11 +111,14 @@ def _rows(explanation: Explanation, case: str, evidence: Evidence) -> Iterator[K
         findings = []  # They name their kernels, so the case's first row has them all.
 
 
+def is_hurt(column: str, old: int, new: int) -> bool:
+    return new < old if column == "occupancy" else new > old
+
+
 def _totals(rows: Sequence[KernelRow]) -> Iterator[Total]:
     for column in machine.COLUMNS:
         pairs = (row.figures[column] for row in rows if column in row.figures)
         if moved := [(old, new) for old, new in pairs if old != new]:
-            grown = sum(new > old for old, new in moved)
-            hurt = len(moved) - grown if column == "occupancy" else grown
+            hurt = sum(is_hurt(column, old, new) for old, new in moved)
             old, new = map(sum, zip(*moved, strict=True))
             yield Total(column, old, new, len(moved) - hurt, hurt)

@@ -30,14 +30,9 @@ def machine_code(
     everything, sources = explanation.pairs, _sources(explanation)
     assemblies = {ir: everything[name] for name, ir in explanation.beside.items()}
     wanted = {name: everything[name] for name in (sources.get(pair.id, pair.id) for pair in pairs)}
-    found = {name: _unchanged(wanted[name]) for name in wanted.keys() & explanation.same_assembly}
     # For each case, the pair to compile or to read.
-    work = {
-        name: assemblies.get(name, pair)
-        for name, pair in wanted.items()
-        if name not in found and pair.has_machine_code
-    }
-    found.update(_without_toolchain(work, compilers))
+    work = {name: assemblies.get(name, pair) for name, pair in wanted.items() if pair.has_machine_code}
+    found = dict(_without_toolchain(work, compilers))
     work = {name: pair for name, pair in work.items() if name not in found}
     names = sorted(work if extent is Extent.ALL else sample(work, (c.cases for c in explanation.causes)))
     answers = compilers.map(
@@ -97,6 +92,8 @@ def _compared(source: Pair, code: Pair, compilers: Compilers, session: Session) 
             case (old_text, new_text, hidden):
                 texts = old_text, new_text
     change = machine.compare(*texts)
+    if change.identical and code is not source:  # Assembly that did not follow its IR may be stale.
+        return _compared(source, source, compilers, session)
     if change.unmeasured and not change.identical:
         texts = compilers.measured(texts[0]), compilers.measured(texts[1])
         change = machine.compare(*texts)
@@ -125,10 +122,6 @@ def _compiled(pair: Pair, compilers: Compilers) -> tuple[str, str, str] | Reject
         if isinstance(scrubbed, Assembly) and not machine.compare(scrubbed.text, new.text).identical:
             return old.text, scrubbed.text, _SCRUBBED
     return old.text, new.text, ""
-
-
-def _unchanged(pair: Pair) -> MachineCode:
-    return _with_unseen(MachineCode(_EMITTER, machine.CodeChange(True, {}, {}), "identical"), _unseen(pair))
 
 
 def _shared(pair: Pair, source: str, code: MachineCode) -> MachineCode:

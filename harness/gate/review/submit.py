@@ -11,7 +11,7 @@ from harness.causes.evidence.gather import with_evidence
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.errors import GoldenError
-from harness.gate.explain import OldTexts, explain, with_same_assembly
+from harness.gate.explain import OldTexts, explain
 from harness.gate.result import Result
 from harness.gate.review.base import BasePins, base_at, returns
 from harness.gate.review.bundle import Bundle
@@ -84,9 +84,7 @@ class Submission:
             lambda family: family in run.plan.families and run.plan.families[family].exact,
             lambda family: filter(run.selection.__contains__, self.pinned[family].pins),
         )
-        at_base = replace(run, pinned=self.base.pinned)
-        found = explain(replace(at_base, verdict=verdict), self.old_texts(run), taken_ids)
-        return with_same_assembly(found, at_base)
+        return explain(replace(run, pinned=self.base.pinned, verdict=verdict), self.old_texts(run), taken_ids)
 
 
 def begin(
