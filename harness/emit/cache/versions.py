@@ -4,6 +4,7 @@ A run only saves a copy of each file. Once one has changed, both versions are co
 one code object at a time. So comments and layout do not count, and all that Python itself sees does.
 """
 
+import dis
 import inspect
 import json
 import sys
@@ -20,6 +21,8 @@ from harness.emit.worker.trace import uses
 from harness.emit.worker.trace.facts import digest, signature
 from harness.outcomes import sha256
 
+_CLASS_LINE = "__firstlineno__"
+
 
 class CodeDigests(NamedTuple):
     """Of one code object, without the bodies of those within it."""
@@ -29,6 +32,7 @@ class CodeDigests(NamedTuple):
     code: str
     lines: str
     columns: str
+    class_line: int  # 0 for all but the body of a class.
 
 
 class Versions:
@@ -64,7 +68,8 @@ class Versions:
             other = new.get(unit.place)
             if not other or other.code != unit.code:
                 return f"changed in {unit.name}" if number else "changed"
-            if (use & uses.LINES and other.lines != unit.lines) or (is_read and other != unit):
+            has_moved = use & uses.CLASS_LINES and other.class_line != unit.class_line
+            if has_moved or (use & uses.LINES and other.lines != unit.lines) or (is_read and other != unit):
                 return "changed, and its line numbers were read"
         return ""
 
@@ -96,11 +101,22 @@ def _compiled(source: bytes) -> list[CodeDigests]:
 def _units(code: CodeType, place: str) -> Iterator[CodeDigests]:
     """In the order of `uses.units`."""
     names = (code.co_names, code.co_varnames, code.co_cellvars)
-    body = (_outside(code), code.co_code, code.co_exceptiontable, names, [*map(_constant, code.co_consts)])
+    is_class = not code.co_flags & inspect.CO_OPTIMIZED and _CLASS_LINE in code.co_names and bool(place)
+    steps = _class_steps(code) if is_class else (code.co_code, [*map(_constant, code.co_consts)])
+    body = (_outside(code), steps, code.co_exceptiontable, names)
     lines = (code.co_firstlineno, [*code.co_lines()])
-    yield CodeDigests(place, code.co_qualname, digest(body), digest(lines), digest(code.co_linetable))
+    digests = digest(body), digest(lines), digest(code.co_linetable)
+    yield CodeDigests(place, code.co_qualname, *digests, code.co_firstlineno if is_class else 0)
     for number, child in enumerate(uses.children(code)):
         yield from _units(child, f"{place}/{number}")
+
+
+def _class_steps(code: CodeType) -> object:
+    """The instructions of a class's body, without the one that loads its line number."""
+    steps = [(each.opname, each.argval) for each in dis.get_instructions(code)]
+    if (setting := ("STORE_NAME", _CLASS_LINE)) in steps:  # Not if the class declares that name global.
+        del steps[steps.index(setting) - 1]
+    return [(name, _constant(value)) for name, value in steps], [*map(_outside, uses.children(code))]
 
 
 def _constant(value: object) -> object:
@@ -114,7 +130,7 @@ def _outside(code: CodeType) -> object:
     counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount)
     starred = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
     parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
-    docstring = [each for each in code.co_consts[:1] if isinstance(each, str)]
+    docstring = code.co_consts[0] if code.co_flags & inspect.CO_HAS_DOCSTRING else None
     return code.co_qualname, code.co_flags, counts, parameters, code.co_freevars, docstring
 
 

@@ -15,13 +15,14 @@ FAST = ("--evidence", "none", "-j1")
 MOVE = ("# top", "# top\n")
 BODY = ("return 11", "return 22")
 UNCALLED = "def uncalled():\n    return 11\n"
+CLASS = "class Op:\n    add = 1\n"
 
 # By family: a module, whose `get` it calls, and an edit that changes the answer.
 HIDDEN = {
     "constants": (UNCALLED + "def get(): return uncalled.__code__.co_consts", BODY),
     "first_line": (UNCALLED + "def get(): return uncalled.__code__.co_firstlineno", MOVE),
     "inner_code": (
-        "def outer():\n    return lambda: 11\ndef get(): return outer.__code__.co_consts[1].co_consts",
+        "def outer():\n    return lambda: 11\ndef get(): return outer.__code__.co_consts[-1].co_consts",
         ("11", "22"),
     ),
     "source": (UNCALLED + "def get(): return inspect.getsource(uncalled)", ("11", "11  # note")),
@@ -53,6 +54,16 @@ HIDDEN = {
     ),
     "docstring": ("def f():\n    'one'\ndef get(): return f.__doc__", ("one", "two")),
     "parameter": ("def f(one): pass\ndef get(): return str(inspect.signature(f))", ("one", "two")),
+    "class_vars": (CLASS + "def get(): return [n for n in vars(Op).values() if type(n) is int]", MOVE),
+    "class_dict": (CLASS + "def get(): return [n for _, n in Op.__dict__.items() if type(n) is int]", MOVE),
+    "members": (CLASS + "def get(): return inspect.getmembers(Op(), lambda n: type(n) is int)", MOVE),
+    "class_line": (CLASS + "def get(): return Op.__firstlineno__", MOVE),
+    "class_copy": (CLASS + "def get(): return [n for n in {**Op.__dict__}.values() if type(n) is int]", MOVE),
+    "metaclass": (
+        "class Meta(type):\n    def __init__(cls, name, bases, body): cls.seen = str(body)\n"
+        "class Op(metaclass=Meta): pass\ndef get(): return Op.seen",
+        MOVE,
+    ),
     "set_order": (
         "def f(x): return x in {0, 8, 16}\ndef get(): return [*{0, 8, 16}]",
         ("in {0, 8", "in {8, 0"),

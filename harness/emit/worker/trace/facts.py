@@ -24,7 +24,7 @@ _BYTECODE = re.compile(r"/__pycache__(/|/[^/]+\.pyc(\.\d+)?)?$")
 _ABOUT_HOST = re.compile(
     r"/dev/(null|zero|u?random|std(in|out|err)|fd(/\d+)?)"
     r"|/proc(/(cpuinfo|filesystems|mounts|sys/vm/overcommit_memory))?"
-    r"|/proc/self(/(exe|maps|status|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
+    r"|/proc/self(/(exe|maps|stat|status|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
     r"|/sys/(devices/system/(cpu|node)|fs/(cgroup|selinux)|kernel/mm)(/[-\w/.@]*)?"
 )
 

@@ -15,9 +15,9 @@ from itertools import pairwise
 from types import CodeType, FrameType
 from typing import Any
 
-from harness.emit.worker.trace import followers, uses
+from harness.emit.worker.trace import class_lines, followers, uses
 from harness.emit.worker.trace.facts import Facts
-from harness.emit.worker.trace.uses import LINES, WHOLE
+from harness.emit.worker.trace.uses import CLASS_LINES, LINES, WHOLE
 
 # After these, any frame or code object may be used with no further event.
 _UNBOUNDED = (
@@ -33,9 +33,11 @@ _NAMES = ("co_name", "co_qualname", "co_filename")
 # These take a frame only to learn the name of its module.
 _NAMING_MODULES = ("collections", "enum", "typing")
 # These read only what counts with the `def` statement: the signature, and the order of overloads.
+# Or they take the code of deferred annotations only to run it, which is seen.
 _SIGNATURE_READERS = (
     "inspect._signature_from_function inspect._signature_is_functionlike "
-    "inspect._has_code_flag typing.overload"
+    "inspect._has_code_flag typing.overload dataclasses._update_func_cell_for__class__ "
+    "annotationlib.call_annotate_function annotationlib._build_closure"
 ).split()
 # Code that holds all the words of one of these may get a line number with no event.
 _UNAUDITED = ("tb_lineno", "tb_lasti", "cr_origin", "tracemalloc", "dump_traceback", "signal f_lineno")
@@ -60,6 +62,7 @@ class SourceWatch:
         self._follower: followers.Follower | None = None
         self._modules: dict[str, list[_Module]] = {}  # By path. One file may be imported under two names.
         self._units: dict[int, tuple[_Module, int]] = {}  # By the id of a code object.
+        self._classes: dict[object, list[_Module]] = {}  # By the line at which one starts.
         self._everywhere = 0  # A use of every file.
         self._for_catalog: set[str] = set()
         self._thread = _Hearing()
@@ -85,6 +88,8 @@ class SourceWatch:
         for number, unit in enumerate(units):
             if self._units.setdefault(id(unit), (module, number))[1] != number:
                 module.use = WHOLE  # The compiler gave two places one code object.
+            if class_lines.LINE in unit.co_names:
+                self._classes.setdefault(unit.co_firstlineno, []).append(module)
 
     def check_name(self, path: str, namespace: dict[str, Any]) -> None:
         """A module's frames are known by its `__file__`, which it could have changed."""
@@ -115,14 +120,23 @@ class SourceWatch:
 
     def news(self) -> Facts:
         """For each file whose use has grown since the last call, all of its use."""
-        for code in self._follower.news() if self._follower and self.is_on else ():
-            if found := self._units.get(code):
-                found[0].use |= uses.ran(found[1])
+        if self._follower and self.is_on:
+            self._catch_up(self._follower)
         facts = {}
         for module in (module for each in list(self._modules.values()) for module in each if module.counts):
             if (use := module.use | self._everywhere) != module.reported:
                 module.reported, facts[uses.question(module.path, use)] = use, module.signature
         return facts
+
+    def _catch_up(self, follower: followers.Follower) -> None:
+        for code in follower.news():
+            if found := self._units.get(code):
+                found[0].use |= uses.ran(found[1])
+        while follower.listed:
+            for module in self._classes.get(follower.listed.pop(), ()):
+                module.use |= CLASS_LINES
+        if self._classes and (follower.reads_any_class or class_lines.has_reading_metaclass()):
+            self._everywhere |= CLASS_LINES
 
     def read_by_harness(self, path: object) -> None:
         """The harness reads code to describe the families and their rules. That changes no output."""

@@ -1,25 +1,26 @@
 """How a process used one source file, as the bits of a number, and the fact that holds it.
 
-The file's code objects are numbered in the order of `units`. Bit 0 says that line numbers were read.
-Then each code object has two bits: that it ran, and that it was read as data.
+The file's code objects are numbered in the order of `units`. Bit 0 says that line numbers were read,
+and bit 1 that those which its classes hold were. Then each code object has two bits: that it ran, and that
+it was read as data.
 """
 
 import sys
 from collections.abc import Iterator
 from types import CodeType
 
-LINES = 1
+LINES, CLASS_LINES = 1, 2
 WHOLE = -1  # Every bit, so the file counts byte for byte.
 # The numbering holds only for a Python that compiles the file to the same code.
 PYTHON = f"{sys.hexversion:x}.{sys.flags.optimize}"
 
 
 def ran(unit: int) -> int:
-    return 2 << 2 * unit
+    return 4 << 2 * unit
 
 
 def read(unit: int) -> int:
-    return 4 << 2 * unit
+    return 8 << 2 * unit
 
 
 def children(code: CodeType) -> list[CodeType]:
