@@ -182,7 +182,7 @@ type Allowed = Literal["W50"]
 VALUES = [frozendict(a="W51"), Table(a="W52"), sentinel("W53"), t"W54{(lambda: 'W55')!r:W56}", Allowed]
 
 def rule[T](text: Undefined) -> T:
-    type Inner[U: int = int, *V, **W] = U
+    type Inner[U: int, *V, **W = ...] = U
     def inner(other: Table): return t"W57{text!r:W58}", [*a for a in text], {**a for a in text}
     return VALUES, DEEP, helper, words.OTHER, rule_parts.lazy.late, vars(rule_whole), Fraction, wave.open
 """
