@@ -41,7 +41,8 @@ class FileState:
     def settled(self, seen: Facts) -> Facts:
         """Converts what a run saw to the form that is stored. Raises Unsteady if any of it has changed."""
         kept, used = {}, defaultdict[str, int](int)
-        for question, answer in seen.items():
+        # A folder's times come last, so that `--why` names the file that was added, if that was looked for.
+        for question, answer in sorted(seen.items(), key=lambda fact: fact[0].startswith("times ")):
             kind, path = facts.split(question)
             if uses.is_code(kind):  # Each worker, and each batch, has its own answer for one file.
                 used[path] |= uses.of(kind)
@@ -113,7 +114,7 @@ class FileState:
             "module": f"the module {path}",
             "inputs": f"the set of files that the input {path} names",
             "toolchain": f"the toolchain of {path}",
-            **dict.fromkeys(("list", "scan", "families", "times"), f"the folder {path}"),
+            **dict.fromkeys(("list", "packages", "scan", "families", "times"), f"the folder {path}"),
         }.get(kind, path)
 
 

@@ -9,10 +9,12 @@ import importlib.util
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":
+# A process that multiprocessing starts for an emitter runs this too, and may then import a family.
+if __name__ in ("__main__", "__mp_main__"):
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Emitters need Python 3.11 or later. Run an older compiler as a [[command]] family.")
-    if not sys.flags.safe_path:  # What `-P` does, which an older Python would reject before the line above.
+    # What `-P` does, which an older Python would reject before the line above.
+    if __name__ == "__main__" and not sys.flags.safe_path:
         del sys.path[0]
     # Emitters build graphs of objects, which the default of 700 would scan many times as they grow.
     # Much more is slower again, as the garbage outgrows the processor's caches.
@@ -23,6 +25,7 @@ if __name__ == "__main__":
     sys.modules["harness"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["harness"])
 
+if __name__ == "__main__":
     from harness.emit.worker.launcher import main
 
     main(*sys.argv[1:])

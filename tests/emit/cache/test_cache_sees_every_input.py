@@ -28,6 +28,9 @@ READERS = {
     "copied": ('Path(__import__("shutil").copy("copied/x", case.tmp)).read_text()', "copied/x"),
     "beside_bytecode": ('open("beside_bytecode/__pycache__/x").read()', "beside_bytecode/__pycache__/x"),
     "folder_time": ('os.path.getmtime("folder_time")', "folder_time/new"),
+    "entry_time": ('[each.stat().st_mtime_ns for each in os.scandir("entry_time")]', "entry_time/sub/new"),
+    "repository": ('sorted(os.listdir("repository"))', "repository/.git/new"),
+    "walked": ('list(os.walk("walked"))', "walked/__pycache__/new"),
     "late": ('__import__("late_module").X', "late_module.py"),
     "shadowed": ('getattr(__import__("colorsys"), "X", 0)', "colorsys.py"),
     "optional": (
@@ -50,6 +53,7 @@ def warm(project, *arguments):
 def test_each_way_of_looking_at_files(empty):
     empty.write("golden.toml", "")
     empty.write("late_module.py", "X = 1")
+    empty.write("entry_time/sub/x", "")
     empty.write("beside_bytecode/__pycache__/x", "X = 1")
     for name, (body, _) in READERS.items():
         empty.write(f"{name}/x", "X = 1")
@@ -117,11 +121,13 @@ def test_only_installers_may_run_code_at_start_up(tmp_path):
     hooks = {
         "paths.pth": "/src",
         "tuning.pth": "/src\nimport tuning",
+        "tuning.start": "tuning:apply",
         "__editable__.a-1.pth": "import finder",
     }
     for name, text in hooks.items():
         (tmp_path / name).write_text(text)
-    assert [name for name in hooks if family_import._runs_unknown_code(tmp_path / name)] == ["tuning.pth"]
+    unknown = [name for name in hooks if family_import._runs_unknown_code(tmp_path / name)]
+    assert unknown == ["tuning.pth", "tuning.start"]
 
 
 def test_inputs_only_add(pair):
@@ -203,3 +209,20 @@ def test_what_runs_before_the_watch_keeps_families_out_of_the_cache(one, setting
     assert "cannot be watched" in project.report(*FAST, code=0)["cache"]["not_kept"]["f"]
     project.write("level", "2")
     project.check(*FAST, code=1)
+
+
+def test_a_lazy_import_gives_every_family_a_submodule(pair):
+    files = {"pkg/__init__.py": "", "pkg/sub.py": ""}
+    project = pair("1", "lazy import pkg.sub", files=files, other='hasattr(__import__("pkg"), "sub")')
+    project.check(code=0)
+    project.edit("families/a.py", "lazy import pkg.sub", "")
+    assert failing(project.report(*FAST, code=1)) == {"b"}
+
+
+def test_a_lazy_import_that_reading_a_rule_resolves(pair):
+    top = "lazy import lib\ndef tidy(text):\n    return lib.same(text)"
+    files = {"lib.py": "X = open('x').read()\ndef same(text): return text", "x": "1"}
+    project = pair("1", top, "scrub=[tidy]", files=files, other='__import__("lib").X')
+    assert warm(project)["reused"] == 4
+    project.write("x", "2")
+    assert "b" in failing(project.report(*FAST, code=1))

@@ -19,6 +19,9 @@ SCRIPTS = {
     "argument": ("sed --file=argument/x argument/x", "argument/x"),
     "missing": ("test -e missing/new; echo $?", "missing/new"),
     "listed": ("echo listed/*", "listed/new"),
+    "folder_time": ("stat -c %y folder_time", "folder_time/new"),
+    "open_folder": ("stat -c %y - < open_folder", "open_folder/new"),
+    "hidden": ("ls -A hidden", "hidden/.git/new"),
     "moved": ("cd moved && test -s new; echo $?", "moved/new"),
     "linked": ("ln -s $PWD/linked {tmp}/l; test -e {tmp}/l/new; echo $?; rm {tmp}/l", "linked/new"),
     "shadowed": ("PATH=shadowed:$PATH; basename a/b", "shadowed/basename"),
@@ -75,6 +78,20 @@ def test_native_code_loaded_at_import_is_watched_in_each_worker(pair, strace):
     assert project.report(code=0)["cache"]["ran"] == {"b": "families/b.py changed"}
     project.write("flag", "")
     assert failing(project.report(*FAST, code=1)) == {"a"}
+
+
+@pytest.mark.parametrize("pool", ["ProcessPoolExecutor", "InterpreterPoolExecutor"])
+def test_work_that_is_handed_to_another_interpreter(one, strace, pool):
+    body = (
+        f"import lib, concurrent.futures as f\nwith f.{pool}(1) as pool: return pool.submit(lib.get).result()"
+    )
+    project = one(body)
+    project.write("lib.py", "def get(): return open('x').read() + 'a'")
+    project.write("x", "1")
+    project.bless(*FAST)
+    assert project.report(*FAST, code=0)["cache"]["not_kept"] == {}
+    project.write("x", "2")
+    assert project.report(*FAST, code=1)["cache"]["ran"] == {"f": "x changed"}
 
 
 @pytest.mark.parametrize(

@@ -80,11 +80,13 @@ def test_random_edits_give_the_verdict_of_no_cache(quick, strace, tmp_path):
             verdicts.append(cached["verdict"])
             reused += cached["cache"]["reused"]
     assert verdicts.count("pass") == len(edits) + 1  # Only what an emitter does to `lib` harms nobody.
-    assert reused == 6 * 2 * 5 + 15  # Undoing an edit is a hit, unless native code read the file.
+    assert reused == 6 * 2 * 5 + 14  # Undoing an edit is a hit, unless a program could see the times.
 
 
 COMPILER = """{comment}
-import functools
+import annotationlib, dataclasses, functools
+lazy import late
+lazy import never
 
 def unused():
     return {unused}
@@ -131,6 +133,19 @@ RULES = dict(a=lambda: 0, b=lambda: {rule})
 
 def steps():
     yield {generator}
+
+def annotated(n: {annotation}): pass
+
+def forward(n: Undefined[{forward}]): pass
+
+@dataclasses.dataclass(slots=True)
+class Tile:
+    size: {field} = 1
+
+type Size = {alias}
+
+def template():
+    return t"{{0 + {template}}}".interpolations[0].expression
 """
 CALLS = {
     "memo": "remembered()",
@@ -142,15 +157,23 @@ CALLS = {
     "table": "TABLE, lib.RULES['a']()",
     "rule": "RULES['b']()",
     "generator": "steps().__next__()",
+    "annotation": "annotated.__annotations__",
+    "forward": "annotationlib.get_annotations(lib.forward, format=4)",
+    "field": "dataclasses.fields(lib.Tile)[0].type",
+    "alias": "Size.__value__",
+    "template": "template()",
+    "late": "late.X",
 }
 # Each blank in the compiler, with the families that a first edit to it runs.
 REACH = {
     "comment": set(),
     "unused": set(),
+    "never": set(),
+    **{name: {name} for name in ("annotation", "forward", "alias", "template", "late")},
     "memoized": {"memo", "memo_too"},
     **dict.fromkeys(("wrapper", "decorated"), frozenset({"decorated"})),
     **{name: {name} for name in ("closure", "method", "rule", "generator")},
-    **dict.fromkeys(("warmed", "default", "override", "table"), frozenset(CALLS)),
+    **dict.fromkeys(("warmed", "default", "override", "table", "field"), frozenset(CALLS)),
 }
 SPELLED = {"comment": ("", "# One.\n# Two."), "override": ("pass", "def width(self): return 7")}
 
@@ -159,6 +182,8 @@ def test_random_edits_to_functions_give_the_verdict_of_no_cache(quick):
     def edit(*edited):
         blanks = {name: SPELLED.get(name, (100, 101))[name in edited] for name in REACH}
         quick.write("lib.py", "# The compiler.\n" + COMPILER.format(**blanks))
+        for name in ("late", "never"):
+            quick.write(f"{name}.py", f"X = {blanks[name]}")
 
     def compared():
         cached, fresh = quick.report(*FAST), quick.report(*FAST, "--no-cache")

@@ -5,8 +5,9 @@ import sysconfig
 from types import FrameType
 
 _TYPE_TESTS = (
-    "exists lexists isfile isdir islink is_file is_dir is_symlink resolve realpath _joinrealpath".split()
-)
+    "exists lexists isfile isdir islink is_file is_dir is_symlink resolve realpath _joinrealpath "
+    "walk _walk iterdir _iterdir scandir _scandir"  # These list a folder, and hand on no entry's times.
+).split()
 _STDLIB = sysconfig.get_path("stdlib") + "/"
 
 
@@ -21,7 +22,7 @@ def is_inspection(frame: FrameType) -> bool:
 
 
 def wants_only_the_type() -> bool:
-    """Otherwise `Path(__file__).resolve()` would make every family depend on that file's times."""
+    """Otherwise `Path(__file__).resolve()` or a glob would make a family depend on those files' times."""
     frame: FrameType | None = sys._getframe(1)
     while frame and (_is_ours(frame) or stdlib_function(frame) in ("stat", "lstat")):
         frame = frame.f_back

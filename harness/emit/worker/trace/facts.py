@@ -18,11 +18,12 @@ Facts = dict[str, str]
 ABSENT, FOLDER, SPECIAL = "absent", "folder", "special"
 UNSTEADY = "unsteady"  # It had two answers in one run. No question ever gives this.
 
-_NEVER_INPUTS = ("__pycache__", ".git", ".golden")
+_NEVER_DECLARED = ("__pycache__", ".git", ".golden")  # An entry of `inputs` does not mean these.
 _BYTECODE = re.compile(r"/__pycache__(/|/[^/]+\.pyc(\.\d+)?)?$")
 # Runtimes read these to learn about their own process and the processor, which the cache's key covers.
 _ABOUT_HOST = re.compile(
     r"/dev/(null|zero|u?random|std(in|out|err)|fd(/\d+)?)"
+    r"|/dev/shm/sem\.mp-\w+"  # A lock of multiprocessing's, which the same process made.
     r"|/proc(/(cpuinfo|filesystems|mounts|sys/vm/overcommit_memory))?"
     r"|/proc/self(/(exe|maps|stat|status|auxv|cgroup|mountinfo|mounts|fd(/\d+)?))?"
     r"|/sys/(devices/system/(cpu|node)|fs/(cgroup|selinux)|kernel/mm)(/[-\w/.@]*)?"
@@ -99,7 +100,7 @@ def _type(path: str) -> str:
 
 
 def _times(folder: str) -> str:
-    """A folder's signature leaves these out, since programs examine many folders only to find files."""
+    """A folder's signature leaves these out, since many calls ask only whether it is there."""
     try:
         found = os.stat(folder)
     except OSError:
@@ -117,18 +118,18 @@ def content(path: str) -> str:
 
 def names(folder: str) -> list[str]:
     try:
-        return [name for name in os.listdir(folder) if name not in _NEVER_INPUTS]
+        return os.listdir(folder)
     except (OSError, ValueError):
         return ["/"]  # No folder holds this name.
 
 
-def _listing(folder: str) -> str:
+def _listing(folder: str, without: str = "") -> str:
     """The kernel gives each entry's type with its name."""
     try:
         with os.scandir(folder) as entries:
-            kept = (each for each in entries if each.name not in _NEVER_INPUTS)
+            kept = (each for each in entries if each.name != without)
             return digest(
-                [(each.name, each.is_symlink(), each.is_dir(follow_symlinks=False)) for each in kept]
+                [(each.name, _type(each.path) if each.is_symlink() else each.is_dir()) for each in kept]
             )
     except (OSError, ValueError):
         return ABSENT
@@ -137,7 +138,7 @@ def _listing(folder: str) -> str:
 def _entries(folder: str) -> str:
     """`scandir` gives each entry's type, size and times with no further call that could be seen."""
     paths = [f"{folder}/{name}" for name in names(folder)]
-    return digest([(path, signature(path), signature(path, False)) for path in paths])
+    return digest([(path, signature(path), signature(path, False), _times(path)) for path in paths])
 
 
 def _module(stem: str, listed: Callable[[str], list[str]]) -> str:
@@ -163,9 +164,9 @@ def matches(pattern: str) -> list[str]:
         if os.path.isfile(path):
             found.append(path)
         for folder, folders, files in os.walk(path, followlinks=True):
-            folders[:] = [name for name in folders if name not in _NEVER_INPUTS]
+            folders[:] = [name for name in folders if name not in _NEVER_DECLARED]
             found += [os.path.join(folder, name) for name in files]
-    return sorted({path for path in found if not any(f"/{name}/" in path for name in _NEVER_INPUTS)})
+    return sorted({path for path in found if not any(f"/{name}/" in path for name in _NEVER_DECLARED)})
 
 
 def _family_modules(folder: str) -> str:
@@ -181,6 +182,7 @@ _ASK: dict[str, Callable[[str], str]] = {
     "type": _type,
     "times": _times,
     "list": _listing,
+    "packages": lambda folder: _listing(folder, without="__pycache__"),  # A first import creates that.
     "scan": _entries,
     "inputs": lambda pattern: digest(found) if (found := matches(pattern)) else ABSENT,
     "families": _family_modules,

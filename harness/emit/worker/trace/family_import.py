@@ -28,8 +28,9 @@ from harness.shipped import PACKAGE
 
 # These only arrange imports, or do nothing without a variable that workers are not given.
 _INSTALLERS_HOOKS = (
-    "__editable__* distutils-precedence.pth _virtualenv.pth *-nspkg.pth a1_coverage.pth pytest-cov.pth"
+    "__editable__* distutils-precedence.* _virtualenv.* *-nspkg.pth a1_coverage.* pytest-cov.*"
 ).split()
+_MODULE_CONTENT = ("__annotate__", "__annotations__", "__doc__")
 
 _signatures: Facts = {}  # Of each family module, from before it was read.
 _whole: set[str] = set()  # The family modules that are not watched function by function.
@@ -49,8 +50,8 @@ def start(scratch: Path, folder: Path) -> None:
         for path in _mapped_libraries():
             WATCH.note("stat", path)
         for place in (*site.getsitepackages(), site.getusersitepackages()):
-            WATCH.note("list", place)  # Every installed package, with its version.
-            for hook in Path(place).glob("*.pth"):
+            WATCH.note("packages", place)  # Each with its version.
+            for hook in (*Path(place).glob("*.pth"), *Path(place).glob("*.start")):
                 WATCH.note("file", str(hook))
                 if _runs_unknown_code(hook):
                     WATCH.unseen(f"comes after {hook}, which runs code that cannot be watched")
@@ -113,10 +114,10 @@ def _watch_warnings() -> None:
 
 
 def _runs_unknown_code(hook: Path) -> bool:
-    """Python runs the lines of a .pth file that start with `import`, before the watch can begin."""
+    """Before the watch can begin, Python runs what a .start file names, and a .pth file's `import` lines."""
     with suppress(OSError):
         lines = hook.read_bytes().splitlines()
-        is_code = any(line.startswith((b"import ", b"import\t")) for line in lines)
+        is_code = hook.suffix == ".start" or any(line.startswith((b"import ", b"import\t")) for line in lines)
         return is_code and not any(map(hook.match, _INSTALLERS_HOOKS))
     return False
 
@@ -153,7 +154,8 @@ def _execute_family_module(loader: SourceFileLoader, module: ModuleType) -> None
 
         def __getattribute__(self, name: str) -> Any:
             asker = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-            if not (name.startswith("__") and (asker in sys.stdlib_module_names or asker == "harness")):
+            is_plumbing = name.startswith("__") and name not in _MODULE_CONTENT
+            if not (is_plumbing and (asker in sys.stdlib_module_names or asker == "harness")):
                 WATCH.sources.count(loader.path)
                 if not is_followed:
                     WATCH.record(question, _signatures[question])
@@ -202,7 +204,9 @@ def finish(root: Path, families: Mapping[str, Family]) -> Imports:
         for question in shared.facts
         if not question.startswith(("module ", "code:")) and not is_stdlib(facts.split(question)[1])
     ]
-    ran = facts.digest([_order, sorted(asked), shared.unseen])
+    # After any module's `lazy import xml.dom`, every module can use `xml.dom`.
+    promised = sorted(name for name in getattr(sys, "lazy_modules", ()) if "." in name)
+    ran = facts.digest([_order, promised, sorted(asked), shared.unseen])
     return Imports(shared, ran, WATCH.sources.catalog() | _signatures, own, sys.executable)
 
 

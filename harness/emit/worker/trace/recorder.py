@@ -22,6 +22,7 @@ class Recorder:
         self._written: set[str] = set()  # What a process wrote before it read it is no input either.
         self._links: dict[str, str] = {}  # Those that it made, which may be gone before the log is read.
         self._noted: set[tuple[str, str, bool | None, bool]] = set()
+        self._timed: set[str] = set()
         self._since = time.time_ns() - _TICK
 
     def for_strace(self) -> "Recorder":
@@ -70,6 +71,13 @@ class Recorder:
         else:
             has_changed = existed == is_absent
             self.record(f"{kind} {path}", UNSTEADY if has_changed else answer)
+
+    def note_times(self, path: str) -> None:
+        """If `path` is a folder, its times count. Every run changes those of the scratch folder's parent."""
+        if path not in self._timed:
+            self._timed.add(path)
+            if os.path.isdir(path) and os.path.realpath(path) != os.path.dirname(self._scratch[:-1]):
+                self.note("times", path)
 
     def listed(self, folder: str) -> None:
         """For a listing that strace logged earlier. It holds only if the folder has not changed since."""

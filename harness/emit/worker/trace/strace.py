@@ -30,7 +30,15 @@ class Strace:
         log = Path(folder, f"strace.{time.monotonic_ns()}")
         self._log, self._partial, self._marks = log.open("x+b", buffering=0), "", 0
         # -y names the file behind each descriptor, and -xx prints every name in hex, so none is ambiguous.
-        options = ["-f", "-q", "-y", "-xx", "-s0", "-esignal=none", "-everbose=?connect,?clone3,?openat2"]
+        options = [
+            "-f",
+            "-q",
+            "-y",
+            "-xx",
+            "-s0",
+            "-esignal=none",
+            "-everbose=?bind,?connect,?clone3,?openat2",
+        ]
         argv = [program, *options, "-etrace=" + TRACED, "-o", str(log), "-p", str(os.getpid())]
         try:
             self._process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, env={})

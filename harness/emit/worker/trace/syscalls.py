@@ -24,8 +24,8 @@ Python is about to use, and that the watch has already recorded more exactly tha
 
 _STARTS = ("clone", "clone3", "fork", "vfork")
 # These reach state that is no file, or files in a way that names no path. None has a rule below.
-_OPAQUE = "bind io_uring_setup open_by_handle_at setns unshare shmget msgget mq_open"
-_OTHERS = ("getdents", "getdents64", "fchdir", "socket", "connect", *_STARTS, *_OPAQUE.split())
+_OPAQUE = "io_uring_setup open_by_handle_at setns unshare shmget msgget mq_open"
+_OTHERS = ("getdents", "getdents64", "fchdir", "socket", "bind", "connect", *_STARTS, *_OPAQUE.split())
 TRACED = ",".join(["%file", *(f"?{name}" for name in _OTHERS)])
 
 # The question that each call asks of its path. Programs may use a file's times, so those count too.
@@ -39,6 +39,7 @@ _ASKS = {
     }.items()
     for name in names.split()
 }
+_GIVING_TIMES = frozenset("stat stat64 newfstatat fstatat64 statx lstat lstat64".split())
 _LINE = re.compile(r"(\d+) +(?:<\.\.\. \w+ resumed>)?(.*)")
 _CALL = re.compile(r"(\w+)\((.*)\) += (\S+) ?(\w*).*")
 _PATH = re.compile(r'(?:<([\\x0-9a-f]+)>, )?"([\\x0-9a-f]*)"')  # Perhaps relative to a descriptor.
@@ -60,6 +61,7 @@ class SyscallReader:
     def __init__(self, recorder: Recorder, started: Started, threads: Iterable[str], cwd: str) -> None:
         self._recorder, self._started, folder = recorder, started, [cwd]
         self._threads = {thread: _Tracee(folder, is_watched=True) for thread in threads}
+        self._sockets: set[str] = set()  # Those that a watched process serves, as multiprocessing's do.
         self._unfinished: dict[str, str] = {}
         # A child's first calls may be logged before the call that started it returns.
         self._early: dict[str, list[str]] = defaultdict(list)
@@ -137,10 +139,15 @@ class SyscallReader:
                 self._recorder.unseen("uses the network")
         elif name == "connect" and error == "ENOENT" and paths:  # libc looks for a name server this way.
             self._recorder.note("type", paths[0], existed=False)
+        elif name == "bind" and paths and not error and 'sun_path="' in arguments:
+            self._sockets.add(paths[0])
+            self._recorder.wrote(paths[0])
         elif name == "connect":
-            self._lose_track("connects to a socket")
-        elif name in _ASKS and not paths:
-            pass  # It asks about a descriptor, whose file was recorded when it was opened.
+            if error or not self._sockets.intersection(paths):
+                self._lose_track("connects to a socket")
+        elif name in _ASKS and not paths:  # A descriptor's file was recorded when it was opened.
+            if arguments.startswith("AT_FDCWD"):
+                self._recorder.note_times(thread.cwd[0])
         elif name not in ("getcwd", "fchdir") and not self._used(name, paths, arguments, result, error):
             self._recorder.unseen(f"makes the system call {name}")
         elif name.startswith("symlink") and not error:
@@ -181,6 +188,8 @@ class SyscallReader:
                 recorder.moved(paths[0], paths[-1], "stat")
         elif kind := _ASKS.get(name):
             recorder.note("lstat" if "AT_SYMLINK_NOFOLLOW" in arguments else kind, paths[0], existed)
+            if existed and name in _GIVING_TIMES:
+                recorder.note_times(paths[0])
         else:
             return False
         return True
@@ -195,6 +204,7 @@ class SyscallReader:
             recorder.note("stat", path, existed)
         elif "O_WRONLY" not in flags:
             recorder.note("stat", path, existed, is_read="O_PATH" not in flags)
+            recorder.note_times(path)  # It can ask the descriptor for them.
             # A link may have led elsewhere then than it does now.
             if (real := _behind(result)).startswith("/") and real != path and not facts.is_about_host(path):
                 recorder.same_file(path, real)

@@ -9,7 +9,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from importlib.machinery import FileFinder, ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,7 @@ from harness.emit.worker.trace.strace import NoStrace, Strace
 from harness.emit.worker.trace.syscalls import SyscallReader
 from harness.emit.worker.trace.wrapping import Wrapped, replace_everywhere
 
-# ruff: noqa: PTH100, PTH109, PTH112, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
+# ruff: noqa: PTH100, PTH109, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
 
 _PROCESS = "starts a process"
 # Audit events after which Python's hooks no longer see everything.
@@ -102,6 +103,10 @@ class Watch:
             os.statvfs: lambda *_: self.unseen("asks about a file system"),
             _posixsubprocess.fork_exec: functools.partial(self.leave_python, _PROCESS),
         }
+        if statx := getattr(os, "statx", None):
+            calls[statx] = self._examined
+        with suppress(ImportError):
+            calls[import_module("_interpreters").create] = self._made_interpreter
         replace_everywhere(
             [Wrapped(call, functools.partial(self._handle, seen)) for call, seen in calls.items()]
         )
@@ -287,12 +292,14 @@ class Watch:
         if (path := _absolute(path, dir_fd)).startswith("/"):  # Not a pipe's descriptor.
             kind = "type" if wants_only_the_type() else "stat" if follow_symlinks else "lstat"
             self.note(kind, path)
-            if has_times and kind != "type" and os.path.isdir(path):
-                self.note("times", path)
+            if has_times and kind != "type":
+                self._recorder.note_times(path)
         return str(path)
 
     def _listed(self, kind: str, path: Any) -> None:
-        self.note(kind, _absolute("." if path is None else path))
+        self._recorder.note(
+            "list" if wants_only_the_type() else kind, _absolute("." if path is None else path)
+        )
 
     def _made_or_removed(self, path: Any, *rest: int) -> None:
         """Whether the call fails tells its caller whether the path exists."""
@@ -311,6 +318,11 @@ class Watch:
     def _forking(self) -> None:
         if not self._thread.paused:  # What the child runs is not seen here.
             self.sources.count_whole()
+
+    def _made_interpreter(self, *_: object, **__: object) -> None:
+        """It has none of this one's hooks, and is handed code with no event."""
+        self.sources.count_whole()
+        self.leave_python("creates a subinterpreter")
 
     def _found_symbol(self, library: object, name: object) -> None:
         if str(name).startswith(("Py", "_Py")):  # The interpreter's own functions reach frames and code.
