@@ -14,6 +14,9 @@ Function = Callable[..., Any] | str
 FINGERPRINT = re.compile(r" [0-9a-f]{16}$")
 """How a rule ends that names a function of the user's."""
 
+UNPINNED = "rules"
+"""The invariant that a case breaks if a rule reads something that its fingerprint does not cover."""
+
 ANY_SOURCE = " …"
 """In a rule as the first release spelled it, stands for the digest of a source that is no longer here."""
 

@@ -22,6 +22,10 @@ _FIXED = {
     "PYTHONFAULTHANDLER": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+
+OWN = frozenset((*_INHERITED, *_EMPTY_FOLDERS, *_FIXED, "PYTHONHASHSEED"))
+"""The variables that every worker has, whatever golden.toml says."""
+
 _MOVES: list[tuple[str, str]] = []  # In a forked worker: the launcher's cache folder, and its own.
 
 

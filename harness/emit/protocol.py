@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from harness import ids
-from harness.outcomes import Content, Outcome
+from harness.outcomes import Artifact, Content, Outcome
 
 SLOW = 0.2
 """Seconds. A worker hands back the rest of a batch that has taken longer, for idle cores to share."""
@@ -95,6 +95,7 @@ class Mode:
     # Families that `afresh` leaves out, since an older canonicalizer computed their pinned digests.
     never_afresh: frozenset[str] = frozenset()
     launching: bool = False  # Whether the family's launch function is called instead of its emitters.
+    texts: Mapping[str, Artifact] = field(default_factory=dict)  # By id, to be judged without emitting.
 
     @property
     def smallest_batch(self) -> int:

@@ -77,6 +77,7 @@ def check(
             without_engines=request.without_engines,
             shard=request.shard,
             reviewed=submission.needs_text if submission else None,
+            repinned=submission.is_repinned if submission else None,
             afresh=request.for_review,
         )
         pinned = submission.pinned if submission else None

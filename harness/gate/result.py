@@ -122,7 +122,14 @@ class Result:
         if passing := [case.id for case in cases if case.status is Status.COSMETIC and not case.fails]:
             yield f"cosmetic, which passes: {listed(passing, 2)}"
         if outdated := self.drift.verdict.outdated:
-            yield f"the pin files of {listed(outdated)} have older headers; `rebless` brings them up to date"
+            yield f"the older headers of {listed(outdated)} pin less; `rebless` brings them up to date"
+            waived = [(case.id, each) for case in cases for each in case.waived_violations]
+            for name in sorted({each.name for _, each in waived}):
+                own = {case: each.message for case, each in reversed(waived) if each.name == name}
+                yield (
+                    f"the header stays as it is until {listed(sorted(own), 2)} can pass `{name}`, which is "
+                    f"stricter than when they were pinned: {own[min(own)]}"
+                )
         if scope.patterns:
             yield f"only the cases of {listed(scope.patterns)} were checked"
         if scope.shard:

@@ -14,12 +14,13 @@ from harness.ids import Selection
 from harness.outcomes import Artifact, Digests, Failure, Outcome, encoded, sha256
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
-from harness.pins.upgrades import has_older_digests, is_upgrade
+from harness.pins.upgrades import has_older_digests, is_upgrade, lacks_fingerprints
 from harness.pins.verdict import Status, Verdict, judge
 from harness.project.config import Project
 from harness.session import Session
 lazy from harness.gate.baselines import blessed_texts
 lazy from harness.gate.launches import launched
+lazy from harness.gate.old_headers import without_edited
 lazy from harness.kinds import BUILT_IN
 
 
@@ -45,6 +46,7 @@ class RunMode:
     shard: Shard | None = None
     # For a review: whether a case's text is needed even if it matches its pin.
     reviewed: Callable[[str], bool] | None = None
+    repinned: Callable[[str], bool] | None = None  # For a review: whether a pin differs from the base's.
     afresh: bool = False  # Whether to canonicalize even the bytes that match their pin.
     recorded: Container[str] | None = None  # Blessing ids, in place of those in the goldens folder.
 
@@ -70,6 +72,8 @@ def run_gate(
         engines = {engine for family in plan.families.values() for engine in family.engines}
         for engine in without_engines - engines:
             raise GoldenError(f"no family has an engine {engine!r} to leave out. {nearest(engine, engines)}")
+        if old := _without_fingerprints(plan, pinned, selected):
+            plan = without_edited(project, session, plan, old)
         # A worker may reuse a pin's canonical digest only while the family's rules are unchanged.
         unchanged = {name: file for name, file in pinned.items() if has_rules(file, plan.families.get(name))}
         shortcuts = {
@@ -96,7 +100,7 @@ def run_gate(
         outcomes |= judged
     run = Run(project, session, plan, selection, pinned, Verdict([]), without_engines, shard, launches)
     recorded = goldens.blessing_ids() if mode.recorded is None else mode.recorded
-    return with_verdict(run, selected, outcomes, recorded)
+    return with_verdict(run, selected, outcomes, recorded, mode.repinned)
 
 
 def _to_launch(
@@ -117,7 +121,11 @@ def _to_launch(
 
 
 def with_verdict(
-    run: Run, selected: list[str], outcomes: Mapping[str, Outcome], recorded: Container[str]
+    run: Run,
+    selected: list[str],
+    outcomes: Mapping[str, Outcome],
+    recorded: Container[str],
+    repinned: Callable[[str], bool] | None = None,
 ) -> Run:
     # Without its build, a family's kind and cases are unknown. Its pins are errors, which nothing can remove.
     why = {n: f.unbuilt.split("\n", 1) for n, f in run.plan.families.items() if f.unbuilt and n in run.pinned}
@@ -129,7 +137,7 @@ def with_verdict(
         outcomes = {**outcomes, **{case: Outcome(case, failure) for case, failure in pins.items()}}
     rules = {n: run.pinned[n].rules if n in unbuilt else f.rules for n, f in run.plan.families.items()}
     former = {name: family.former_rules for name, family in run.plan.families.items()}
-    verdict = judge(selected, outcomes, rules, run.pinned, recorded, former)
+    verdict = judge(selected, outcomes, rules, run.pinned, recorded, former, repinned)
     if cosmetic := _cosmetic_by_text(replace(run, verdict=verdict)):
         cases = [replace(c, status=Status.COSMETIC) if c.id in cosmetic else c for c in verdict.cases]
         verdict = replace(verdict, cases=cases)
@@ -141,6 +149,18 @@ def has_rules(file: FamilyPins, family: Description | None) -> bool:
     if not family:
         return False
     return file.rules == family.rules or is_upgrade(file.rules, family.rules, family.former_rules)
+
+
+def _without_fingerprints(
+    plan: Plan, pinned: Mapping[str, FamilyPins], selected: list[str]
+) -> dict[str, FamilyPins]:
+    found = {
+        name: file
+        for name, file in pinned.items()
+        if (family := plan.families.get(name)) and file.rules != family.rules
+        if has_rules(file, family) and lacks_fingerprints(file.rules, family.rules)
+    }
+    return {name: found[name] for name in set(map(ids.family_of, selected)) & found.keys()} if found else {}
 
 
 def _with_older_digests(plan: Plan, pinned: Mapping[str, FamilyPins]) -> frozenset[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from harness.functions import ANY_SOURCE
+from harness.functions import ANY_SOURCE, FINGERPRINT, UNPINNED
 from harness.ids import ARCH_RULE
 
 Rules = Mapping[str, str]
@@ -22,6 +22,21 @@ def is_upgrade(pinned: Rules, current: Rules, former: Rules | None = None) -> bo
         and all(is_same_or_older(name, value, spelling) for name, value in pinned.items())
         for spelling in filter(None, (current, former))
     )
+
+
+def lacks_fingerprints(pinned: Rules, current: Rules) -> bool:
+    """Of an outdated header: whether it names the user's functions as the first release did."""
+    return any(map(FINGERPRINT.search, current.values())) and not is_upgrade(pinned, current)
+
+
+def newer_invariants(pinned: Rules, current: Rules) -> frozenset[str]:
+    """Of an outdated header: the invariants that judge more strictly than when it was written."""
+    found = {UNPINNED} if lacks_fingerprints(pinned, current) else set()
+    for name, value in current.items():
+        if name.startswith("invariant.") and (shipped := _SHIPPED.fullmatch(value)):
+            # The first release wrote no versions.
+            found |= {shipped[1]} if pinned.get(name, f"{shipped[1]} 1") != value else set()
+    return frozenset(found)
 
 
 def has_older_digests(pinned: Rules, current: Rules) -> bool:

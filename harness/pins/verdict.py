@@ -1,15 +1,15 @@
 """Outcomes and pins give a verdict. Nothing here touches a file or a process."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from harness import ids
 from harness.outcomes import UNKNOWN, Content, Digests, Failure, Outcome, Refusal, Violation
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.upgrades import Rules as Rules
-from harness.pins.upgrades import has_older_digests, is_upgrade
+from harness.pins.upgrades import has_older_digests, is_upgrade, newer_invariants
 
 
 class Status(StrEnum):
@@ -28,6 +28,8 @@ class Judged:
     pin: Pin | None = None
     outcome: Outcome | None = None
     exact: bool = False
+    # Invariants that became stricter after these bytes were pinned. Upgrading must not fail the case.
+    waived: frozenset[str] = frozenset()
 
     @property
     def differs(self) -> bool:
@@ -36,7 +38,15 @@ class Judged:
 
     @property
     def violations(self) -> tuple[Violation, ...]:
-        return self.outcome.violations if self.outcome else ()
+        found = self.outcome.violations if self.outcome else ()
+        return tuple(each for each in found if not self._is_waived(each)) if self.waived else found
+
+    @property
+    def waived_violations(self) -> list[Violation]:
+        return list(filter(self._is_waived, self.outcome.violations)) if self.waived and self.outcome else []
+
+    def _is_waived(self, violation: Violation) -> bool:
+        return violation.check == "invariant" and violation.name in self.waived
 
     @property
     def is_unsound(self) -> bool:
@@ -108,8 +118,12 @@ def judge(
     pinned: Mapping[str, FamilyPins],
     recorded: Container[str],
     former_rules: Mapping[str, Rules],
+    is_repinned: Callable[[str], bool] | None = None,
 ) -> Verdict:
-    """`selected` has every selected id, emitted or only pinned. Both tables of rules go by family."""
+    """`selected` has every selected id, emitted or only pinned. Both tables of rules go by family.
+
+    A pin that `is_repinned` on a branch may have been written by hand, so no invariant is waived for it.
+    """
     by_family: dict[str, list[str]] = defaultdict(list)
     for case in selected:
         by_family[ids.family_of(case)].append(case)
@@ -119,8 +133,10 @@ def judge(
     for family, members in by_family.items():
         file, current = pinned.get(family), rules.get(family, {})
         pins, header = (file.pins, file.rules) if file else ({}, current)
+        newer = frozenset[str]()
         if is_upgrade(header, current, former_rules.get(family)):
             outdated.append(family)
+            newer = newer_invariants(header, current)
         elif current and header != current:
             changed_rules[family] = (header, current)
         same_digests = family not in changed_rules and not has_older_digests(header, current)
@@ -131,7 +147,10 @@ def judge(
                 # The same bytes under the same rules have one canonical digest, unless a pin was edited.
                 is_imported = isinstance(pin.content, Digests) and pin.content.canonical == UNKNOWN
                 found = Status.MATCH if pin.content == outcome.content or is_imported else Status.DRIFT
-            cases.append(Judged(case, found, pin, outcome, current.get("compare") == "exact"))
+            judged = Judged(case, found, pin, outcome, current.get("compare") == "exact")
+            if newer and found is Status.MATCH and not (is_repinned and is_repinned(case)):
+                judged = replace(judged, waived=newer)
+            cases.append(judged)
             if file and pin and not (pin.blessing in recorded and file.rules_blessing in recorded):
                 unrecorded[file.rules_blessing if pin.blessing in recorded else pin.blessing].append(case)
         # Unselected pins count too, so that selecting only a family's refused arch does not fail.

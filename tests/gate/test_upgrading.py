@@ -44,6 +44,57 @@ def test_an_old_header_still_pins_what_it_pinned(released, old, new, family):
     assert list(released.report(family, code=1)["changed_rules"]) == [family]
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_pattern_that_an_old_header_does_not_pin_cannot_hide_a_change(released, is_committed):
+    released.check(code=0)
+    released.edit(SOURCE, "built at .*", "built at .*| nsw")
+    released.check(code=0)  # The first release allowed this edit, and it hides nothing yet.
+    released.edit(SOURCE, "add i32", "add nsw i32")
+    if is_committed:
+        released.commit()
+    assert list(released.report(code=1)["changed_rules"]) == ["kernel"]
+    assert "Blessed" in released.bless().out and "rules-blessing 5a717da702e6" not in header(released)
+
+
+def test_an_invariant_that_an_old_header_only_names_cannot_be_emptied(released):
+    released.edit(SOURCE, 'assert "ret void" in subject.text', "pass")
+    released.edit(SOURCE, "  ret void\n}}", "  unreachable\n}}")
+    assert list(released.report("--evidence", "none", code=1)["changed_rules"]) == ["kernel"]
+
+
+def test_a_stricter_invariant_fails_no_pinned_bytes_and_holds_back_the_header(one):
+    body = """return f'''@a = addrspace(3) global [{65424 * (n == 1)} x i8] undef, align 16
+    @b = addrspace(3) global <16 x float> undef, align 16
+    @c = addrspace(3) global [48 x i8] undef, align 16
+    define amdgpu_kernel void @f(ptr addrspace(1) %p) {{
+      store [3 x ptr addrspace(3)] [ptr addrspace(3) @a, ptr addrspace(3) @b, ptr addrspace(3) @c], ptr %p
+      ret void
+    }}'''"""
+    top = "from harness.invariants import lds_fits"
+    project = one(body, "invariants=[]", 'archs = ["gfx942"]', top, kind="")
+    project.bless("--evidence", "none")
+    project.edit("families/f.py", "[]", "[lds_fits]")
+    project.edit("goldens/f.pins", "rule kind", "rule invariants lds_fits\nrule kind")
+    before = project.goldens()
+    assert "bytes of LDS" in "".join(project.report(code=0)["caveats"])
+    project.bless()
+    assert project.goldens() == before
+    project.edit("families/f.py", "65424", "65425")
+    assert project.report("--evidence", "none", code=1)["cases"][0]["violations"]
+    project.edit("families/f.py", "65425", "64")
+    project.bless("--evidence", "none")
+    assert b"invariant.1 lds_fits 2" in project.goldens()["f.pins"]
+
+
+def test_a_rule_that_reads_what_is_not_pinned_passes_under_its_old_header(released):
+    released.edit("golden.toml", "archs", 'pass_env = ["NOISE"]\narchs')
+    released.edit(SOURCE, 'assert "ret void"', 'assert __import__("os").getenv("NOISE", "ret void")')
+    released.git("commit", "-q", "--amend", "-am", "Start")
+    assert "the variable NOISE" in "".join(released.report(code=0)["caveats"])
+    released.bless()
+    assert TODAY not in header(released)
+
+
 def test_an_old_header_may_hold_the_source_of_another_pythons_function(one):
     project = one('return "x"', 'scrub=[functools.partial(re.sub, "a", "b")]', top="import functools, re")
     project.bless()

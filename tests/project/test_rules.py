@@ -94,17 +94,56 @@ def test_the_cache_sees_an_edit_to_a_module_that_only_a_rule_imports(one):
     assert list(project.report(code=1)["changed_rules"]) == ["f"]
 
 
-def test_a_file_that_a_rule_reads_is_pinned_unless_git_ignores_it(one):
-    top = 'def tidy(text): return text.replace(open("noise").read(), "").replace(open("build").read(), "")'
+def test_a_file_that_a_rule_reads_is_pinned(one):
+    top = """
+    import glob, tempfile, warnings
+    def tidy(text):
+        import decimal, mimetypes
+        warnings.warn(f"{mimetypes.guess_type('a.c')} {os.getenv('HOME')} {os.getenv('UNSET')}")
+        with tempfile.NamedTemporaryFile("w+") as file:
+            subprocess.run(["cat", file.name, *glob.glob("lists/*.txt")])
+        return text.replace(open("noise").read(), "") + open("lists/a.txt").read()
+    """
     project = one('return "x"', "scrub=[tidy]", top=top)
-    for name, text in {"noise": "1", "build": "2", ".gitignore": "build"}.items():
-        project.write(name, text)
-    project.commit()
+    project.write("noise", "\0")
+    project.write("lists/a.txt", "a")
     project.bless()
-    project.write("build", "3")
-    project.check(code=0)
-    project.write("noise", "4")
+    project.write("noise", "\0\0")
     assert list(project.report(code=1)["changed_rules"]) == ["f"]
+
+
+READS = {
+    "scrub=[lambda text: text + os.getenv('NOISE', '')]": "the variable NOISE",
+    "scrub=[lambda text: text + os.environ['computed'.upper()]]": "the variable COMPUTED",
+    "canonicalizer=lambda text: text + open('ignored').read()": "ignored",
+    "invariants=[lambda subject: open('TRACKED'.lower()).read() or None]": "tracked",
+    "invariants=[lambda subject: [] if os.path.exists('ignored') else 'broken']": "ignored",
+    "invariants=[lambda subject: ['broken'] * len(os.listdir('empty'))]": "empty",
+    "invariants=[lambda subject: __import__('LIMITS'.lower()).BROKEN]": "limits.py",
+    "scrub=[lambda text: text * (1 + subprocess.call(['sh', 'ignored']))]": "ignored",
+    "launch=lambda case: list(open('ignored'))": "ignored",
+}
+
+
+def test_a_rule_that_reads_what_is_not_pinned_cannot_be_blessed(empty):
+    families = [f"family(name='f{n}', {rule})(lambda case: IR)" for n, rule in enumerate(READS)]
+    top = "import os, subprocess\nfrom harness import family\nIR = 'define void @f() {\\nret void\\n}'"
+    empty.write("families/f.py", "\n".join([top, *families]))
+    empty.write("golden.toml", 'pass_env = ["NOISE"]\nenv = { COMPUTED = "" }')
+    for name, text in {
+        "ignored": "",
+        "tracked": "",
+        "limits.py": "BROKEN = []",
+        ".gitignore": "ign*",
+    }.items():
+        empty.write(name, text)
+    (empty.root / "empty").mkdir()
+    empty.commit()
+    for case, read in zip(empty.report("--evidence", "none")["cases"], READS.values(), strict=True):
+        [violation] = case["violations"]
+        assert f"a rule reads {read}, which is not pinned" in violation["message"]
+    empty.bless(code=1)
+    assert not empty.goldens()
 
 
 def test_a_variable_of_the_project_that_a_rule_reads_is_pinned(one):

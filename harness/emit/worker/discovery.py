@@ -12,6 +12,7 @@ from harness.emit.protocol import Catalog, Description, Output
 from harness.emit.worker import imports
 from harness.emit.worker.probing import in_child
 from harness.emit.worker.producing import produce
+from harness.emit.worker.rule_reads import RuleReads
 from harness.emit.worker.trace import family_import
 from harness.emit.worker.trace.watch import WATCH
 from harness.errors import GoldenError
@@ -35,6 +36,7 @@ class Loaded:
     kinds: Mapping[str, Kind]
     scrub: tuple[Function, ...]
     invariants: tuple[Callable[..., Any], ...]
+    reads: RuleReads
 
 
 def discover(
@@ -83,7 +85,7 @@ def discover(
             )
         found[family.name.lower()] = family
     writer = RuleWriter(project, WATCH.paused)
-    loaded = {family.name: _load(family, project, writer) for family in found.values()}
+    loaded = {family.name: _load(family, project, writer, folder) for family in found.values()}
     return Catalog(archs, {name: each.description for name, each in loaded.items()}), loaded
 
 
@@ -119,7 +121,7 @@ def _archs_of(family: Family, output: str) -> tuple[str, ...]:
     return tuple(family.output_archs.get(family.compiled_from.get(output, output), ()))
 
 
-def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
+def _load(family: Family, project: Project, writer: RuleWriter, launcher: Path) -> Loaded:
     found = {}
     try:
         for output, name in family.kinds.items():
@@ -129,7 +131,7 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         if family.launch and not (family.unbuilt or any(map(kinds.compiles, family.kinds.values()))):
             raise GoldenError(f"`launch` needs an output of kind {kinds.DEFAULT} to run.")
         invariants = tuple(map(resolved, family.invariants))
-        rules, former_rules = writer.rules(family), writer.former_rules(family)
+        (rules, inputs), former_rules = writer.rules(family), writer.former_rules(family)
     except GoldenError as error:
         raise GoldenError(f"{family.where}: {error}") from None
     description = Description(
@@ -151,4 +153,5 @@ def _load(family: Family, project: Project, writer: RuleWriter) -> Loaded:
         isolate=family.isolate,
         timeout=family.timeout or project.timeout,
     )
-    return Loaded(family, description, found, (*project.scrub, *family.scrub), invariants)
+    reads = RuleReads(project, launcher, inputs)
+    return Loaded(family, description, found, (*project.scrub, *family.scrub), invariants, reads)

@@ -68,7 +68,7 @@ def emit(loaded: Loaded, engine: Emitter | Command, case: Case, limit: int, log:
 def scrub(loaded: Loaded, emitted: bytes) -> bytes:
     if not loaded.scrub:
         return emitted
-    with as_at_import(decoded(emitted)) as text:
+    with as_at_import(decoded(emitted)) as text, loaded.reads.watching():
         return encoded(scrubbed(text, loaded.scrub))
 
 

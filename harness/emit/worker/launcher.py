@@ -11,7 +11,7 @@ import resource
 import signal
 import socket
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -51,7 +51,7 @@ def main(role: str, descriptor: str, project_file: str, folder: str) -> NoReturn
     else:
         declared = {name: loaded.family for name, loaded in families.items()}
         coordinator.send((catalog, family_import.finish(project.root, declared) if WATCH.started else None))
-        with WATCH.paused():
+        with WATCH.paused() if WATCH.started else nullcontext():  # Only a started watch resumes in a fork.
             WATCH.programs().save(Path(project_file).parent)
             _Launcher(project, project_file, families, coordinator).serve()
     os._exit(0)

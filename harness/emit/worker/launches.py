@@ -16,8 +16,12 @@ from harness.outcomes import Artifact, Digests, Outcome, sha256
 def outcomes(loaded: Loaded, case: Case, limit: int, paths: Iterator[Path]) -> Iterator[Outcome]:
     """One for each output that is IR. Its text is the output's launches, packed."""
     assert loaded.family.launch
-    given = resolved(loaded.family.launch)(case)
-    launches = list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    launch = resolved(loaded.family.launch)
+    with loaded.reads.watching():
+        given = launch(case)
+        launches = list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    for fault in loaded.reads.faults():
+        raise GoldenError(fault)
     runnable = [
         name for name in loaded.description.outputs_on(case.arch) if kinds.compiles(loaded.kinds[name].name)
     ]

@@ -25,7 +25,7 @@ from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.versions import VersionLog
 from harness.emitter import Case, Emitter, Refused
 from harness.errors import GoldenError
-from harness.functions import name_of
+from harness.functions import UNPINNED, name_of
 from harness.outcomes import Artifact, Digests, Failure, Outcome, Refusal, Violation, decoded, encoded, sha256
 from harness.project.command import Command
 from harness.project.config import Project
@@ -69,7 +69,7 @@ class Worker:
                         break
 
     def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
-        given = self._emit(loaded, loaded.family.emit, task, mode)
+        given = _given(loaded, task, mode) or self._emit(loaded, loaded.family.emit, task, mode)
         others = {
             name: self._emit(loaded, engine, task, mode)
             for name, engine in loaded.family.engines.items()
@@ -81,9 +81,10 @@ class Worker:
                 outcome = self._outcome(loaded, task, mode, name, given)
                 if source := loaded.family.compiled_from.get(name):  # It may be selected without its IR.
                     outcome = replace(outcome, violations=outcomes[source].violations)
-                elif (others or loaded.invariants) and mode.checking:
+                elif (others or loaded.invariants or loaded.reads.faults()) and mode.checking:
                     found = [*parity.violations(loaded, name, given, others, self._paths)]
                     found += self._broken_invariants(loaded, task, name, given)
+                    found += (Violation("invariant", UNPINNED, each) for each in loaded.reads.faults())
                     outcome = replace(outcome, violations=tuple(found))
             except BaseException as error:
                 outcome = Outcome(ids.output_id(task.id, name), self._failure(error))
@@ -144,7 +145,8 @@ class Worker:
         raw = sha256(data)
         if pinned and pinned.raw == raw and (not mode.afresh or task.family in mode.never_afresh):
             return Outcome(output, pinned)
-        canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
+        with nullcontext() if kind.built_in else loaded.reads.watching():
+            canonical = encoded(engines.checked_canonical(decoded(data), kind, loaded.family.triple))
         digests = Digests(raw, sha256(canonical))
         passes = pinned and pinned.canonical == digests.canonical and not loaded.description.exact
         if digests == pinned or (passes and mode.keep is Keep.FAILING):
@@ -161,8 +163,9 @@ class Worker:
         with engines.fresh_case(self._project, loaded, task, self._scratch) as case:
             subject = Subject(case, name, loaded.kinds[name].name, text, partial(self._compile, text, task))
             for invariant in loaded.invariants:
-                for message in violations(invariant, subject):
-                    yield Violation("invariant", name_of(invariant), message)
+                with loaded.reads.watching():
+                    messages = violations(invariant, subject)
+                yield from (Violation("invariant", name_of(invariant), each) for each in messages)
 
     @cached_property
     def _tools(self) -> ToolLog:
@@ -195,3 +198,9 @@ class Worker:
             return Failure(message, f"{rest}\n{printed}".strip("\n"))
         summary = f"{type(error).__name__}: {error}".partition("\n")[0][:300].removesuffix(": ")
         return Failure(summary, printed + users_traceback(error)[-LOG_TAIL:])
+
+
+def _given(loaded: Loaded, task: Task, mode: Mode) -> dict[str, bytes]:
+    """The case's outputs among `mode.texts`."""
+    texts = {name: mode.texts.get(ids.output_id(task.id, name)) for name in loaded.kinds if mode.texts}
+    return {name: encoded(text.emitted()) for name, text in texts.items() if text}

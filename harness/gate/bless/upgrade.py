@@ -9,7 +9,7 @@ from harness.gate.run import Run
 from harness.outcomes import UNKNOWN, Digests
 from harness.pins.file import FamilyPins, Pin
 from harness.pins.goldens import Goldens
-from harness.pins.upgrades import has_older_digests
+from harness.pins.upgrades import has_older_digests, newer_invariants
 from harness.pins.verdict import Judged, Status
 
 
@@ -26,6 +26,9 @@ def upgrade_pins(run: Run, choice: Choice) -> list[str]:
             file, rules = goldens.read(family), run.plan.families[family].rules
             if file.rules != run.pinned[family].rules:  # Another `rebless` came first.
                 continue
+            # Today's header would fail a case that passes only by its old one.
+            if newer_invariants(file.rules, rules) and not all(_holds(judged.get(c)) for c in file.pins):
+                continue
             pins = dict(file.pins)
             if has_older_digests(file.rules, rules):
                 pins = {c: new for c, pin in pins.items() if (new := _current_pin(pin, judged.get(c)))}
@@ -33,6 +36,10 @@ def upgrade_pins(run: Run, choice: Choice) -> list[str]:
                 files[family] = FamilyPins(rules, file.rules_blessing, pins)
         goldens.write(files)
     return sorted(files)
+
+
+def _holds(case: Judged | None) -> bool:
+    return bool(case and not (case.waived_violations or case.is_unsound))
 
 
 def _current_pin(pin: Pin, case: Judged | None) -> Pin | None:

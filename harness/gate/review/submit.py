@@ -48,8 +48,9 @@ class Submission:
     lacking: frozenset[str]
 
     def needs_text(self, case: str) -> bool:
-        if case in self.lacking:
-            return True
+        return case in self.lacking or self.is_repinned(case)
+
+    def is_repinned(self, case: str) -> bool:
         family = ids.family_of(case)
         at_base, here = self.base.pinned.get(family), self.pinned[family]
         return at_base is not here and (not at_base or at_base.pins.get(case) != here.pins[case])

@@ -12,7 +12,7 @@ from harness import ids, kinds
 from harness.functions import Function, name_of, resolved
 from harness.project.config import Project
 from harness.project.declare import Family
-from harness.project.rules.fingerprint import Fingerprints
+from harness.project.rules.fingerprint import Fingerprints, RuleInputs
 from harness.project.rules.former import former_fingerprint
 from harness.project.scrub import Scrub
 
@@ -24,18 +24,22 @@ class RuleWriter:
 
     def __init__(self, project: Project, unwatched: Callable[[], AbstractContextManager[None]]) -> None:
         self._project, self._unwatched = project, unwatched
+        self._named: list[Callable[..., Any]] = []  # The user's functions in the family under way.
         self._fingerprints = Fingerprints(
             project.root, unwatched, (each.env for each in project.flavors.values())
         )
 
-    def rules(self, family: Family) -> dict[str, str]:
-        rules = self._common(family, self._fingerprints.of, self._scrub)
+    def rules(self, family: Family) -> tuple[dict[str, str], RuleInputs | None]:
+        """Also what its functions may read, or None if none is the user's."""
+        self._named = []
+        rules = self._common(family, self._fingerprint, self._scrub)
         invariants = sorted(map(self._invariant, map(resolved, family.invariants)))
         if invariants and (facts := _declared_archs()):
             rules["facts"] = facts
         if family.launch:
-            rules["launch"] = f"function {self._fingerprints.of(resolved(family.launch))}"
-        return rules | _numbered("invariant", invariants)
+            rules["launch"] = f"function {self._fingerprint(resolved(family.launch))}"
+        inputs = self._fingerprints.inputs(self._named) if self._named else None
+        return rules | _numbered("invariant", invariants), inputs
 
     def former_rules(self, family: Family) -> dict[str, str]:
         """As the first release spelled them. Empty if it could not have pinned them."""
@@ -74,9 +78,13 @@ class RuleWriter:
             rules["triple"] = ascii(family.triple)[1:-1] or '""'
         return {rule: _portable(value, project.root) for rule, value in rules.items()}
 
+    def _fingerprint(self, function: Callable[..., Any]) -> str:
+        self._named.append(function)
+        return self._fingerprints.of(function)
+
     def _scrub(self, rule: Callable[..., Any]) -> str:
         # A subclass has code of its own, so its pattern does not say all.
-        return rule.description if type(rule) is Scrub else f"function {self._fingerprints.of(rule)}"
+        return rule.description if type(rule) is Scrub else f"function {self._fingerprint(rule)}"
 
     def _former_scrub(self, rule: Callable[..., Any]) -> str:
         return rule.description if isinstance(rule, Scrub) else f"function {self._former(rule)}"
@@ -91,7 +99,7 @@ class RuleWriter:
 
             if version := next((v for shipped, v in VERSIONS.items() if shipped is invariant), None):
                 return f"{name_of(invariant)} {version}"
-        return f"function {self._fingerprints.of(invariant)}"
+        return f"function {self._fingerprint(invariant)}"
 
 
 def _declared_archs() -> str:

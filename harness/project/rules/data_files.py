@@ -30,9 +30,11 @@ def data_files(
     digests = {}
     for path in sorted(found):
         with suppress(OSError):
-            # A built program differs by machine. Git may change line ends.
-            if b"\0" not in (data := Path(path).read_bytes().replace(b"\r\n", b"\n")):
-                digests[os.path.relpath(path, root)] = hashlib.sha256(data).hexdigest()
+            if b"\0" not in (data := Path(path).read_bytes()):
+                data = data.replace(b"\r\n", b"\n")  # Git may change line ends.
+            elif os.access(path, os.X_OK):
+                continue  # A built program differs by machine.
+            digests[os.path.relpath(path, root)] = hashlib.sha256(data).hexdigest()
     return digests
 
 
@@ -57,7 +59,7 @@ def _named(checkout: Path, starts: Set[str], strings: Iterable[str]) -> set[str]
 
 
 def _ignored(checkout: Path, paths: Set[str]) -> set[str]:
-    """What git ignores is made by a build, and may be just what a scrub function is there to remove."""
+    """What git ignores differs by checkout, so it cannot be pinned."""
     if paths and (checkout / ".git").exists():
         with suppress(OSError):
             argv, given = ["git", "check-ignore", "--stdin", "-z"], os.fsencode("\0".join(paths))

@@ -16,6 +16,7 @@ import types
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from types import FunctionType, MappingProxyType, ModuleType
@@ -40,6 +41,14 @@ _REACH_ANY_GLOBAL = {"globals", "eval", "exec"}
 _LAZY_IMPORT = getattr(types, "LazyImportType", None)  # From Python 3.15.
 
 
+@dataclass(frozen=True)
+class RuleInputs:
+    """The files and variables that fingerprints cover, so that the functions may read them when called."""
+
+    files: frozenset[Path]
+    variables: frozenset[str]
+
+
 class Fingerprints:
     """Families share functions and files, so each is read once."""
 
@@ -53,19 +62,27 @@ class Fingerprints:
         self._root, self._unwatched, self._environments = root, unwatched, list(environments)
         self._files: dict[str, SourceFile | None] = {}
         # By id. Holding the function keeps its id from being reused.
-        self._known: dict[int, tuple[object, str]] = {}
+        self._known: dict[int, tuple[object, str, _Walk]] = {}
 
     def of(self, function: Callable[..., Any]) -> str:
         if id(function) not in self._known:
+            walk = _Walk(self, _home_file(function))
             try:
-                digest = _Walk(self, _home_file(function)).digest(function)
+                digest = walk.digest(function)
             except RecursionError:
                 raise GoldenError(
                     f"{name_of(function)} uses a value that is nested too deeply to pin. "
                     "Build that value inside the function."
                 ) from None
-            self._known[id(function)] = function, f"{name_of(function)} {digest[:16]}"
+            self._known[id(function)] = function, f"{name_of(function)} {digest[:16]}", walk
         return self._known[id(function)][1]
+
+    def inputs(self, functions: Iterable[Callable[..., Any]]) -> RuleInputs:
+        """Ask for their fingerprints first."""
+        walks = [self._known[id(each)][2] for each in functions]
+        with self._unwatched():
+            files = frozenset((self._root / name).resolve() for walk in walks for name in walk.files)
+        return RuleInputs(files, frozenset(name for walk in walks for name, _ in walk.variables))
 
     def file(self, path: str) -> SourceFile | None:
         if path not in self._files:
@@ -99,14 +116,16 @@ class _Walk:
         self._sources: set[str] = set()  # The files of the functions that were spelled.
         self._strings: set[str] = set()  # Any may name a file or a variable.
         self._reads_files = False
+        self.files: dict[str, str] = {}
+        self.variables: list[tuple[str, str]] = []
 
     def digest(self, value: object) -> str:
         spelled = [self._value(value)]
         spelled += (self._definition(each) for each in self._queue)  # The queue grows meanwhile.
-        if self._reads_files and (read := self._shared.data_files(self._sources, self._strings)):
-            spelled.append(read)
-        if variables := self._shared.variables(self._strings):
-            spelled.append(variables)
+        if self._reads_files:
+            self.files = self._shared.data_files(self._sources, self._strings)
+        self.variables = self._shared.variables(self._strings)
+        spelled += filter(None, (self.files, self.variables))
         return hashlib.sha256(json.dumps(spelled).encode()).hexdigest()
 
     def _is_read(self, file: str | None) -> bool:

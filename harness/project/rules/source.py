@@ -16,7 +16,8 @@ _NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "c
 # Any other field is left out while it is empty or zero, so one that a later Python adds changes nothing.
 _SPELLED_IF_ZERO = ("level", "is_async", "simple", "value")
 _READING = frozenset(
-    "open read read_text read_bytes loadtxt run_path run Popen call check_call check_output system".split()
+    """open read read_text read_bytes load loadtxt fromfile exists is_file isfile
+    run_path run Popen call check_call check_output system""".split()
 )
 _WRITING_MODE = re.compile("[wax][bt+]*")
 

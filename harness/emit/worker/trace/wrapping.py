@@ -10,8 +10,8 @@ class Wrapped:
     """Not a function, which would become a method where a class holds it."""
 
     def __init__(self, call: Any, before: Callable[..., None]) -> None:
-        self.call, self._before = call, before
         functools.update_wrapper(self, call)
+        self.call, self._before = call, before  # Afterwards, since `call` may be a wrapper too.
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         self._before(arguments, named)
