@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, chain, pairwise, starmap
 
 from harness.causes.diff.effects import Effect, effects_of
 from harness.causes.diff.sequences import gaps, in_order
@@ -27,9 +28,12 @@ class Side:
         for line, operation in enumerate(self.operations[:-1]):
             if operation == LABEL:
                 keys[line] += keys[line + 1]
+        # With all uses in one row, and a slice of it for each line, a round takes no Python step per line.
+        row = list(chain.from_iterable(self.uses))
+        slices = list(starmap(slice, pairwise(accumulate(map(len, self.uses), initial=0))))
         for _ in range(_CONTEXT_DEPTH):
-            at = keys.__getitem__
-            keys = [hash((key, *map(at, uses))) for key, uses in zip(keys, self.uses, strict=True)]
+            operands = tuple(map(keys.__getitem__, row))
+            keys = list(map(hash, zip(keys, map(operands.__getitem__, slices), strict=True)))
         return keys
 
     @cached_property

@@ -9,6 +9,8 @@ from harness.kinds.outline import LineRole, Outline, Section
 
 
 def paired_sections(old: Outline, new: Outline) -> list[tuple[int, int]]:
+    if [each[:2] for each in old.sections] == [each[:2] for each in new.sections]:  # The usual case.
+        return [(at, at) for at in range(len(old.sections))]
     pairs = dict(_namesakes(old, new))
     gone, come = _unpaired(old, set(pairs)), _unpaired(new, set(pairs.values()))
     pairs |= dict(_renamed(gone, come))

@@ -22,14 +22,16 @@ def by_votes(matching: Matching) -> None:
 
 def _votes(matching: Matching) -> Votes:
     """Each pair of matched lines votes for pairing its operands, and the labels that it follows."""
-    old, new, pairs = matching.old, matching.new, list[tuple[int, int]]()
+    old, new, ours, theirs = matching.old, matching.new, list[int](), list[int]()
     for line in matching.a:
         uses, other = old.uses[line], old.partner[line]
-        if uses and other != NONE and len(uses) == len(new.uses[other]):
-            pairs += zip(uses, new.uses[other], strict=True)
+        if other != NONE and len(uses) == len(new.uses[other]):
+            ours += uses
+            theirs += new.uses[other]
         if other > 0 and old.operations[line - 1] == LABEL == new.operations[other - 1]:
-            pairs.append((line - 1, other - 1))
-    return Votes(pairs)
+            ours.append(line - 1)
+            theirs.append(other - 1)
+    return Votes(zip(ours, theirs, strict=True))
 
 
 def _rebind(matching: Matching, one: int, other: int, votes: Votes) -> bool:

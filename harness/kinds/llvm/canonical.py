@@ -109,9 +109,11 @@ def _reduced(source: _Normal) -> Module:
         elif not _is_debug_list(entity, source):
             lists.append(entity)
     declarations.sort()
+    written = "\n".join(in_order)
+    if not (declarations or lists or source.numbered or source.dropped or "!" in written or "#" in written):
+        return Module(written, source.local_names)  # All that follows is about these.
     optional = _optional(declarations, source)
     needed = [entity.text for entity in declarations if entity.name not in optional]
-    written = "\n".join(in_order)
 
     # A declaration that may be dropped names no node, so it has no say in what is reached.
     named = _named(lists, source, keep_version=False)

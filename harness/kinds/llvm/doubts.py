@@ -37,6 +37,9 @@ class Dropped:
     needs: set[Need] = field(default_factory=set)  # One without a name is a doubt already.
     record_styles: set[bool] = field(default_factory=set)  # Whether each is `#dbg_`, not a call.
 
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
     def doubt(self, sentence: str) -> None:
         self.needs.add(("", sentence))
 

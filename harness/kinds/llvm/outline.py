@@ -1,19 +1,23 @@
 """LLVM IR laid out for diffing: an argument or attribute to a line, and metadata where it is used."""
 
 import re
-from functools import lru_cache
 
 from harness.kinds.llvm import attributes
 from harness.kinds.llvm.canonical import Module, parse
 from harness.kinds.llvm.lexer import NAME, items, operands, spaced, unmask
+from harness.kinds.llvm.memo import memo
 from harness.kinds.llvm.metadata import REFERENCE
 from harness.kinds.outline import ARGUMENT, ATTRIBUTE, LABEL, SLOT, LineRole, Outline, Section
 
 _LONGEST_INLINE_NODE = 160
 _DEEPEST_INLINE_NODE = 8
 
-# `%b1@f` is our own spelling for a block of the function `@f`.
-_LOCAL = re.compile(rf"((?<![\w.$])%[vb]\d+(?:@{NAME})?(?![-\w$.])|!\d+)", re.ASCII)
+# Masked strings hold NULs too, so until they are unmasked a slot is a tab, which evenly spaced text lacks.
+_OPEN_SLOT = "\t"
+
+# `%b1@f` is our own spelling for a block of the function `@f`. Each branch starts with a fixed character,
+# which `re` finds quickly.
+_LOCAL = re.compile(rf"(%(?<![\w.$]%)[vb]\d++(?:@{NAME})?(?![-\w$.])|!\d++)", re.ASCII)
 _BLOCK_USE = re.compile(rf"((?:blockaddress\(|uselistorder_bb )(@{NAME}), %b\d+)", re.ASCII)
 _LABEL = re.compile(r"b\d+:")
 _SYMBOL = re.compile(rf"(@{NAME})\(", re.ASCII)
@@ -25,11 +29,12 @@ _OPERATION = re.compile(
 _DEFINED_BY_SIGIL = {"@": "global", "%": "type", "$": "comdat", "!": "metadata"}
 
 
-@lru_cache(maxsize=65536)
+@memo(65536)
 def _operation(shape: str) -> str:
     if shape == SLOT + ":":
         return LABEL
-    word: str = _OPERATION.findall(shape[:200])[0]
+    start = _OPERATION.match(shape, 0, 200)
+    word = start[1] if start else ""
     if " holds" in word:
         return " ".join([word.partition(" ")[0], *re.findall(r'"[^"]*"', word)])
     return _DEFINED_BY_SIGIL.get(word[:1], word)
@@ -40,6 +45,22 @@ def outline(text: str) -> Outline:
     for module in parse(text):
         _Layout(found, module).add()
     return found
+
+
+@memo(2048)
+def _without_arguments(header: str) -> tuple[str, str, tuple[str, ...]]:
+    """A function's name, its header with empty parentheses, and a line for each argument."""
+    parts = items(header)
+    at = next((at for at in range(1, len(parts)) if parts[at - 1][0] == "@" and parts[at][0] == "("), 0)
+    name, arguments = (parts[at - 1], operands(parts[at])) if at else ("", [])
+    if at:
+        parts[at] = "(...)" if ["..."] in arguments else "()"
+    lines = tuple(f"{last} = {ARGUMENT} {spaced(rest)}" for *rest, last in arguments if last != "...")
+    return name, spaced(parts), lines
+
+
+def _as_definition(line: str) -> str:
+    return "%" + line if _LABEL.fullmatch(line) else line
 
 
 class _Layout:
@@ -68,42 +89,38 @@ class _Layout:
                 entity = _ENTITY.match(line)
                 self._section(entity[0] if entity else "", LineRole.OTHER, [line])
         for span, scope in self._scopes:
-            for line in self._lines[span.start - self._first : span.stop - self._first]:
-                self._shape(line, scope)
+            self._shape(self._lines[span.start - self._first : span.stop - self._first], scope)
 
     def _function(self, header: str, body: list[str]) -> None:
         header, *attribute_lines = self._with_attributes(header)
-        parts = items(header)
-        at = next((at for at in range(1, len(parts)) if parts[at - 1][0] == "@" and parts[at][0] == "("), 0)
-        name, arguments = (parts[at - 1], operands(parts[at])) if at else ("", [])
-        if at:
-            parts[at] = "(...)" if ["..."] in arguments else "()"
-        lines = [spaced(parts), *attribute_lines]
-        lines += [f"{last} = {ARGUMENT} {spaced(rest)}" for *rest, last in arguments if last != "..."]
-        lines += ["%" + line if _LABEL.fullmatch(line) else line.removeprefix("  ") for line in body]
-        scope = self._section(name, LineRole.CODE, lines)
+        name, header, arguments = _without_arguments(header)
+        body = [line[2:] if line[:2] == "  " else _as_definition(line) for line in body]
+        scope = self._section(name, LineRole.CODE, [header, *attribute_lines, *arguments, *body])
+        names = self._outline.names
         for written, positional in self._module.local_names.get(name, {}).items():
             if positional in scope:
-                self._outline.names[scope[positional]] = unmask(written)
+                names[scope[positional]] = unmask(written) if '"' in written else written
         self._shared |= {block + name: line for block, line in scope.items() if block[1] == "b"}
 
     def _with_attributes(self, header: str) -> list[str]:
-        site = attributes.SITE.search(header)
-        listed = self._module.sites[site[1]] if site else ()
+        if not (site := attributes.SITE.search(header)):
+            return [header]
+        listed = self._module.sites[site[1]]
         return [attributes.SITE.sub("", header), *(f"{ATTRIBUTE} {attribute}" for attribute in listed)]
 
     def _section(self, name: str, role: LineRole, lines: list[str]) -> dict[str, int]:
-        start, scope = self._first + len(self._lines), {}
+        first, added, is_code = self._first, self._lines, role is LineRole.CODE
+        start, scope = first + len(added), {}
         for line in lines:
-            if line[0] == "%" and line[1] in "vb" and role is LineRole.CODE:
-                scope[line.partition(" ")[0].removesuffix(":")] = self._first + len(self._lines)
+            if is_code and line[0] == "%" and line[1] in "vb":
+                scope[line.partition(" ")[0].removesuffix(":")] = first + len(added)
             if "#{" in line:
                 line = attributes.SITE.sub(lambda m: "".join(" " + a for a in self._module.sites[m[1]]), line)
             if "!" in line and self._module.nodes:
                 self._add_with_nodes(line)
             else:
-                self._lines.append(line)
-        span = range(start, self._first + len(self._lines))
+                added.append(line)
+        span = range(start, first + len(added))
         self._outline.sections.append(Section(unmask(name), role, span))
         self._scopes.append((span, scope))
         return scope
@@ -134,15 +151,29 @@ class _Layout:
                     self._inline[name] = node
         return self._inline[name]
 
-    def _shape(self, line: str, scope: dict[str, int]) -> None:
-        if "blockaddress(" in line or line.startswith("uselistorder_bb"):
-            line = _BLOCK_USE.sub(r"\1\2", line)
-        parts = _LOCAL.split(line)
-        lines = [scope.get(name) or self._shared.get(name) for name in parts[1::2]]
-        if all(lines):
-            shape = SLOT.join(parts[::2])
+    def _shape(self, lines: list[str], scope: dict[str, int]) -> None:
+        """Takes the names out of a section's lines. One pass over all of them is the quickest."""
+        text = "\n".join(lines)
+        if "blockaddress(" in text or "uselistorder_bb" in text:
+            text = "\n".join(map(_with_own_blocks, lines))
+        parts = _LOCAL.split(text)
+        names = parts[1::2]
+        targets = list(map(scope.get, names))
+        if not all(targets):
+            targets = [scope.get(name) or self._shared.get(name) for name in names]
+        if all(targets):
+            text = _OPEN_SLOT.join(parts[::2])
         else:  # For example a type called `%v0`.
-            parts[1::2] = [SLOT if at else name for name, at in zip(parts[1::2], lines, strict=True)]
-            shape = "".join(parts)
-        self._outline.shapes.append(unmask(shape) if '"' in shape else shape)
-        self._outline.uses.append(tuple(filter(None, lines))[shape[0] == SLOT :])
+            parts[1::2] = [_OPEN_SLOT if at else name for name, at in zip(names, targets, strict=True)]
+            text = "".join(parts)
+        shapes, slots, end = text.split("\n"), tuple(filter(None, targets)), 0
+        self._outline.uses += [
+            slots[end + (shape[0] == _OPEN_SLOT) : (end := end + shape.count(_OPEN_SLOT))] for shape in shapes
+        ]
+        shapes = text.replace(_OPEN_SLOT, SLOT).split("\n")
+        self._outline.shapes += [unmask(shape) if '"' in shape else shape for shape in shapes]
+
+
+def _with_own_blocks(line: str) -> str:
+    names_a_block = "blockaddress(" in line or line.startswith("uselistorder_bb")
+    return _BLOCK_USE.sub(r"\1\2", line) if names_a_block else line
