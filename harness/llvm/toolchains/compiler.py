@@ -119,7 +119,12 @@ class Compiler:
     def _verified(self, job: _Job, keep: bool = True) -> LlvmAnswer:
         # A module without a triple is verified as it is: a target's own rules may not hold for it yet.
         module = job.module if job.written.triple else job.written
-        return (self._answer if keep else self._ask)(module, job.arch, "verify").result
+        answer = self._answer if keep else self._ask
+        result = answer(module, job.arch, "verify", quick=True).result
+        if isinstance(result, Rejected) and self.toolchain.driver != "llvmlite":
+            # If libLLVM failed, the programs decide.
+            result = answer(module, job.arch, "verify").result
+        return result
 
     def _compiled(self, job: _Job, quick: bool = False) -> LlvmAnswer:
         """A `quick` compile may reuse LLVM's state, and call libLLVM in place of its programs."""

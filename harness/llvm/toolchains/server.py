@@ -108,7 +108,7 @@ class Llvmlite:
 
 
 class SharedLibrary:
-    """Compiles with the libLLVM that a toolchain's programs use, through LLVM's C API.
+    """Verifies and compiles with the libLLVM that a toolchain's programs use, through LLVM's C API.
 
     Starting opt, llc or clang takes longer than compiling a kernel of a few hundred lines.
     """
@@ -133,7 +133,7 @@ class SharedLibrary:
         return None
 
     def answer(self, request: Payload) -> str | None:
-        """The printed module or its assembly. None if that fails: the programs then say why."""
+        """The printed module or its assembly, if asked for. None if that fails: the programs then say why."""
         with suppress(AttributeError), ExitStack() as owned:  # An old library lacks some functions.
             return self._answer(request, owned)
         return None
@@ -156,6 +156,8 @@ class SharedLibrary:
             return self._string("PrintModuleToString", module)
         if self._fails("VerifyModule", module, self._RETURN_STATUS, None):
             return None
+        if request["task"] == "verify":
+            return ""
         options = call("CreatePassBuilderOptions")
         owned.callback(call, "DisposePassBuilderOptions", options)
         call("PassBuilderOptionsSetSLPVectorization", options, int(request["level"] > 1))
@@ -207,8 +209,8 @@ class LlvmPrograms:
         self.greeting: Payload = {}
 
     def answer(self, request: Payload) -> Payload:
-        is_quick = request["quick"] and request["task"] in ("compile", "print") and not request["link"]
-        if is_quick and self._library and (text := self._library.answer(request)):
+        is_quick = request["quick"] and request["task"] != "compile unverified" and not request["link"]
+        if is_quick and self._library and (text := self._library.answer(request)) is not None:
             return {"status": 0, "text": text}
         data = request["text"].encode()
         if self._driver == "clang" and request["task"] == "compile unverified":
