@@ -5,12 +5,14 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from io import FileIO
 from pathlib import Path
 from typing import Literal
 
 from harness.errors import BadArtifact
 
 MAX_FILE = 256 << 20
+_READ_AT_LEAST = 1 << 16
 UNKNOWN = "-"
 """The digest that an imported pin lacks."""
 INSTALLED = "installed packages"
@@ -30,15 +32,21 @@ def decoded(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
+def read_bytes(path: Path) -> bytes:
+    """Raises BadArtifact for a file that is too large, without reading it."""
+    with FileIO(path) as file:  # A buffer would cost more than reading a small file does.
+        size, parts, read = os.fstat(file.fileno()).st_size, [], 0
+        # A pipe has no size, so read on up to the limit.
+        while max(size, read) <= MAX_FILE and (part := file.read(max(size, _READ_AT_LEAST))):
+            parts.append(part)
+            read += len(part)
+    if max(size, read) > MAX_FILE:
+        raise BadArtifact(f"{path} is over the limit of {MAX_FILE >> 20} MB. Split it.")
+    return b"".join(parts)
+
+
 def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        data = b"" if size > MAX_FILE else file.read(size + 1)
-        if len(data) > size:  # A pipe has no size, so read on up to the limit.
-            data += file.read(MAX_FILE + 1 - len(data))
-        if max(size, len(data)) > MAX_FILE:
-            raise BadArtifact(f"{path} is over the limit of {MAX_FILE >> 20} MB. Split it.")
-    return decoded(data)
+    return decoded(read_bytes(path))
 
 
 def sha256(data: bytes) -> str:

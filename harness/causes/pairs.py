@@ -14,11 +14,12 @@ from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, di
 from harness.causes.diff.model import Diff
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN, compiles, is_assembly
-from harness.outcomes import MAX_FILE, Artifact, Failure, decoded
+from harness.outcomes import Artifact, Failure, decoded, read_bytes
 from harness.session import Session
 lazy from harness.subprocesses import mapped
 
 _BYTES_FOR_A_PROCESS = 1 << 20
+_BYTES_OF_A_PAIR = 1 << 10  # The smallest diff takes as long as this much text does.
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ def stem_of(name: str, is_file: bool) -> str:
 
 
 def _digest(path: Path) -> bytes:
-    if path.stat().st_size > MAX_FILE:  # It will be refused, by name and unread.
+    try:
+        return hashlib.sha256(read_bytes(path)).digest()
+    except BadArtifact:  # It will be refused, by name and unread.
         return bytes(path)
-    with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 class Examined(NamedTuple):
@@ -114,7 +115,7 @@ def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
 
 
 def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined]:
-    size = sum(pair.new.path.stat().st_size for pair in pairs)
+    size = sum(_BYTES_OF_A_PAIR + pair.new.path.stat().st_size for pair in pairs)
     jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
         yield from map(_examine, pairs)

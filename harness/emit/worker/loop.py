@@ -152,7 +152,8 @@ class Worker:
         if digests == pinned or (passes and mode.keep is Keep.FAILING):
             return Outcome(output, digests)
         unscrubbed, own = emitted if emitted != data else None, None if kind.built_in else canonical
-        return Outcome(output, digests, Artifact.write(next(self._paths), data, unscrubbed, own))
+        with WATCH.paused():  # Following the write would cost more than making it.
+            return Outcome(output, digests, Artifact.write(next(self._paths), data, unscrubbed, own))
 
     def _broken_invariants(self, loaded: Loaded, task: Task, name: str, given: Given) -> Iterator[Violation]:
         if not (loaded.invariants and isinstance(given, dict)):
