@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from io import FileIO
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.errors import BadArtifact
 
 MAX_FILE = 256 << 20
 _READ_AT_LEAST = 1 << 16
+_LONGEST_HELD = 1 << 10
 UNKNOWN = "-"
 """The digest that an imported pin lacks."""
 INSTALLED = "installed packages"
@@ -32,8 +33,41 @@ def decoded(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def read_bytes(path: Path) -> bytes:
+class Held(NamedTuple):
+    """A short text, in place of its file. It takes about as much memory as a path does, and far less time."""
+
+    data: bytes
+
+    @property
+    def name(self) -> str:
+        """As for a file in a folder of texts, which are named by their digests."""
+        return sha256(self.data)
+
+    def read_bytes(self) -> bytes:
+        return self.data
+
+    def unlink(self) -> None:
+        """There is no file to remove."""
+
+
+TextFile = Path | Held
+
+
+def _written(path: Path, data: bytes) -> TextFile:
+    if len(data) <= _LONGEST_HELD:
+        return Held(data)
+    path.write_bytes(data)
+    return path
+
+
+def size_of(path: TextFile) -> int:
+    return len(path.data) if isinstance(path, Held) else path.stat().st_size
+
+
+def read_bytes(path: TextFile) -> bytes:
     """Raises BadArtifact for a file that is too large, without reading it."""
+    if isinstance(path, Held):
+        return path.data
     with FileIO(path) as file:  # A buffer would cost more than reading a small file does.
         size, parts, read = os.fstat(file.fileno()).st_size, [], 0
         # A pipe has no size, so read on up to the limit.
@@ -45,7 +79,7 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(parts)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: TextFile) -> str:
     return decoded(read_bytes(path))
 
 
@@ -88,25 +122,20 @@ def deciding(content: Content | Failure, exact: bool) -> str | Refusal | Failure
 
 @dataclass(frozen=True, slots=True)
 class Artifact:
-    """Where an output's text is. Text stays on disk so that memory does not grow with a run."""
+    """Where an output's text is. All but short texts stay on disk, so that memory grows little with a run."""
 
-    path: Path
-    unscrubbed: Path | None = None  # If scrubbing changed it.
-    canonical: Path | None = None  # If only the user's code can compute it.
+    path: TextFile
+    unscrubbed: TextFile | None = None  # If scrubbing changed it.
+    canonical: TextFile | None = None  # If only the user's code can compute it.
 
     @classmethod
     def write(
         cls, path: Path, text: bytes, unscrubbed: bytes | None = None, canonical: bytes | None = None
     ) -> "Artifact":
-        def beside(suffix: str, data: bytes | None) -> Path | None:
-            if data is None:
-                return None
-            file = path.with_name(path.name + suffix)
-            file.write_bytes(data)
-            return file
+        def beside(suffix: str, data: bytes | None) -> TextFile | None:
+            return None if data is None else _written(path.with_name(path.name + suffix), data)
 
-        path.write_bytes(text)
-        return cls(path, beside(".unscrubbed", unscrubbed), beside(".canonical", canonical))
+        return cls(_written(path, text), beside(".unscrubbed", unscrubbed), beside(".canonical", canonical))
 
     def text(self) -> str:
         return read_text(self.path)

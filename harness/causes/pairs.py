@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from harness import ids
@@ -14,7 +14,7 @@ from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, di
 from harness.causes.diff.model import Diff
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN, compiles, is_assembly
-from harness.outcomes import Artifact, Failure, decoded, read_bytes
+from harness.outcomes import Artifact, Failure, TextFile, decoded, read_bytes, size_of
 from harness.session import Session
 lazy from harness.subprocesses import mapped
 
@@ -78,11 +78,11 @@ def stem_of(name: str, is_file: bool) -> str:
     return name.removesuffix(PurePosixPath(name).suffix) if is_file else name.partition("#")[0]
 
 
-def _digest(path: Path) -> bytes:
+def _digest(path: TextFile) -> bytes:
     try:
         return hashlib.sha256(read_bytes(path)).digest()
     except BadArtifact:  # It will be refused, by name and unread.
-        return bytes(path)
+        return ascii(path).encode()
 
 
 class Examined(NamedTuple):
@@ -115,7 +115,7 @@ def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
 
 
 def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined]:
-    size = sum(_BYTES_OF_A_PAIR + pair.new.path.stat().st_size for pair in pairs)
+    size = sum(_BYTES_OF_A_PAIR + size_of(pair.new.path) for pair in pairs)
     jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
         yield from map(_examine, pairs)

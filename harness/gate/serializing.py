@@ -20,7 +20,7 @@ from harness.gate.result import Result
 from harness.gate.review.api_models import RunDetail
 from harness.outcomes import sha256
 
-_FILE = "\0file"  # No other mapping has a NUL in a key.
+_FILE, _BYTES = "\0file", "\0bytes"  # No other mapping has a NUL in a key.
 
 _RESULT = TypeAdapter(Result)
 # `Result` and `Explanation` only name these types, since a passing check must not import them.
@@ -33,6 +33,8 @@ def dumps(result: Result) -> str:
     def plain(value: object) -> object:
         if isinstance(value, Path):
             return {_FILE: base64.b64encode(value.read_bytes()).decode()}
+        if isinstance(value, bytes):
+            return {_BYTES: base64.b64encode(value).decode()}
         if isinstance(value, Set):
             return list(value)
         if isinstance(value, datetime):
@@ -46,6 +48,8 @@ def loads(text: str, folder: Path) -> Result:
     """Writes the result's texts into `folder`."""
 
     def with_files(found: dict[str, Any]) -> object:
+        if _BYTES in found:
+            return base64.b64decode(found[_BYTES])
         if _FILE not in found:
             return found
         data = base64.b64decode(found[_FILE])

@@ -84,7 +84,9 @@ def test_verifying_many_modules_leaves_no_file_for_each(project):
 def test_blessed_texts_are_fetched_in_two_queries(tmp_path):
     stored = {}
     for number in range(50):
-        text, unscrubbed, canonical = (f"{form} {number}".encode() for form in ("raw", "emitted", "own"))
+        text, unscrubbed, canonical = (  # Some are short enough to stay in memory.
+            f"{form} {number}".encode() * (1 + 7 * number) for form in ("raw", "emitted", "own")
+        )
         artifact = Artifact.write(tmp_path / str(number), text, unscrubbed, canonical)
         stored[Digests(sha256(text), sha256(canonical))] = artifact
     (tmp_path / "fetched").mkdir()
@@ -96,6 +98,6 @@ def test_blessed_texts_are_fetched_in_two_queries(tmp_path):
     assert len(queries) == 2
 
     def forms(artifact):
-        return artifact.text(), artifact.emitted(), artifact.canonical.read_text()
+        return artifact.text(), artifact.emitted(), artifact.canonical.read_bytes()
 
     assert {d: forms(each) for d, each in found.items()} == {d: forms(each) for d, each in stored.items()}

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from harness import kinds
 from harness.causes.diff.sequences import grouped
 from harness.causes.pairs import Pair
+from harness.outcomes import size_of
 
 # Costs are in bytes of IR. Compiling both sides of a case takes about 5 ms for each kilobyte.
 BUDGET = 640 << 10
@@ -37,7 +38,7 @@ def sample(pairs: Mapping[str, Pair], causes: Iterable[Sequence[str]]) -> list[s
 
 
 def _cost(pair: Pair) -> int:
-    size = max(side.path.stat().st_size for side in (pair.old, pair.new))
+    size = max(size_of(side.path) for side in (pair.old, pair.new))
     return _COST_OF_A_CASE + size if kinds.compiles(pair.kind) else size // 4  # Assembly is only read.
 
 

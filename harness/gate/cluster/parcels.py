@@ -5,7 +5,7 @@ from compression.zstd import compress, decompress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.outcomes import Artifact, Outcome
+from harness.outcomes import Artifact, Outcome, TextFile
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,11 @@ class Parcel:
 
 
 def _moved(outcome: Outcome, move: Callable[[Path], Path]) -> Outcome:
+    def file(path: TextFile) -> TextFile:
+        return move(path) if isinstance(path, Path) else path
+
     def moved(old: Artifact) -> Artifact:
-        return Artifact(move(old.path), *(path and move(path) for path in (old.unscrubbed, old.canonical)))
+        return Artifact(file(old.path), *(path and file(path) for path in (old.unscrubbed, old.canonical)))
 
     violations = tuple(
         replace(each, texts=(moved(each.texts[0]), moved(each.texts[1]))) if each.texts else each

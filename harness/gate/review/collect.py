@@ -6,7 +6,6 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from compression import zstd
 from dataclasses import is_dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -23,7 +22,7 @@ from harness.gate.review.bundle import Bundle
 from harness.gate.review.origin import words
 from harness.gate.review.proposing import Proposed
 from harness.gate.run import Run
-from harness.outcomes import Artifact, encoded, render_content, sha256
+from harness.outcomes import Artifact, TextFile, encoded, render_content, sha256
 from harness.pins import blessing, file
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Status
@@ -37,7 +36,7 @@ class BundledTexts(dict[str, Callable[[], bytes]]):
         self[sha256(data)] = partial(zstd.compress, data)
         return sha256(data)
 
-    def add_file(self, path: Path) -> str:
+    def add_file(self, path: TextFile) -> str:
         self[digest := sha256(path.read_bytes())] = lambda: zstd.compress(path.read_bytes())
         return digest
 

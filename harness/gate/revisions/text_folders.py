@@ -1,6 +1,5 @@
 """Writing the old and the new text of every case to two folders, for other tools to compare."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def write_texts(folder: Path, plan: Plan, outcomes: Mapping[str, Outcome]) -> No
         if outcome.artifact:
             file = folder / _file_name(case, plan)
             file.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(outcome.artifact.path, file)
+            file.write_bytes(outcome.artifact.path.read_bytes())
 
 
 def _file_name(case: str, plan: Plan) -> Path:
