@@ -15,6 +15,7 @@ from harness.project.config import Project
 lazy from harness.llvm.toolchains.compilers import Compilers
 
 _SECOND = 1_000_000_000
+TICK = _SECOND // 50  # By this much a file system's clock may lag.
 _LARGEST_HASHED = 32 << 20  # Hashing Triton's library would add half a second to a cold check.
 
 
@@ -104,7 +105,7 @@ class FileState:
     def _is_recent(self, signature: str) -> bool:
         """Whether a second edit could have had the same timestamp, or come after the file was read."""
         changed = facts.changed_at(signature)
-        tick = 2 * _SECOND if changed and changed % _SECOND == 0 else _SECOND // 50
+        tick = 2 * _SECOND if changed and changed % _SECOND == 0 else TICK
         return changed is not None and changed + tick >= self._since
 
     def _subject(self, question: str) -> str:

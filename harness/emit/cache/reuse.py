@@ -3,6 +3,7 @@
 A family is reused whole or emitted whole, because one of its cases may affect the next.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,7 +16,7 @@ from harness.emit.cache import store
 from harness.emit.cache.earlier import Earlier
 from harness.emit.cache.environment_key import setting
 from harness.emit.cache.eviction import KeepsCache
-from harness.emit.cache.recheck import FileState, Unsteady, clock
+from harness.emit.cache.recheck import TICK, FileState, Unsteady, clock
 from harness.emit.cache.store import CacheEntry, Stored
 from harness.emit.cache.usage import Usage
 from harness.emit.local import local_pool
@@ -24,7 +25,7 @@ from harness.emit.worker.trace.facts import Imports, Trace, digest, signature, s
 from harness.errors import GoldenError
 from harness.files import locked
 from harness.outcomes import Content, Digests, Outcome, render_content
-from harness.project.config import Project
+from harness.project.config import STATE, Project
 from harness.session import Session
 
 if TYPE_CHECKING:
@@ -37,6 +38,9 @@ def cached_executor(usage: Usage, project: Project, session: Session) -> Iterato
     environment.install(project)  # First, or its files would count as changed during the run.
     with ExitStack() as stack:
         try:
+            if not (project.root / STATE).exists():
+                project.state()
+                time.sleep(2 * TICK / 1e9)  # Or the root would have changed just before the run.
             project.state()
             folder = store.file_of(project).parent
             folder.mkdir(exist_ok=True)

@@ -60,7 +60,7 @@ def test_clangs_headers_and_configuration(quick, strace):
         quick.write(name, text)
     (quick.root / "first").mkdir()
     quick.bless()
-    quick.check(code=0)
+    quick.check("--json", "report.json", code=0)
     assert quick.report(code=0)["cache"]["reused"] == 2
     quick.write("first/k.h", "5")
     quick.write("k.cfg", "-DK=5")

@@ -80,7 +80,7 @@ def test_random_edits_give_the_verdict_of_no_cache(quick, strace, tmp_path):
             verdicts.append(cached["verdict"])
             reused += cached["cache"]["reused"]
     assert verdicts.count("pass") == len(edits) + 1  # Only what an emitter does to `lib` harms nobody.
-    assert reused == 6 * 2 * 5 + 14  # Undoing an edit is a hit, unless a program could see the times.
+    assert reused == 6 * 2 * 5 + 15  # Undoing an edit is a hit, unless native code read the file.
 
 
 COMPILER = """{comment}

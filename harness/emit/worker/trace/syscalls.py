@@ -39,7 +39,10 @@ _ASKS = {
     }.items()
     for name in names.split()
 }
-_GIVING_TIMES = frozenset("stat stat64 newfstatat fstatat64 statx lstat lstat64".split())
+# After one of these, a program has a folder's times, or a descriptor that gives them.
+_GIVING_TIMES = frozenset("stat stat64 newfstatat fstatat64 statx lstat lstat64 open openat openat2".split())
+# These examine a folder only to find files in it. Otherwise a new report beside a kernel would run it again.
+_COMPILER = re.compile(r"([\w-]+-)?(clang|clang\+\+|gcc|g\+\+|cpp|cc1|cc1plus)(-\d+)?")
 _LINE = re.compile(r"(\d+) +(?:<\.\.\. \w+ resumed>)?(.*)")
 _CALL = re.compile(r"(\w+)\((.*)\) += (\S+) ?(\w*).*")
 _PATH = re.compile(r'(?:<([\\x0-9a-f]+)>, )?"([\\x0-9a-f]*)"')  # Perhaps relative to a descriptor.
@@ -54,7 +57,7 @@ class _Tracee:
     is_watched: bool  # Whether it is in the process that has the watch, so that its marks count.
     is_paused: bool = False  # What a paused thread starts is the harness's own, and stays paused.
     explained: str = ""
-    interprets: bool = False  # Whether it runs a shell or the like, so that what it reads may be a program.
+    program: str = ""  # The name of the binary that it runs, once it has started one.
 
 
 class SyscallReader:
@@ -107,7 +110,7 @@ class SyscallReader:
                 self._lose_track("starts a process that cannot be followed")
             cwd = thread.cwd if "CLONE_FS" in flags else list(thread.cwd)
             is_watched = thread.is_watched and "CLONE_THREAD" in flags
-            self._threads[call[3]] = _Tracee(cwd, is_watched, thread.is_paused, "", thread.interprets)
+            self._threads[call[3]] = _Tracee(cwd, is_watched, thread.is_paused, "", thread.program)
             for early in self._early.pop(call[3], ()):
                 self._event(call[3], early)
 
@@ -128,9 +131,10 @@ class SyscallReader:
             return  # The watch records the source that this bytecode stands for.
         if not error and name.startswith("execve"):
             self._ran(thread, paths[0] if paths else os.path.normpath(named[0][0]))
-        elif (
-            not error and paths and thread.interprets and name.startswith("open") and "O_RDONLY" in arguments
-        ):
+        is_read = not error and name.startswith("open") and "O_RDONLY" in arguments
+        if (
+            is_read and paths and INTERPRETER.fullmatch(thread.program)
+        ):  # What a shell reads may be a program.
             self._started.scripts.add(paths[0])
         if name.startswith("getdents"):
             self._recorder.listed(_behind(arguments))
@@ -145,13 +149,15 @@ class SyscallReader:
         elif name == "connect":
             if error or not self._sockets.intersection(paths):
                 self._lose_track("connects to a socket")
-        elif name in _ASKS and not paths:  # A descriptor's file was recorded when it was opened.
-            if arguments.startswith("AT_FDCWD"):
-                self._recorder.note_times(thread.cwd[0])
+        elif name in _ASKS and not paths:
+            pass  # It asks about a descriptor, whose file was recorded when it was opened.
         elif name not in ("getcwd", "fchdir") and not self._used(name, paths, arguments, result, error):
             self._recorder.unseen(f"makes the system call {name}")
         elif name.startswith("symlink") and not error:
             self._recorder.linked(named[0][1], paths[-1])
+        has_times = name in _GIVING_TIMES and not error and not _COMPILER.fullmatch(thread.program)
+        if has_times and (paths or arguments.startswith("AT_FDCWD")):
+            self._recorder.note_times(paths[0] if paths else thread.cwd[0])
 
     def _ran(self, thread: _Tracee, program: str) -> None:
         if program.startswith("/proc/self/"):  # It starts itself again.
@@ -160,7 +166,7 @@ class SyscallReader:
         chain = [program, *_interpreters(program)]
         chain = [each for each in chain if not os.path.basename(each).startswith("ld-") or each == program]
         self._started.programs.update(chain)
-        thread.interprets = bool(INTERPRETER.fullmatch(os.path.basename(chain[-1])))
+        thread.program = os.path.basename(chain[-1])
 
     def _used(self, name: str, paths: list[str], arguments: str, result: str, error: str) -> bool:
         """Records a call on paths. Returns whether it was understood."""
@@ -188,8 +194,6 @@ class SyscallReader:
                 recorder.moved(paths[0], paths[-1], "stat")
         elif kind := _ASKS.get(name):
             recorder.note("lstat" if "AT_SYMLINK_NOFOLLOW" in arguments else kind, paths[0], existed)
-            if existed and name in _GIVING_TIMES:
-                recorder.note_times(paths[0])
         else:
             return False
         return True
@@ -204,7 +208,6 @@ class SyscallReader:
             recorder.note("stat", path, existed)
         elif "O_WRONLY" not in flags:
             recorder.note("stat", path, existed, is_read="O_PATH" not in flags)
-            recorder.note_times(path)  # It can ask the descriptor for them.
             # A link may have led elsewhere then than it does now.
             if (real := _behind(result)).startswith("/") and real != path and not facts.is_about_host(path):
                 recorder.same_file(path, real)
