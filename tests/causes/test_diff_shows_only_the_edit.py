@@ -20,6 +20,12 @@ def test_an_inserted_instruction_is_one_line_although_every_later_number_shifted
     assert changed(numbered(OLD), numbered(new)) == ["+ %6 = freeze i32 %5"]
 
 
+@pytest.mark.parametrize("stray", ["%", "!", '@g = global ptr blockaddress(@first, "a\tb")'])
+def test_a_line_that_is_no_ir_is_shown_too(stray):
+    (shown,) = changed(FIRST, f"{stray}\n{FIRST}")
+    assert shown.startswith(f"+ {stray[:30]}")
+
+
 def test_rows_have_the_emitters_names_the_function_and_the_changed_tokens():
     before, after = (row for row in rows(diff(OLD, swap(OLD, "slt", "sle"))) if row.sign != " ")
     assert after.text.startswith("%inside = icmp sle i32 %x")

@@ -12,8 +12,8 @@ from harness.kinds.outline import ARGUMENT, ATTRIBUTE, LABEL, SLOT, LineRole, Ou
 _LONGEST_INLINE_NODE = 160
 _DEEPEST_INLINE_NODE = 8
 
-# Masked strings hold NULs too, so until they are unmasked a slot is a tab, which evenly spaced text lacks.
-_OPEN_SLOT = "\t"
+# A masked string holds one NUL too, so slots are doubled until they have been counted.
+_OPEN_SLOT = 2 * SLOT
 
 # `%b1@f` is our own spelling for a block of the function `@f`. Each branch starts with a fixed character,
 # which `re` finds quickly.
@@ -112,7 +112,7 @@ class _Layout:
         first, added, is_code = self._first, self._lines, role is LineRole.CODE
         start, scope = first + len(added), {}
         for line in lines:
-            if is_code and line[0] == "%" and line[1] in "vb":
+            if is_code and line[:2] in ("%v", "%b"):
                 scope[line.partition(" ")[0].removesuffix(":")] = first + len(added)
             if "#{" in line:
                 line = attributes.SITE.sub(lambda m: "".join(" " + a for a in self._module.sites[m[1]]), line)
@@ -130,7 +130,7 @@ class _Layout:
         pending = [line]
         while pending:
             line = pending.pop()
-            defines = line.partition(" = ")[0] if line[0] == "!" and line[1].isdigit() else ""
+            defines = line.partition(" = ")[0] if line[0] == "!" and line[1:2].isdigit() else ""
             if defines:
                 at = self._shared[defines] = self._first + len(self._lines)
                 self._outline.names[at] = defines
@@ -168,7 +168,7 @@ class _Layout:
             text = "".join(parts)
         shapes, slots, end = text.split("\n"), tuple(filter(None, targets)), 0
         self._outline.uses += [
-            slots[end + (shape[0] == _OPEN_SLOT) : (end := end + shape.count(_OPEN_SLOT))] for shape in shapes
+            slots[end + (shape[0] == SLOT) : (end := end + shape.count(_OPEN_SLOT))] for shape in shapes
         ]
         shapes = text.replace(_OPEN_SLOT, SLOT).split("\n")
         self._outline.shapes += [unmask(shape) if '"' in shape else shape for shape in shapes]
