@@ -87,8 +87,17 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+class _Sent:
+    """For what passes between processes for each case. By default, a frozen dataclass is slow to pickle."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), tuple([getattr(self, name) for name in self.__slots__])
+
+
 @dataclass(frozen=True, slots=True)
-class Digests:
+class Digests(_Sent):
     raw: str
     canonical: str
 
@@ -121,7 +130,7 @@ def deciding(content: Content | Failure, exact: bool) -> str | Refusal | Failure
 
 
 @dataclass(frozen=True, slots=True)
-class Artifact:
+class Artifact(_Sent):
     """Where an output's text is. All but short texts stay on disk, so that memory grows little with a run."""
 
     path: TextFile
@@ -157,7 +166,7 @@ class Violation:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(_Sent):
     """One output of one case."""
 
     id: str
