@@ -43,8 +43,9 @@ def digest(parts: Iterable[object]) -> str:
 
 def of_change(operation: str, new_operation: str, old: str, new: str, inputs: str) -> list[Signature]:
     """`inputs` names the operations that feed the line, or else its section."""
+    ours, theirs = INTEGER.split(old), INTEGER.split(new)
     if operation == new_operation:
-        if quick := _of_one_integer(operation, old, new, inputs):
+        if '"' not in old and (quick := _of_one_integer(operation, ours, theirs, inputs)):
             return [quick]
         if "@llvm." in old and (found := _of_suffix(operation, old, new, inputs)):
             return found
@@ -52,7 +53,7 @@ def of_change(operation: str, new_operation: str, old: str, new: str, inputs: st
         before, after = with_constant(operation, old), with_constant(new_operation, new)
         if before and after and before.meaning[1] == after.meaning[1] and before.constant != after.constant:
             return _of_alternative(before, after)
-    changes = _word_hunks(old, new) or hunks(old, new)
+    changes = (() if '"' in old or '"' in new else _word_hunks(ours, theirs)) or hunks(old, new)
     if len(changes) > _MOST_HUNKS:
         value = f"{len(changes):,} tokens, {digest(changes)[:12]}"
         return [Signature(_titled(operation, "many tokens changed"), "", value, wording(old)[:200])]
@@ -91,19 +92,17 @@ def _of_suffix(operation: str, old: str, new: str, inputs: str) -> list[Signatur
     ]
 
 
-def _word_hunks(old: str, new: str) -> tuple[TokenChange, ...]:
+def _word_hunks(ours: list[str], theirs: list[str]) -> tuple[TokenChange, ...]:
     """Finds the changed words. Unchanged integers are zeroed first, so similar lines share a cache entry."""
-    ours, theirs = INTEGER.split(old), INTEGER.split(new)
-    if ours[1::2] != theirs[1::2] or '"' in old or '"' in new:
+    if ours[1::2] != theirs[1::2]:
         return ()
     found = hunks("0".join(ours[::2]), "0".join(theirs[::2]))
     return () if any(hunk.sort is Sort.CONSTANT or "0" in hunk.change for hunk in found) else found
 
 
-def _of_one_integer(operation: str, old: str, new: str, inputs: str) -> Signature | None:
+def _of_one_integer(operation: str, ours: list[str], theirs: list[str], inputs: str) -> Signature | None:
     """A fast path for the commonest change, one integer, which needs no tokenizer."""
-    ours, theirs = INTEGER.split(old), INTEGER.split(new)
-    if len(ours) != len(theirs) or '"' in old:
+    if len(ours) != len(theirs):
         return None
     changed = [at for at, part in enumerate(ours) if part != theirs[at]]
     if len(changed) != 1 or changed[0] % 2 == 0:

@@ -14,7 +14,8 @@ TOKEN = re.compile(
     rf'"[^"]*"|@llvm(?:(?!{_MANGLED})\.\w+)*|{_MANGLED}|<\d+ x|addrspace\(\d+\)|\b[vsa]\[\d+:\d+\]'
     r"|[@%!]?[-\w$.][-+\w$.]*|\S"
 )
-INTEGER = re.compile(r"(?<= )(-?\d+)(?=[,)\]>]|$)")
+# A space, then `-?\d+`. It looks behind only after the first character, which `re` can then find quickly.
+INTEGER = re.compile(r"([-\d](?<= .)\d*+(?<=\d))(?=[,)\]>]|$)")
 REGISTER = re.compile(r"(?<![\w.$@%])(?:[vsa]|ttmp|%(?:r[sdq]?|fd?|p))(?:\d+\b|\[\d+:\d+\])")
 INTRINSIC = re.compile(rf"(@llvm(?:(?!{_MANGLED})\.\w+)*)((?:{_MANGLED})*)\(")
 _TYPE = re.compile(rf"i\d+|half|bfloat|float|double|fp128|ptr|addrspace\(\d+\)|<\d+ x|%[-\w$.]+|{_MANGLED}")
