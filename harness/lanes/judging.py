@@ -124,9 +124,9 @@ class _Judgement:
         match = Counterparts(old, new, None if is_only else name, self.tally)
         self.tally.spent += _COST_OF_A_REGISTER * sum(len(side.program.registers) for side in (old, new))
         self._used_variables.update(variables.initial_bytes(new.program))
-        failure = None
+        failure, reached = None, self._reached_from(old, new)
         try:
-            if found := match.infer(self._reached_from(old, new)):
+            if found := match.infer(reached):
                 return found
         except NoLaunch as error:
             failure, match.has_results = error, False
@@ -136,7 +136,7 @@ class _Judgement:
                 return found
         if failure and not match.has_results:
             raise failure
-        match.check_results()
+        match.check_results(reached)
         scopes = {each.scope for side in (old, new) for each in side.program.allocations.values()}
         if "workgroup" in scopes and self._in_kernels.isdisjoint((old, new)):
             raise CannotRun(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, get_args
 
-VERSION = 3
+VERSION = 4
 """Part of every cache key. Raise it with each change to the emulator that can change a verdict."""
 
 Conclusion = Literal["hazard", "differs", "unknown", "rounding", "same"]

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from harness.lanes.errors import NotModelled
 from harness.lanes.launch import Launch
 from harness.lanes.running import run, violations
 
@@ -152,3 +153,34 @@ def test_gfx1250_masks_a_store_to_lds_by_its_address(kernel):
     launch = Launch(arguments=[0, np.zeros(64, "i4")], expect={1: 1 + L % 2})
     assert violations(kernel(body, block=64), "gfx1250", launch) == []
     assert "out of bounds" in violations(kernel(body, block=64), "gfx1201", launch)[0]
+
+
+def test_blocks_of_a_product_share_one_left_factor(kernel):
+    """Triton multiplies 4 rows by 64 columns in this way."""
+    product = call(
+        "mfma.f32.4x4x1f32",
+        "float %x",
+        "float %x",
+        "<4 x float> zeroinitializer",
+        4,
+        5,
+        0,
+        result="<4 x float>",
+    )
+    body = f"%x = load float, in[%id]\n{product}\n%i = mul i32 %id, 4\nstore <4 x float> %y, out[%i]"
+    x = X.astype("f4")
+    launch = Launch(1, 64, [x, np.zeros(256, "f4")], {1: np.outer(x, x[20:24])})
+    assert violations(kernel(body, 64), "gfx90a", launch) == []
+
+
+def test_a_structured_buffer_counts_records(kernel):
+    def loaded(offset):
+        wide = "ptr addrspace(8)"
+        made = call("make.buffer.rsrc.p8.p1", "ptr addrspace(1) %in", "i16 8", "i64 20", 0, result=wide)
+        load = call("struct.ptr.buffer.load.i32", f"{wide} %d", "%id", offset, 0, 0)
+        text = kernel(f"{made.replace('%y', '%d')}\n{load}\nstore i32 %y, out[%id]", 64)
+        return run(text, "gfx942", Launch(1, 64, [X, np.ones_like(X)])).arguments[1].tolist()
+
+    assert loaded(4) == [*X[1:40:2], *[0] * 44]
+    with pytest.raises(NotModelled, match="past the end of a structured buffer's record"):
+        loaded(8)

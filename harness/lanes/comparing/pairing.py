@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from harness.lanes import declared, repeating, results
 from harness.lanes.comparing import grids
+from harness.lanes.comparing.aliasing import Aliasing
 from harness.lanes.comparing.contest import Contest, Prepare, TrialRecord, sound_trials
 from harness.lanes.comparing.grids import Blocks
 from harness.lanes.comparing.mismatches import Mismatch
@@ -44,7 +45,9 @@ class Counterparts:
         self._contents: Contents = {}
         self._unread = UnreadChanges(old.program, new.program)
         self._has_numbers: dict[str, bool] = {}
-        self._compared: set[Trial] = set()
+        self._aliasing = Aliasing(old, new, self._contents)
+        self._compared: dict[Trial, Blocks] = {}
+        """The inferred trials on which the sides agreed."""
         self._is_aligned = old.is_from_triton or new.is_from_triton
         self._axes = sorted({*old.axes("group"), *new.axes("group")})
         limits = {(each.processor.block, each.processor.items) for each in (old, new)}
@@ -169,9 +172,9 @@ class Counterparts:
             if is_covered() and (reach.is_saturated or not reach.has_grown):
                 break
             yield blocks, trials
-        for trials in planned.random():
-            if not is_covered():
-                yield blocks, trials
+        randoms = planned.random()
+        while not is_covered() and (trials := next(randoms, [])):
+            yield blocks, trials
         likeliest = {prod(block): block for block in reversed(trial_plan.blocks(self.old))}
         for size, block in sorted(likeliest.items(), reverse=True):
             if self.has_results and not is_covered() and self._shares_launch and size != prod(blocks[0]):
@@ -248,7 +251,8 @@ class Counterparts:
         if contest.new.overlapping - old.overlapping and is_wide:
             raise NoLaunch(f"workgroups of @{self.new.routine.name} now write the same elements.")
         self._count(contest)
-        self._compared.update(trials[at] for at in contest.with_results)
+        self._compared.update((trials[at], blocks) for at in sorted(contest.with_results))
+        self._aliasing.add((old, contest.new))
         if reach:
             reach.add([old, contest.new], trials, contest.with_results)
         return None
@@ -263,7 +267,7 @@ class Counterparts:
         for name, has_numbers in contest.has_numbers.items():
             self._has_numbers[name] = has_numbers or self._has_numbers.get(name, False)
 
-    def check_results(self) -> None:
+    def check_results(self, touched: Touched) -> None:
         """Raises an error if results that agreed say too little."""
         name = self.new.routine.name
         self._unread.check()
@@ -272,6 +276,16 @@ class Counterparts:
                 raise CannotRun(
                     f"@{name} wrote only NaN to {buffer}. Declare a launch with data that suits it."
                 )
+        is_rewritten = touched.is_rewritten or not self._shares_launch
+        self._aliasing.check_promises(is_rewritten)
+        if self._compared and not touched.only_changes_flags:
+            blocks = next(iter(self._compared.values()))
+            self._aliasing.check_results(
+                self.tally,
+                [each for each, own in self._compared.items() if own == blocks],
+                lambda side, trials: self._prepare((self.old, self.new)[side], blocks[side], trials),
+                is_rewritten,
+            )
 
     def _has_no_output(self, execution: Execution) -> bool:
         """Whether every instruction of both sides ran, and none of them stores a result."""

@@ -36,6 +36,8 @@ class Touched:
     """Whether an edit computes with the workgroup's id."""
     needs_negatives: bool = False
     """Whether an edit depends on the sign of an integer parameter."""
+    is_rewritten: bool = False
+    only_changes_flags: bool = True
 
     def missed(self, ran: Set[Place]) -> list[Place]:
         unused = ((each, "to any effect") for flow, each in self.values if not flow.is_used(each, ran))
@@ -55,6 +57,8 @@ def together(parts: Iterable[Touched]) -> Touched:
         found.constants = list(dict.fromkeys(found.constants + each.constants))[:_MOST_CONSTANTS]
         found.needs_far_groups |= each.needs_far_groups
         found.needs_negatives |= each.needs_negatives
+        found.is_rewritten |= each.is_rewritten
+        found.only_changes_flags &= each.only_changes_flags
     return found
 
 
@@ -150,7 +154,10 @@ def _add_edits(
         known = set(other.expressions.values())
         edits += [(flow, each) for each in statements if flow.expressions[each] not in known]
     ways = [place for each in changed[1] for place in _changed_ways(flows[1], each, partners.get(each))]
+    old, new = (list(flow.expressions.values()) for flow in flows)
+    found.only_changes_flags = old == new and all(each.opcode not in ("br", "switch") for each in changed[1])
     if len(edits) + len(ways) > _MOST_EDITS:
+        found.is_rewritten = True
         return
     found.places += ways
     found.watched |= {statement for statement, _ in ways}

@@ -141,6 +141,11 @@ def _clamp(a: Array, low: Array, high: Array) -> Array:
     return floats.minnum(floats.maxnum(a, low), high)
 
 
+def _smoothstep(low: Array, high: Array, a: Array) -> Array:
+    part = np.clip((a - low) / (high - low), 0, 1)
+    return part * part * (3 - 2 * part)
+
+
 _BUILT_IN: dict[str, Rule] = {
     **{f"get_{name}": launching.geometry(name) for name in launching.GEOMETRY},
     "get_enqueued_local_size": launching.geometry("local_size"),
@@ -153,6 +158,7 @@ _BUILT_IN: dict[str, Rule] = {
     **dict.fromkeys(("native_divide", "half_divide"), rounded(np.divide)),
     "mad": MATHEMATICS["fma"],
     "mix": precise(lambda a, b, t: a + (b - a) * t),
+    "smoothstep": precise(_smoothstep),
     "step": exact(lambda edge, a: ~(a < edge)),
     "sign": exact(lambda a: np.where(np.isnan(a), 0, np.where(a == 0, a, np.sign(a)))),
     "min": _overloaded(lambda w, a, b: np.minimum(a, b), MATHEMATICS["fmin"]),

@@ -33,6 +33,7 @@ class Execution:
         self.patience = budget
         """Past this, trials that loop on after most others have left their loop are stopped."""
         self.stops_at_hazard = False
+        self.ignores_races = False
         self.left_out: list[int] = []
         """Trials that keep their numbers, but do not run."""
         self.aliases: dict[int, int] = {}
@@ -140,6 +141,8 @@ class Execution:
 
     def record(self, trial: int, kind: HazardKind, what: str, statement: Statement, who: str) -> None:
         """Keeps the first hazard of each kind in each trial."""
+        if kind == "race" and self.ignores_races:
+            return
         if kind not in self.hazards[trial] and trial not in self.unfinished:
             self.hazards[trial][kind] = Hazard(kind, what, statement.function, str(statement), who)
             if self.stops_at_hazard:

@@ -245,8 +245,13 @@ class GeneratedRegion(GlobalRegion):
         self._make_pattern, self._period, self._shift = pattern, period, shift
         self._pattern: Array | None = None
         self._pages = self._slots = np.zeros(0, np.int64)
+        self.after_writes_to: set[int] = set()
+        """The addresses of the buffers that had been written before some access to this one."""
 
     def meet(self, m: Machine, element: Callable[[], str]) -> None:
+        self.after_writes_to.update(
+            address for address, each in self.execution.regions.items() if each.ledger.is_written
+        )
         if self._pattern is None:
             self._pattern = self._make_pattern(element)
 

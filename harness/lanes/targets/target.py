@@ -51,6 +51,8 @@ class Processor:
     local_space: int
     local_bytes: int
     """The address space and size of the memory that a workgroup shares."""
+    constant_spaces: tuple[int, ...]
+    """The address spaces of memory that does not change while a kernel runs."""
     rules: RuleTable
     wide_pointer: Callable[[Site, Registers], accesses.Pointer]
     """How to load and store through a pointer of more than 64 bits."""

@@ -33,12 +33,19 @@ class Trial:
     """Its largest integer."""
     new_grid: Extents | None = None
     """The new side's grid, if it has one of its own."""
+    alias: tuple[int, int] | None = None
+    """Two addresses. The pointer that would have the second is given the first."""
 
     def along(self, axes: Sequence[int]) -> Trial:
         """For a kernel that reads the workgroup's id along just these axes."""
         least = min(max(self.grid), 2)
         x, y, z = (max(self.grid[axis], least) if axis in axes else 1 for axis in range(3))
         return replace(self, grid=(x, y, z))
+
+    def argument(self, index: int, slot: Slot) -> float:
+        if slot.address:
+            return self.alias[0] if self.alias and self.alias[1] == slot.address else slot.address
+        return self.scalars[index] if index < len(self.scalars) else 0
 
     def has_inputs_of(self, other: Trial) -> bool:
         return (self.filling, self.scalars) == (other.filling, other.scalars)
@@ -87,9 +94,7 @@ def prepare(
 
 
 def _per_trial(index: int, slot: Slot, trials: Sequence[Trial], layout: Layout) -> Array:
-    if slot.address:
-        return slot.type.width.of(slot.address)
-    numbers = [trial.scalars[index] if index < len(trial.scalars) else 0 for trial in trials]
+    numbers = [trial.argument(index, slot) for trial in trials]
     if len(set(numbers)) == 1:
         return scalar_bits(slot.type, numbers[0])
     return np.concatenate([scalar_bits(slot.type, number) for number in numbers]).take(layout.trial)
@@ -98,8 +103,7 @@ def _per_trial(index: int, slot: Slot, trials: Sequence[Trial], layout: Layout) 
 def _per_lane(index: int, slot: Slot, trials: Sequence[Trial], layout: Layout) -> Array:
     """Each lane has other scalars, and its own part of each buffer."""
     if slot.address:
-        return slot.type.width.wrap(
-            slot.address + layout.item * (1 << 16 if slot.type.bits == 64 else 1 << 11)
-        )
+        start = _per_trial(index, slot, trials, layout).astype(np.int64)
+        return slot.type.width.wrap(start + layout.item * (1 << 16 if slot.type.bits == 64 else 1 << 11))
     rows = [data.numbers(trial.filling, slot.type.name, MOST_ITEMS, index + 1) for trial in trials]
     return np.concatenate(rows).take(layout.trial * MOST_ITEMS + layout.item)

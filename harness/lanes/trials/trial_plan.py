@@ -14,6 +14,8 @@ from harness.lanes.trials.trial import Trial
 
 _MOST_BLOCKS = 16
 _FAR_GROUPS, _MOST_GROUPS = 19, 64
+_LARGEST_WIDE = 1040
+"""Past a tile of 1,024, and still within what a wide grid covers."""
 _FLOAT_SCALARS = (1.5, 0.125, 0.75, 2.25, 0.0625)
 
 Sizes = Callable[[int], int]
@@ -187,6 +189,8 @@ class TrialPlan:
 
     def random(self) -> Iterator[list[Trial]]:
         """For instructions that have still not run."""
+        if self.has_sizes and self.is_wide and len(self.axes) == 1:
+            yield [self._trial("mixed", _listed(_LARGEST_WIDE))]
         pool = [0, 16, 32, 64, 128, 160, 256, 320, 1024]
         if not self.is_aligned:
             pool += [-7, -1, 1, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9, 15, 17, 33, 255]

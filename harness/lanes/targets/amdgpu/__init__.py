@@ -54,6 +54,7 @@ def processor(routine: Routine, arch: str | None) -> Processor:
         wave=wave or archs.wave_size(name) or facts.wave_size,
         local_space=3,
         local_bytes=facts.lds_bytes,
+        constant_spaces=(4, 6),
         rules=_RULES,
         wide_pointer=buffers.fat_pointer,
         block=(required[0], required[1], required[2]) if len(required) == 3 else None,

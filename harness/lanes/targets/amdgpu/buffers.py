@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from harness.lanes.errors import NotModelled
 from harness.lanes.instructions import accesses
 from harness.lanes.instructions.accesses import ACCESS_COST, Pointer
 from harness.lanes.instructions.site import Registers, Rule, Site
@@ -30,7 +31,10 @@ class _Descriptor(Pointer):
         address = (low & (1 << _BASE_BITS) - 1) + offset + (rest[0] if rest else 0)
         inside = offset + size <= limit
         if len(rest) == 2:
-            address, inside = address + rest[1] * (low >> _BASE_BITS & 0x3FFF), rest[1] < limit
+            stride = low >> _BASE_BITS & 0x3FFF
+            if ((offset + size > stride) & m.mask).any():  # Archs differ in whether that is out of bounds.
+                raise NotModelled("an access past the end of a structured buffer's record")
+            address, inside = address + rest[1] * stride, rest[1] < limit
         m.require(m.derived(address, _ADDRESS, at), "an address")
         return Value(address), m.layout.wide(inside)
 

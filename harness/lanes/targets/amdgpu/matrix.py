@@ -31,6 +31,12 @@ class _Tiling:
     """A group holds so many rows of D, and then the next group does."""
     is_replicated: bool = False
     """On RDNA3, each group has all of A and B."""
+    sources: tuple[int, ...] = ()
+    """For each block, the block whose A it uses, if that is not its own."""
+
+    def left(self, elements: Array, wave: int) -> Array:
+        gathered = self.gathered(elements, wave)
+        return gathered[:, self.sources] if self.sources else gathered
 
     def gathered(self, elements: Array, wave: int) -> Array:
         """From (element, lane) to (wave, block, row or column, depth)."""
@@ -82,7 +88,7 @@ def _multiply(
             return rows
 
         bits = [value.bits for value in values]
-        left = tiling.gathered(a.read(stacked(bits[:first])), wave)
+        left = tiling.left(a.read(stacked(bits[:first])), wave)
         right = tiling.gathered(b.read(stacked(bits[first:second])), wave)
         product = tiling.scattered(left @ right.swapaxes(2, 3), wave)
         if format_:
@@ -95,9 +101,8 @@ def _multiply(
             return [Value(each) for each in result]
 
         why = [reasons(value.flaw_or_zero) for value in values]  # A flaw spoils its row or its column.
-        rows, columns = (
-            tiling.gathered(stacked(each), wave).max(axis=3) for each in (why[:first], why[first:second])
-        )
+        rows = tiling.left(stacked(why[:first]), wave).max(axis=3)
+        columns = tiling.gathered(stacked(why[first:second]), wave).max(axis=3)
         spoilt = np.maximum(
             tiling.scattered(np.maximum(rows[..., None], columns[..., None, :]), wave), stacked(why[second:])
         )
@@ -118,11 +123,14 @@ def _mfma(site: Site) -> Registers:
     found = _MFMA.search(site.name)
     if not found or site.builder.processor.wave != 64:
         raise site.unsupported(f"on {site.builder.processor.name}")
-    if any(site.immediate(index) for index in (3, 4, 5)):
-        raise site.unsupported("with a broadcast or a swizzle")
     out, size, depth = found[1], int(found[2]), int(found[3])
     a, b = _factor(site, 0, found[4]), _factor(site, 1, found[5] or found[4])
-    tiling = _Tiling(size, 64 * len(a.registers) // (size * depth), 1 if out == "f64" else 4)
+    blocks = 64 * len(a.registers) // (size * depth)
+    sharing, chosen = 1 << site.immediate(3), site.immediate(4)  # So many blocks take the A of one of them.
+    if site.immediate(5) or not chosen < sharing <= blocks:
+        raise site.unsupported("with this broadcast or swizzle")
+    sources = tuple(block // sharing * sharing + chosen for block in range(blocks)) if sharing > 1 else ()
+    tiling = _Tiling(size, blocks, 1 if out == "f64" else 4, sources=sources)
     if out == "f64" and size == 4:
         raise site.unsupported("on 4 × 4 blocks")
     return _multiply(site, tiling, a, b, site.operands[2], out)
