@@ -44,6 +44,31 @@ def test_a_file_that_is_older_than_its_input_fails_until_it_is_built(built):
     assert "'src' matches no file" in errors(built)[A]
 
 
+@pytest.mark.parametrize("known_to", ["the last check", "git"])
+def test_a_file_fails_if_its_input_was_deleted_after_the_build(built, known_to):
+    if known_to == "git":
+        built.write(".gitignore", "build")
+        built.env["GIT_COMMITTER_DATE"] = "2001-01-01T00:00:00"
+        built.commit()
+        del built.env["GIT_COMMITTER_DATE"]
+        for output in (built.root / "build").iterdir():
+            os.utime(output, (1.5e9, 1.5e9))
+        shutil.rmtree(built.root / ".golden")
+    else:
+        assert errors(built) == {}
+    (built.root / "src/b.c").unlink()
+    if known_to == "git":
+        built.commit()
+    assert "input src/b.c was deleted" in errors(built).pop(B) and A not in errors(built)
+    (built.root / "build/b.json").unlink()
+    assert errors(built) == {}
+    (built.root / "src/a.h").unlink()
+    assert list(errors(built)) == [A]
+    built.write("build/a.json", "[1]")
+    built.write("src/.swap", "")
+    assert errors(built) == {}
+
+
 def test_a_missing_build_fails_its_own_family_and_loses_no_pin(built):
     before = built.goldens()
     shutil.rmtree(built.root / "build")

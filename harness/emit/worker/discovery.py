@@ -74,6 +74,8 @@ def discover(
         own_flavors=flavors,
         produce=partial(produce, project, folder, project.flavors[flavors[0]], jobs),
         in_child=in_child,
+        state=project.state,
+        unwatched=WATCH.paused,
     )
     searched = [family for source in project.sources for family in source.families(search)]
     for family in (*_declared(), *project.commands, *searched):

@@ -88,7 +88,10 @@ class Files:
         if not has_outputs:
             defaults["kind"] = kinds.of_files(paths)
         inputs = () if self.run else self.options.get("inputs") or ()
-        builds = {axes: Build(search.root, each.folder, each.paths, inputs) for axes, each in found.items()}
+        builds = {
+            axes: Build(search.root, each.folder, each.paths, inputs, search.state, search.unwatched)
+            for axes, each in found.items()
+        }
         listed = {axes: tuple(map(ids.params_label, each)) for axes, each in points.items()}
         return [replace(self._declared(partial(self._read, builds, search.limit), defaults), listed=listed)]
 

@@ -2,12 +2,15 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from harness.errors import GoldenError
+from harness.outcomes import sha256
+from harness.project.found.deleted import deleted_files
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".def", ".td")
 _SOURCES = (*_HEADERS, ".c", ".cc", ".cpp", ".cxx", ".cl", ".cu", ".hip", ".py", ".jl", ".rs")
@@ -19,12 +22,19 @@ class Build:
     folder: Path
     outputs: Sequence[Path]
     inputs: Sequence[str]
+    state: Callable[[], Path]  # The folder for what git does not keep.
+    unwatched: Callable[[], AbstractContextManager[None]]
 
     def require_fresh(self, output: Path) -> None:
         newest = self._newest_inputs
         time, source = max(newest.get(stem, (0, output)) for stem in (None, _stem(output)))
         if time > output.stat().st_mtime_ns:
             built, source_name = (os.path.relpath(path, self.root) for path in (output, source))
+            if not source.exists():
+                raise GoldenError(
+                    f"{built} was built before its input {source_name} was deleted. "
+                    "Delete it, and build again."
+                )
             raise GoldenError(f"{built} is older than its input {source_name}. Build it again.")
 
     @cached_property
@@ -34,14 +44,34 @@ class Build:
         An incremental build leaves b.ll alone after an edit to a.c, so a.c counts only for a.ll.
         """
         outputs, stems = set(self.outputs), set(map(_stem, self.outputs))
-        newest: dict[str | None, tuple[int, Path]] = {}
+        times: dict[Path, int] = {}
         for pattern in self.inputs:
             if not (paths := list(self._files(pattern))):
                 raise GoldenError(f"the input {pattern!r} matches no file. Fix `inputs`.")
-            for path in set(paths) - outputs:
-                stem = _stem(path) if _stem(path) in stems and path.suffix not in _HEADERS else None
-                newest[stem] = max(newest.get(stem, (0, path)), (path.stat().st_mtime_ns, path))
+            times |= {path: path.stat().st_mtime_ns for path in set(paths) - outputs}
+        newest: dict[str | None, tuple[int, Path]] = {}
+        for path, time in (self._deleted(set(times), stems) | times).items():
+            stem = _stem(path) if _stem(path) in stems and path.suffix not in _HEADERS else None
+            newest[stem] = max(newest.get(stem, (0, path)), (time, path))
         return newest
+
+    def _deleted(self, present: set[Path], stems: set[str]) -> dict[Path, int]:
+        """A source that went together with its own output leaves the other outputs fresh."""
+        if not self.inputs:
+            return {}
+        name = sha256(ascii([os.path.relpath(self.folder, self.root), *self.inputs]).encode())[:12]
+        with self.unwatched():  # The cache sees a deletion in the listing of the folder.
+            built = min(output.stat().st_mtime_ns for output in self.outputs)
+            memory = self.state() / f"inputs-{name}.json"
+            deleted = deleted_files(self.root, memory, self.inputs, {*present, *self.outputs}, built)
+        suffixes = {output.suffix for output in self.outputs}
+        outputs = {path for path in deleted if path.is_relative_to(self.folder) and path.suffix in suffixes}
+        retired = set(map(_stem, outputs)) - stems
+        return {
+            path: time
+            for path, time in deleted.items()
+            if path not in outputs and (_stem(path) not in retired or path.suffix in _HEADERS)
+        }
 
     def _files(self, pattern: str) -> Iterator[Path]:
         """A folder stands for its files, apart from hidden ones and Python's caches.

@@ -1,6 +1,7 @@
 """What `[[files]]` and `[[indexed]]` need to find their families."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -41,6 +42,8 @@ class FamilySearch:
     own_flavors: tuple[str, ...]  # Those that this interpreter and environment serve.
     produce: Callable[[Sequence[Production]], Mapping[Production, Produced]]
     in_child: InChild
+    state: Callable[[], Path]  # The folder for what git does not keep.
+    unwatched: Callable[[], AbstractContextManager[None]]  # What is read inside is hidden from the cache.
 
 
 def matches(folder: Path, pattern: str, where: str) -> list[Path]:
