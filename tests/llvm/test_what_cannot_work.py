@@ -1,10 +1,13 @@
 """IR that LLVM takes and that cannot work, and IR as real compilers emit it, which must not be refused."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.llvm import archs
 from harness.llvm.machine import measure
 from harness.llvm.toolchains.compiler import Accepted, Assembly, Compiler, Rejected, Unavailable
+from harness.llvm.toolchains.finding import with_assembler
 from harness.llvm.toolchains.layouts import contradiction
 
 TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
@@ -108,3 +111,15 @@ def test_a_triple_that_names_the_processor(compiler):
 def test_generic_archs_compile(compiler, arch):
     assert f'{arch}"' in compiler.compile(TRIPLE + KERNEL, arch).text
     assert archs.facts(arch)
+
+
+@pytest.mark.parametrize("flavor", ["llvm20", "llvm22", "llvm23"])
+def test_inline_assembly_that_cannot_be_assembled_is_not_blessed(one, toolchain_of, flavor):
+    if isinstance(assembler := with_assembler(toolchain_of(flavor), Path(), None), Unavailable):
+        pytest.skip(assembler.reason)
+    kernel = 'define amdgpu_kernel void @k() {\ncall void asm sideeffect "%s", ""()\nret void\n}'
+    toml = f'archs = ["gfx942"]\nflavors = ["{flavor}"]'
+    project = one(f'return {TRIPLE + kernel!r} % ("s_nop 0" if n == 1 else "v_bogus v0")', toml=toml, kind="")
+    assert "invalid instruction" in project.bless(code=1).out
+    pins = project.goldens()["f.pins"]
+    assert b"n=1" in pins and b"n=2" not in pins

@@ -1,5 +1,6 @@
 """Refusing to bless IR that its flavor's LLVM rejects. Without that LLVM, it is recorded as not verified."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, LlvmAnswer,
 
 MOST_COMPILED = 256
 """How many cases are compiled when `--evidence` asks for fewer than all. The rest are only verified."""
+
+_INLINE_ASSEMBLY = re.compile(r";;#ASMSTART\s++(?!;;#ASMEND)|; Start of file scope inline assembly")
 
 
 @dataclass
@@ -44,6 +47,9 @@ def verify(run: Run, choice: Choice, compilers: Compilers, extent: Extent) -> di
         result: LlvmAnswer | None = (
             compilers.compile(text, *run.plan.axes(name)) if name in compiled else None
         )
+        if isinstance(result, Assembly) and _INLINE_ASSEMBLY.search(result.text):
+            assembled = compilers.assemble(text, *run.plan.axes(name))
+            return result if isinstance(assembled, Accepted) else assembled
         if isinstance(result, Assembly | Rejected):
             return result
         # A module with no target cannot be compiled, but can be verified.

@@ -34,7 +34,7 @@ _NO_TARGET = f"the module has no triple, and its arch is no GPU's. {_GIVE_TRIPLE
 _NO_ARCH = 'the case has no arch. Have the emitter set "target-cpu" on a function, and bless that.'
 
 
-CompilerAction = Literal["verify", "compile", "compile unverified", "print"]
+CompilerAction = Literal["verify", "compile", "compile unverified", "assemble", "print"]
 
 
 class _Job(NamedTuple):
@@ -96,6 +96,12 @@ class Compiler:
     def translate(self, text: str, arch: str) -> Assembly | Rejected | Unavailable:
         """Returns LLVM's answer without our own checks, so that pinned assembly never depends on them."""
         return _joined([self._excused(job, self._compiled(job)) for job in self._jobs(text, arch)])
+
+    def assemble(self, text: str, arch: str) -> Accepted | Rejected | Unavailable:
+        """For what compiles. Only for an object file does LLVM read AMDGPU's inline assembly."""
+        jobs = (job for job in self._jobs(text, arch) if job.module.triple.startswith("amd"))
+        results = [self._generated(units.without_paths(j.module), j.arch, "assemble", False) for j in jobs]
+        return _failure(results) or Accepted()
 
     def _jobs(self, text: str, arch: str) -> Iterator[_Job]:
         modules = units.split(text)

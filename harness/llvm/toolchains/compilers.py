@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from harness.llvm.flavors import wanted_major
 from harness.llvm.toolchains.cache import Cache
-from harness.llvm.toolchains.finding import Toolchain, find
+from harness.llvm.toolchains.finding import Toolchain, find, with_assembler
 from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, Rejected, Unavailable
 from harness.llvm.toolchains.pipeline import Pipeline
 from harness.llvm.toolchains.settings import ToolchainSettings
@@ -51,6 +51,7 @@ class Compilers:
         self._settings = settings
         self._found: dict[str, Toolchain | Unavailable] = {}
         self._started: dict[str, Compiler] = {}
+        self._assemblers: dict[str, Compiler | Unavailable] = {}
         self._reports = Cache(settings.cache)
         self._lock = threading.Lock()
 
@@ -59,8 +60,9 @@ class Compilers:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            for compiler in self._started.values():
-                compiler.close()
+            for compiler in (*self._started.values(), *self._assemblers.values()):
+                if not isinstance(compiler, Unavailable):
+                    compiler.close()
 
     @property
     def compiled(self) -> int:
@@ -99,6 +101,24 @@ class Compilers:
     def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)
         return compiler if isinstance(compiler, Unavailable) else compiler.compile(text, arch)
+
+    @_delegable
+    def assemble(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
+        from harness.llvm.toolchains.compiler import Compiler
+
+        if isinstance(found := self._toolchain(flavor), Unavailable):
+            return found
+        with self._lock:
+            if flavor not in self._assemblers:
+                settings = self._settings
+                found = with_assembler(found, settings.root, settings.installed)
+                self._assemblers[flavor] = (
+                    Compiler(found, settings.cache, self._pipeline(flavor))
+                    if isinstance(found, Toolchain)
+                    else found
+                )
+            assembler = self._assemblers[flavor]
+        return assembler if isinstance(assembler, Unavailable) else assembler.assemble(text, arch)
 
     def translate(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:
         compiler = self._compiler(flavor)

@@ -16,7 +16,7 @@ from harness.llvm.flavors import wanted_major
 from harness.llvm.toolchains import process
 from harness.llvm.toolchains.llvm_answers import Unavailable
 
-__all__ = ["EMBEDDED_MAJOR", "Toolchain", "Unavailable", "find"]
+__all__ = ["EMBEDDED_MAJOR", "Toolchain", "Unavailable", "find", "with_assembler"]
 
 EMBEDDED_MAJOR = 22
 """Of the llvmlite that pyproject.toml pins. It only saves asking that llvmlite about other flavors."""
@@ -77,7 +77,7 @@ def find(
             f'or to "embedded" if that is {EMBEDDED_MAJOR} or older.'
         )
 
-    folder = root / (installed or os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains") / f"llvm{major}"
+    folder = _installed_folder(root, installed, major)
     pythons = [harness_python] if major == EMBEDDED_MAJOR else []
     pythons += [flavor_python] if flavor_python != harness_python else []
     for found in _candidates(major, pythons, folder):
@@ -89,6 +89,23 @@ def find(
         note = f" ({there.reason if isinstance(there, Unavailable) else f'{folder} is {there.description}'})"
     install = f"golden toolchains --install {major}"
     return Unavailable(f"LLVM {major} was not found{note}. Run `{install}`, or set {key}.")
+
+
+def with_assembler(toolchain: Toolchain, root: Path, installed: Path | str | None) -> Toolchain | Unavailable:
+    """llvmlite has no assembler for AMDGPU, so programs of the same major version do that for it."""
+    if toolchain.driver != "llvmlite":
+        return toolchain
+    major = toolchain.major
+    for found in _candidates(major, [], _installed_folder(root, installed, major)):
+        if isinstance(found, Toolchain) and found.major == major:
+            return found
+    return Unavailable(
+        f"llvmlite cannot assemble inline assembly. Run `golden toolchains --install {major}`."
+    )
+
+
+def _installed_folder(root: Path, installed: Path | str | None, major: int) -> Path:
+    return root / (installed or os.environ.get("GOLDEN_TOOLCHAINS") or ".toolchains") / f"llvm{major}"
 
 
 def _configured(setting: str, root: Path, major: int | None, harness_python: str) -> Toolchain | Unavailable:

@@ -213,7 +213,7 @@ class LlvmPrograms:
         if is_quick and self._library and (text := self._library.answer(request)) is not None:
             return {"status": 0, "text": text}
         data = request["text"].encode()
-        if self._driver == "clang" and request["task"] == "compile unverified":
+        if self._driver == "clang" and request["task"] in ("compile unverified", "assemble"):
             # clang verifies whatever it loads, by the module's own triple. It still gets `-triple`.
             data = data.replace(f'target triple = "{request["triple"]}"'.encode(), b'target triple = ""')
         for argv in self._clang(request) if self._driver == "clang" else self._opt_and_llc(request):
@@ -221,6 +221,7 @@ class LlvmPrograms:
             if done.returncode:
                 return {"status": done.returncode, "text": ""}
             data = done.stdout
+        data = b"" if request["task"] == "assemble" else data
         return {"status": 0, "text": data.decode(errors="surrogateescape")}
 
     @cached_property
@@ -239,7 +240,8 @@ class LlvmPrograms:
         linker = str(Path(opt).with_name(Path(opt).name.replace("opt", "llvm-link")))
         link = [[linker, "--only-needed", "--internalize", "-", *request["link"]]] if request["link"] else []
         level = f"-O{request['level']}"
-        return [*link, [opt, *target, level], [llc, *target, level, "-relocation-model=pic"]]
+        form = "-filetype=obj" if request["task"] == "assemble" else "-filetype=asm"
+        return [*link, [opt, *target, level], [llc, *target, level, "-relocation-model=pic", form]]
 
     def _clang(self, request: Payload) -> list[list[str]]:
         # The driver would skip the verifier, look for device libraries and add flags per target.
@@ -256,7 +258,8 @@ class LlvmPrograms:
         for path in request["link"]:
             argv += ["-mlink-builtin-bitcode", path]
         argv += ["-vectorize-loops", "-vectorize-slp"] if request["level"] > 1 else []
-        return [[*argv, "-S", f"-O{request['level']}", "-mrelocation-model", "pic"]]
+        form = "-emit-obj" if request["task"] == "assemble" else "-S"
+        return [[*argv, form, f"-O{request['level']}", "-mrelocation-model", "pic"]]
 
 
 def end_with(parent: int) -> None:
