@@ -75,6 +75,8 @@ INVALID = {
     "an unreached node": ("double 0.1", "float 0.1", "float 0.1"),
     "a flag given twice": ("!{!2, !3, !4}", "!{!2, !3, !3, !4}", "Dwarf Version"),
     "an identification": ('!{!"kc 1.0"}', "!{i32 1}", "!llvm.ident"),
+    "a location in a source position": ("!srcloc !32", "!srcloc !33", "not understood"),
+    "a variable among elements": ("elements: !{!23}", "elements: !{!20}", "a debug entity"),
     "a value with no name": ("%wide", "% ", "% "),
 }
 
@@ -84,6 +86,18 @@ def test_the_canonical_text_shows_what_is_invalid(llvm, old, new, shown):
     text = MODULE.replace(old, new)
     assert not llvm(text)
     assert shown in canonical(text) and shown not in canonical(MODULE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("Block(scope: !10", "Block(scope: !11"), ("scope: !11)", "scope: !11, inlinedAt: !13)")]
+)
+def test_a_cycle_on_which_llvm_hangs_counts(old, new):
+    assert "its own ancestor" in canonical(MODULE.replace(old, new))
+
+
+def test_debug_information_that_llvm_only_discards_is_cosmetic(llvm):
+    text = MODULE.replace("!llvm.dbg.cu = !{!0}", "!llvm.dbg.cu = !{}")
+    assert llvm(text) and keeps_the_digest(text)
 
 
 @pytest.mark.parametrize(

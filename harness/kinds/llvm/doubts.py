@@ -24,6 +24,12 @@ _LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")', re.ASCII)
 _POSITION = re.compile(r"(?<=line: )[0-9]{1,9}\b|(?<=column: )[0-9]{1,4}\b")
 _FIELD_STRING = re.compile(r': "[^"]+"')
 _IN_SPACE = re.compile(r"addrspace\((\d{1,7})\) (?:externally_initialized )?(?:global|constant) ")
+# The field that LLVM follows from node to node until there is none.
+_PARENT = re.compile(
+    r"(?:distinct\s*)?!DI(?:LexicalBlock.*?\bscope|Location.*?\binlinedAt|DerivedType(?!.*size:).*?\bbaseType)"
+    r":\s*(![0-9]+)",
+    re.DOTALL,
+)
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
 
 
@@ -91,7 +97,7 @@ def _attachment(of_dbg: str) -> Callable[[str], tuple[Need, ...]]:
     def check(text: str) -> list[Need]:
         needs: list[Need] = []
         name, *node = items(text)
-        sort = {"dbg": of_dbg, "DIAssignID": nodes.ASSIGNMENT}.get(name, nodes.ANY)
+        sort = {"dbg": of_dbg, "DIAssignID": nodes.ASSIGNMENT, "srcloc": nodes.NUMBERS}.get(name, nodes.ANY)
         if name == "DIAssignID" and of_dbg != nodes.LOCATION:
             raise Malformed
         nodes.reference(node, sort, needs)
@@ -157,12 +163,28 @@ class _Survey(NamedTuple):
     left_open: Callable[[frozenset[Need]], Collection[Need]]  # Those of some needs that no node meets.
 
 
+def _in_cycles(numbered: tuple[tuple[str, str], ...]) -> Iterator[str]:
+    """A node of each cycle, on which LLVM would hang."""
+    parents = {name: found[1] for name, node in numbered if (found := _PARENT.match(node))}
+    while parents:
+        name, parent = parents.popitem()
+        path = {name}
+        while parent in parents:
+            path.add(parent)
+            parent = parents.pop(parent)
+        if parent in path:
+            yield parent
+
+
 def _survey(numbered: tuple[tuple[str, str], ...]) -> _Survey:
     needs = {name: _of_node(node) for name, node in numbered if name[0] == "!"}
     of_nodes = Definitions(dict(numbered), {})
     unmet = of_nodes.unmet(set().union(*needs.values())).keys()
+    open_needs = {n: unmet & own for n, own in needs.items() if not unmet.isdisjoint(own)} if unmet else {}
+    for name in _in_cycles(numbered):
+        open_needs.setdefault(name, set()).add(("", "a debug node is its own ancestor"))
     return _Survey(
-        {name: unmet & own for name, own in needs.items() if not unmet.isdisjoint(own)} if unmet else {},
+        open_needs,
         {f"dbg {name}" for name, node in numbered if node.startswith("!DILocation(")},
         memo(8)(of_nodes.unmet),
     )

@@ -10,6 +10,7 @@ ANY, TUPLE, LOCATION, SUBPROGRAM = "a node", "a tuple", "a DILocation", "a DISub
 UNIT, GLOBAL_VARIABLE, ASSIGNMENT = "a DICompileUnit", "a DIGlobalVariableExpression", "a DIAssignID"
 
 LIST_OF, _ENTITY = "a list, each member ", "a debug entity"
+NUMBERS, _RETAINED = f"{LIST_OF}a number", "a debug entity or variable"
 
 _LOCAL_SCOPES = {"DISubprogram", "DILexicalBlock", "DILexicalBlockFile"}
 _TYPES = {f"DI{name}Type" for name in "Basic Derived Composite Subroutine String Subrange FixedPoint".split()}
@@ -128,7 +129,8 @@ _REFERENCES = {
     **dict.fromkeys("type baseType containingType vtableHolder".split(), "a debug type"),
     **dict.fromkeys("macros nodes annotations".split(), TUPLE),
     **dict.fromkeys("types enums thrownTypes".split(), f"{LIST_OF}a debug type"),
-    **dict.fromkeys("elements retainedTypes imports templateParams retainedNodes".split(), LIST_OF + _ENTITY),
+    **dict.fromkeys("elements retainedTypes imports templateParams".split(), LIST_OF + _ENTITY),
+    "retainedNodes": LIST_OF + _RETAINED,
     "globals": LIST_OF + GLOBAL_VARIABLE,
     **dict.fromkeys(
         f"""
@@ -161,7 +163,9 @@ def head(node: str) -> str:
 def fits(head: str, sort: str) -> bool:
     if sort.startswith(LIST_OF):
         return not head
-    if sort == _ENTITY:
+    if head == "DIGlobalVariableExpression" and sort in (_ENTITY, _RETAINED):
+        return sort == _RETAINED
+    if sort in (_ENTITY, _RETAINED):
         return head in _NODES and head not in ("DILocation", "DIAssignID", "DIMacro", "DIMacroFile")
     return sort == ANY or head in _SORTS.get(sort, (sort.removeprefix("a "),))
 
@@ -191,7 +195,9 @@ def list_members(text: str, sort: str) -> list[Need]:
     """Checks that a tuple holds what a field such as `elements:` wants."""
     needs: list[Need] = []
     for member in operands(items(text)[-1]):
-        if member != ["null"] and not "".join(member).startswith('!"'):  # Old IR names types by strings.
+        if sort == NUMBERS:
+            values.typed_value(member, needs)
+        elif member != ["null"] and not "".join(member).startswith('!"'):  # Old IR names types by strings.
             reference(member, sort.removeprefix(LIST_OF), needs)
     return needs
 
