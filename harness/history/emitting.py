@@ -12,6 +12,7 @@ from harness.emit.protocol import Keep, Mode, Watching
 from harness.errors import GoldenError
 from harness.history.git import Repository
 from harness.history.project_at import project_at
+from harness.history.setup_tools import SetupTools
 from harness.outcomes import Content, Outcome
 from harness.pins.goldens import Goldens
 from harness.project.config import Project
@@ -35,11 +36,12 @@ def emit_at(
     tree: str | None = None,
     with_tools: bool = False,
     may_borrow: bool = False,
+    setup_tools: SetupTools | None = None,
 ) -> Emitted:
-    """Emits those of `cases` that the revision has. Raises DoesNotRun. See `project_at` for `may_borrow`."""
+    """Emits those of `cases` that the revision has. Raises DoesNotRun. See `project_at` for the last two."""
     watching = Watching.EVERYTHING if with_tools else Watching.NOTHING
     with (
-        project_at(project, session, repository, commit, tree, may_borrow) as then,
+        project_at(project, session, repository, commit, tree, may_borrow, setup_tools) as then,
         emitting(then, session, watching=watching) as emission,
     ):
         tasks, mode = emission.plan.select(cases), Mode(Keep.ALL, confirming=with_tools, checking=False)

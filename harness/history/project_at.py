@@ -18,6 +18,7 @@ from harness.history import sitecustomize
 from harness.history.checkout import MissingObjects, checkout, relink
 from harness.history.git import GitError, Repository
 from harness.history.moves import folder_at, projects_at
+from harness.history.setup_tools import SetupTools
 from harness.history.sitecustomize import Relocation
 from harness.project import config
 from harness.project.command import Command
@@ -48,10 +49,12 @@ def project_at(
     commit: str,
     tree: str | None = None,
     may_borrow: bool = False,
+    setup_tools: SetupTools | None = None,
 ) -> Iterator[Project]:
     """The project in a temporary checkout of `commit`, or of `tree` on top of it.
 
     With `may_borrow`, a revision that has no golden.toml gets today's, and today's families.
+    `setup_tools` is told what `setup` used.
     Open one at a time. Every revision gets the same folder, so an output that holds a path does not differ.
     """
     folder = folder_at(repository, commit, tree)
@@ -72,7 +75,7 @@ def project_at(
             (guard / "relocation.json").write_text(json.dumps(places))
             relocated = partial(_relocated, then, today, relocation, guard)
             if then.setup:
-                _set_up(relocated(), repository, session.folder())
+                _set_up(relocated(), repository, session, setup_tools)
             yield relocated()  # Again, since `setup` may have made an interpreter.
         except GitError, MissingObjects:
             raise
@@ -184,14 +187,15 @@ def _relocated(project: Project, today: Project, relocation: Relocation, guard: 
     )
 
 
-def _set_up(project: Project, repository: Repository, scratch: Path) -> None:
+def _set_up(project: Project, repository: Repository, session: Session, tools: SetupTools | None) -> None:
     environment.install(project)
+    scratch = session.folder()
     argv = [word.replace("{python}", sys.executable) for word in project.setup]
     variables = environment.prepare(project, next(iter(project.flavors.values())), scratch, 0)
     with (scratch / "log").open("wb") as log:
         try:
             process = subprocess.Popen(
-                argv,
+                tools.traced(argv, scratch / "used") if tools else argv,
                 cwd=project.root,
                 env=variables | {"GOLDEN_CHECKOUT": str(repository.top)},
                 stdin=subprocess.DEVNULL,
@@ -210,3 +214,6 @@ def _set_up(project: Project, repository: Repository, scratch: Path) -> None:
         process.wait()
     if how:
         raise GoldenError(f"`{shlex.join(project.setup)}` {how}\n{tail(scratch / 'log')}")
+    if tools:
+        built = [flavor.requirements.folder for flavor in project.flavors.values() if flavor.requirements]
+        tools.read(scratch / "used", [session.scratch, *built])

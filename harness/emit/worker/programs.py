@@ -1,4 +1,4 @@
-"""Which programs an emitter starts.
+"""Which programs an emitter starts, and which shared libraries it and they load.
 
 strace sees them all. Python's audit hook and the text of scripts add what `setup` names, and give a
 blessing most of its tools on a machine without strace.
@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harness.emit.worker.trace.started import INTERPRETER, Started
+from harness.emit.worker.trace.started import INTERPRETER, Started, is_tool_library
 from harness.emit.worker.trace.watch import WATCH
 from harness.project.requirements import BUILT
 from harness.project.rules.places import Owner, checkout_of, owner_of
@@ -67,7 +67,7 @@ class Programs:
             self._started = None
 
     def add_traced(self, started: Started) -> None:
-        for program in started.programs - self._traced:
+        for program in (started.programs | started.libraries) - self._traced:
             self._add(Path(program), self._root)
         for script in started.scripts - self._traced:
             if match := _IN_PACKAGE.fullmatch(script):
@@ -76,7 +76,7 @@ class Programs:
                 path = Path(re.sub(r"__pycache__/([^.]*)\..*", r"\1.py", script)).resolve()
                 if path.is_file() and not is_from_checkout(path, self._checkout):
                     self._add(path, self._root)
-        self._traced |= started.programs | started.scripts
+        self._traced |= started.programs | started.libraries | started.scripts
 
     def _add_package(self, folder: Path, file: str) -> None:
         name = re.split("[./]", file)[0]
@@ -92,7 +92,7 @@ class Programs:
             path = (is_script and _found(str(folder / word), folder)) or _found(word, folder)
             if not path or ("/" not in word and str(path.parent) in _SYSTEM):
                 continue
-            if is_script or os.access(path, os.X_OK):
+            if is_script or os.access(path, os.X_OK) or is_tool_library(word):
                 self._add(path, folder)
         for module in set(_IMPORT.findall(text)) - {"harness"}:
             with suppress(ImportError, ValueError):

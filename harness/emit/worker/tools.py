@@ -18,6 +18,7 @@ from harness.emit.worker.versions import (
     installed_version,
     package_versions,
     program_version,
+    shared_version,
 )
 from harness.emitter import Case, Emitter
 from harness.outcomes import ALL_PACKAGES, DIGEST, INSTALLED, Outcome, sha256
@@ -35,6 +36,7 @@ class ToolLog:
         self._commands: dict[tuple[str, Path], str] = {}  # The version of each command's own program.
         self._installed: set[str] = set()  # The imported packages that are not the project's own.
         self._outside: set[str] = set()  # Those of them that do not follow the checkout.
+        self._launcher = launcher
         self._modules_seen, self._unwatched = 0, ""
         self._checkout = checkout_of(project.root).resolve()
         with WATCH.paused():
@@ -86,7 +88,7 @@ class ToolLog:
         programs = {
             (name, path): self._commands.get((name, path))
             or installed_version(name, str(path))
-            or program_version(str(path))
+            or shared_version(self._launcher, str(path))
             for name, paths in self._programs.found.items()
             for path in paths
         }

@@ -41,17 +41,19 @@ class VersionLog:
             program, ask = filled(emitter.run, case)[0], tuple(filled(emitter.version, case))
             name = Path(program).name
             if ask or (has_changed and not INTERPRETER.fullmatch(name)):
-                return {name: self._shared_version(program, ask)}
+                return {name: shared_version(self._launcher, program, ask)}
         return {}
 
-    def _shared_version(self, program: str, ask: tuple[str, ...]) -> str:
-        """The workers of a launcher ask each program once."""
-        file = self._launcher / f"version.{digest([program, ask])}"
-        if not file.exists():
-            unfinished = file.with_name(f"version.{os.getpid()}")
-            unfinished.write_text(program_version(program, ask), "utf-8")
-            unfinished.replace(file)
-        return file.read_text("utf-8")
+
+@cache
+def shared_version(launcher: Path, program: str, ask: tuple[str, ...] = ()) -> str:
+    """The workers of a launcher ask each program once, and hash each library once."""
+    file = launcher / f"version.{digest([program, ask])}"
+    if not file.exists():
+        unfinished = file.with_name(f"version.{os.getpid()}")
+        unfinished.write_text(program_version(program, ask), "utf-8")
+        unfinished.replace(file)
+    return file.read_text("utf-8")
 
 
 def imported_packages() -> dict[str, ModuleType]:

@@ -16,6 +16,7 @@ from harness.history.project_at import DoesNotRun
 from harness.history.provenance import blessing_commits
 from harness.history.recovery import Wanted, pinning_commits, reproduce
 from harness.history.revspec import fetch_command, is_ancestor, is_cut
+from harness.history.setup_tools import SetupTools
 from harness.outcomes import Digests, Outcome, deciding
 from harness.pins import file
 from harness.pins.goldens import Goldens
@@ -52,15 +53,14 @@ def inheritance(run: Run, revision: str, cases: Sequence[Judged]) -> Inheritance
         return Inheritance(base)
     # A base with no `requirements` would get today's, and so agree with a branch that added them.
     flavors = {name: replace(flavor, requirements=None) for name, flavor in run.project.flavors.items()}
+    project, of_setup = replace(run.project, flavors=flavors), SetupTools()
     try:
-        then = emit_at(
-            replace(run.project, flavors=flavors), run.session, repository, base, asked, with_tools=True
-        )
+        then = emit_at(project, run.session, repository, base, asked, with_tools=True, setup_tools=of_setup)
     except DoesNotRun as error:
         return Inheritance(base, trouble=error.brief)
     alike = [case for case in asked.values() if _is_alike(case, run, then)]
     failing = [case for case in alike if case.fails]
-    if trouble := why_untrusted(run, failing, then.outcomes):
+    if trouble := why_untrusted(run, failing, then.outcomes, of_setup):
         return Inheritance(base, trouble=trouble)
     if not (doubts := _doubts(run, repository, base, failing)):
         return Inheritance(base, frozenset(case.id for case in alike))

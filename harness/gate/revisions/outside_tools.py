@@ -12,6 +12,7 @@ from harness.gate.run import Run
 from harness.gate.tool_changes import change
 from harness.history.emitting import Emitted
 from harness.history.git import Repository, git
+from harness.history.setup_tools import SetupTools
 from harness.outcomes import ALL_PACKAGES, INSTALLED, UNREADABLE, Outcome, deciding
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Judged
@@ -29,7 +30,9 @@ _SET_UP = "Have `setup` in golden.toml build it in the checkout, in a folder on 
 _REQUIRE = 'Set `requirements` in golden.toml, as in requirements = "requirements.txt"'
 
 
-def why_untrusted(run: Run, cases: Iterable[Judged], at_base: Mapping[str, Outcome]) -> str:
+def why_untrusted(
+    run: Run, cases: Iterable[Judged], at_base: Mapping[str, Outcome], of_setup: SetupTools
+) -> str:
     """Why a branch may have changed what these cases emit at its base. Empty if it cannot have."""
     goldens = Goldens(run.project.goldens)
     recorded, record = goldens.blessing_ids(), cache(goldens.read_blessing)
@@ -54,10 +57,17 @@ def why_untrusted(run: Run, cases: Iterable[Judged], at_base: Mapping[str, Outco
                     "blessing recorded, so this branch may have changed it. Run `rebless` on the trunk. "
                     f"To have it follow the checkout from then on: {_advice(tool, outcome)}"
                 )
-        if outcome.unwatched:
+        # `rebless` does not run `setup`, so a blessing records only the tools that it names.
+        if unnamed := sorted(of_setup.names - outcome.outside):
+            return (
+                f"`setup` uses {listed(unnamed)} from outside the checkout, which no blessing records, so "
+                "this branch may have changed that. Name each by its path in `setup` or in a script of it, "
+                "where a comment will do, and run `rebless` on the trunk"
+            )
+        if unwatched := outcome.unwatched or of_setup.unwatched:
             return (
                 f"{case.id} may come from a program outside the checkout that nothing saw, since it "
-                f"{outcome.unwatched}. To clear the drift instead, run `rebless` on the trunk"
+                f"{unwatched}. To clear the drift instead, run `rebless` on the trunk"
             )
     return ""
 

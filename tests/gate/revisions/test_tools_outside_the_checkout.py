@@ -92,6 +92,41 @@ def test_a_program_that_python_does_not_start_in_an_emitter_counts(empty, tmp_pa
     assert "comes from emit" in empty.report(*ALLOW, code=1)["base_trouble"]
 
 
+@pytest.mark.usefixtures("real_launchers")
+def test_a_shared_library_counts(empty, tmp_path):
+    def build(body):
+        source = empty.write(tmp_path / "word.c", f"int word(int level) {{ return {body}; }}")
+        empty.run("cc", "-shared", "-o", tmp_path / "libword.so", source, code=0)
+
+    build("level")
+    library = f"import ctypes\nLIBRARY = ctypes.CDLL('{tmp_path}/libword.so')"
+    empty.write("families/k.py", FAMILY.format(library, "str(LIBRARY.word(1))"))
+    empty.write("golden.toml", "")
+    empty.bless()
+    empty.commit()
+    empty.edit("families/k.py", "word(1)", "word(2)")
+    empty.commit()
+    empty.check(*ALLOW, code=0)
+    build("level * level")
+    assert "comes from libword.so" in empty.report(*ALLOW, code=1)["base_trouble"]
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_program_that_a_binary_of_setup_starts_counts(empty, tmp_path, is_named):
+    """`xargs` is a compiled binary that takes the program from a file."""
+    program(empty, tmp_path / "generate", "one")
+    empty.write("tools", str(tmp_path / "generate"))
+    empty.write("build.sh", f"xargs -a tools nice # {tmp_path / 'generate' if is_named else ''}")
+    empty.write("golden.toml", 'setup = ["sh", "build.sh"]')
+    empty.write("families/k.py", FAMILY.format("", "'one'"))
+    empty.bless()
+    empty.commit()
+    empty.edit("families/k.py", "one", "two")
+    empty.commit()
+    report = empty.report(*ALLOW, code=0 if is_named else 1)
+    assert is_named or "`setup` uses generate" in report["base_trouble"]
+
+
 def test_without_strace_no_process_gives_inherited_drift(empty, tmp_path):
     program(empty, "emit", "one")
     empty.write("golden.toml", COMMAND.format('["./emit"]'))

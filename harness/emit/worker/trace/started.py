@@ -9,13 +9,26 @@ from typing import cast
 INTERPRETER = re.compile(r"(ba|da|k|z)?sh|env|make|python[\d.]*")
 """These differ between machines, and only do what a script says. The script counts instead."""
 
+_LIBRARY = re.compile(r"[^/]\.so(\.\d[.\w]*)?$")
+# What nearly every program, shell or Python loads. These differ between machines, and compile nothing.
+_RUNTIME = re.compile(
+    r"/(gconv|lib-dynload)/|/(ld|lib(c|m|dl|rt|util|pthread|resolv|nss_\w+|gcc_s|stdc\+\+|c\+\+|c\+\+abi|atomic"
+    r"|z|zstd|bz2|lzma|ffi|ssl|crypto|expat|uuid|sqlite3|mpdec|tinfow?|ncursesw?|readline|selinux|pcre2|acl"
+    r"|python[\d.]*))(-[-\w.]+)?\.so[.\d]*$"
+)
 _FILE = "started"
+
+
+def is_tool_library(path: str) -> bool:
+    """Whether it is a shared library that may hold a part of the compiler, as libLLVM does."""
+    return bool(_LIBRARY.search(path) and not _RUNTIME.search(path))
 
 
 @dataclass
 class Started:
     programs: set[str] = field(default_factory=set)
     scripts: set[str] = field(default_factory=set)  # Every file that an interpreter among them read.
+    libraries: set[str] = field(default_factory=set)
     unwatched: str = ""  # Why there may be others.
 
     def lose_track(self, why: str) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from harness.emit.worker.trace import facts
 from harness.emit.worker.trace.facts import is_bytecode
 from harness.emit.worker.trace.recorder import Recorder
-from harness.emit.worker.trace.started import INTERPRETER, Started
+from harness.emit.worker.trace.started import INTERPRETER, Started, is_tool_library
 
 # ruff: noqa: PTH118, PTH119, PTH120, PTH123
 
@@ -131,11 +131,11 @@ class SyscallReader:
             return  # The watch records the source that this bytecode stands for.
         if not error and name.startswith("execve"):
             self._ran(thread, paths[0] if paths else os.path.normpath(named[0][0]))
-        is_read = not error and name.startswith("open") and "O_RDONLY" in arguments
-        if (
-            is_read and paths and INTERPRETER.fullmatch(thread.program)
-        ):  # What a shell reads may be a program.
-            self._started.scripts.add(paths[0])
+        elif not error and paths and name.startswith("open") and "O_RDONLY" in arguments:
+            if is_tool_library(paths[0]) and "-packages/" not in paths[0]:  # A package has a version.
+                self._started.libraries.add(paths[0])
+            elif INTERPRETER.fullmatch(thread.program):  # What a shell reads may be a program.
+                self._started.scripts.add(paths[0])
         if name.startswith("getdents"):
             self._recorder.listed(_behind(arguments))
         elif name == "socket":
