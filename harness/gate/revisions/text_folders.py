@@ -35,6 +35,8 @@ def _file_name(case: str, plan: Plan) -> Path:
     kind = kinds.BUILT_IN.get(plan.output(case).kind)
     if len(label) > _LONGEST_NAME:
         label = f"{label[: _LONGEST_NAME - 16]}{sha256(label.encode())[:16]}"
-    name = label + (kind.suffixes[0] if kind and kind.suffixes else ".txt")
+    suffix = kind.suffixes[0] if kind and kind.suffixes else ".txt"
+    # `file=k.ll` needs no second suffix, unless a case `file=k` would get the same name.
+    name = label if label.endswith(suffix) and case.removesuffix(suffix) not in plan.tasks else label + suffix
     parts = (family, ids.escaped(plan.axes(case)[0]), flavor, name)
     return Path(*(part.replace(".", "%2E") if part in (".", "..") else part for part in parts))
