@@ -121,12 +121,24 @@ READS = {
     "invariants=[lambda subject: ['broken'] * len(os.listdir('empty'))]": "empty",
     "invariants=[lambda subject: __import__('LIMITS'.lower()).BROKEN]": "limits.py",
     "scrub=[lambda text: text * (1 + subprocess.call(['sh', 'ignored']))]": "ignored",
+    "scrub=[lambda text: text * (1 + os.system('echo $NOISE'))]": "the variable NOISE",
+    "scrub=[lambda text: text * (1 + os.system('sh tidy.sh'))]": "ignored",
     "launch=lambda case: list(open('ignored'))": "ignored",
 }
 
 
+def test_a_file_that_a_rules_script_names_is_pinned(one):
+    top = 'def tidy(text): return subprocess.check_output(["sh", "tidy.sh"], input=text, text=True)'
+    project = one('return "x"', "scrub=[tidy]", top=top)
+    project.write("tidy.sh", "sed -f noise.txt")
+    project.write("noise.txt", "s/a//")
+    project.bless()
+    project.write("noise.txt", "s/b//")
+    assert list(project.report(code=1)["changed_rules"]) == ["f"]
+
+
 def test_a_rule_that_reads_what_is_not_pinned_cannot_be_blessed(empty):
-    families = [f"family(name='f{n}', {rule})(lambda case: IR)" for n, rule in enumerate(READS)]
+    families = [f"family(name='f{n:02}', {rule})(lambda case: IR)" for n, rule in enumerate(READS)]
     top = "import os, subprocess\nfrom harness import family\nIR = 'define void @f() {\\nret void\\n}'"
     empty.write("families/f.py", "\n".join([top, *families]))
     empty.write("golden.toml", 'pass_env = ["NOISE"]\nenv = { COMPUTED = "" }')
@@ -137,6 +149,7 @@ def test_a_rule_that_reads_what_is_not_pinned_cannot_be_blessed(empty):
         ".gitignore": "ign*",
     }.items():
         empty.write(name, text)
+    empty.write("tidy.sh", "cat tracked ignored")
     (empty.root / "empty").mkdir()
     empty.commit()
     for case, read in zip(empty.report("--evidence", "none")["cases"], READS.values(), strict=True):

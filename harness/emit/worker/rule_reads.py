@@ -15,6 +15,7 @@ from harness.emit import environment
 from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.trace.wrapping import Wrapped
 from harness.project.config import Project
+from harness.project.rules.data_files import named_by, words
 from harness.project.rules.fingerprint import RuleInputs
 from harness.project.rules.places import Owner, checkout_of, owner_of
 
@@ -77,7 +78,9 @@ class RuleReads:
         with WATCH.paused(), suppress(OSError, TypeError, ValueError):  # The call itself will fail too.
             if event == "subprocess.Popen":
                 _, argv, folder, _ = arguments
-                paths = [Path(os.fsdecode(folder or "."), os.fsdecode(word)) for word in argv]
+                paths = self._of_command([*map(os.fsdecode, argv)], Path(os.fsdecode(folder or ".")))
+            elif event == "os.system":
+                paths = self._of_command([os.fsdecode(arguments[0])], Path())
             elif event == "exec":  # Of a module that is imported only now.
                 paths = [Path(arguments[0].co_filename)]
             else:
@@ -88,6 +91,13 @@ class RuleReads:
                 elif self._is_loose(path, event in _LISTING):
                     root = self._project.root.resolve()
                     self._unpinned.add(str(path.relative_to(root) if path.is_relative_to(root) else path))
+
+    def _of_command(self, argv: list[str], folder: Path) -> list[Path]:
+        """Python cannot see what a program reads, so all that the command and its scripts name counts."""
+        assert self._pinned
+        names = {*argv, *words(" ".join(argv))}.union(*map(named_by, self._pinned.files))
+        self._unpinned |= {f"the variable {name}" for name in names.intersection(self._project.pass_env)}
+        return [folder / name for name in names]
 
     def _is_loose(self, path: Path, is_listed: bool) -> bool:
         assert self._pinned
@@ -110,7 +120,9 @@ class RuleReads:
 
 
 _LISTING = ("os.listdir", "os.scandir")
-_EVENTS = frozenset(("open", "exec", "os.stat", "sqlite3.connect", "subprocess.Popen", *_LISTING))
+_EVENTS = frozenset(
+    ("open", "exec", "os.stat", "os.system", "sqlite3.connect", "subprocess.Popen", *_LISTING)
+)
 
 
 def _is_built_program(path: Path) -> bool:

@@ -7,6 +7,7 @@ hold. For `(HERE / "tidy" / "patterns.txt").read_text()`, "tidy" names a folder 
 import glob
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Callable, Iterable, Set
 from contextlib import AbstractContextManager, suppress
@@ -17,6 +18,8 @@ from harness.project.rules.places import checkout_of
 # ruff: noqa: PTH100, PTH112, PTH113, PTH207
 
 _LONGEST_NAME = 255
+_SCRIPTS = (".awk", ".pl", ".py", ".sed", ".sh")
+_WORD = re.compile(r"[-+./\w]+")
 
 
 def data_files(
@@ -24,10 +27,17 @@ def data_files(
 ) -> dict[str, str]:
     """A digest by path. `sources` hold the rule's functions. A name may be a glob."""
     checkout = checkout_of(root)
-    found = _named(checkout, {str(root), *map(os.path.dirname, sources)}, names) - sources
-    with unwatched():
-        found -= _ignored(checkout, found)
-    digests = {}
+    found, names, digests = set[str](), set(names), {}
+    names |= {word for name in names if " " in name for word in words(name)}  # It may be a shell's command.
+    while True:  # A script may name further files.
+        folders = {str(root), *map(os.path.dirname, (*sources, *found))}
+        new = _named(checkout, folders, names) - sources - found
+        with unwatched():
+            new -= _ignored(checkout, new)
+        found |= new
+        if not (more := set().union(*(named_by(Path(path)) for path in new)) - names):
+            break
+        names |= more
     for path in sorted(found):
         with suppress(OSError):
             if b"\0" not in (data := Path(path).read_bytes()):
@@ -36,6 +46,21 @@ def data_files(
                 continue  # A built program differs by machine.
             digests[os.path.relpath(path, root)] = hashlib.sha256(data).hexdigest()
     return digests
+
+
+def words(text: str) -> set[str]:
+    """Any may be the name of a file or of a variable."""
+    return set(_WORD.findall(text))
+
+
+def named_by(path: Path) -> set[str]:
+    """The words of a script, and the files of the modules that it may import. Other files name nothing."""
+    with suppress(OSError), path.open("rb") as file:
+        if path.suffix in _SCRIPTS or file.peek(2).startswith(b"#!"):
+            found = words(text := os.fsdecode(file.read()))
+            modules = re.findall(r"^\s*(?:import|from) +([.\w]+)", text, re.MULTILINE)
+            return found | {f"{module.replace('.', '/')}.py" for module in modules}
+    return set()
 
 
 def _named(checkout: Path, starts: Set[str], strings: Iterable[str]) -> set[str]:
