@@ -56,3 +56,10 @@ def test_refusals_on_both_sides_compare_nothing(project):
     project.commit()
     assert "every case of alpha" in project.run("golden", "diff", "HEAD", code=2).err
     project.run("golden", "diff", "HEAD", "--only", "beta", code=0)
+
+
+def test_the_text_of_a_file_keeps_its_one_suffix(empty, tmp_path):
+    empty.write("golden.toml", '[[files]]\nname = "k"\nglob = "*.txt"')
+    empty.write("a.txt", "a")
+    empty.run("golden", "diff", empty.commit(), "--texts", str(tmp_path / "texts"), code=0)
+    assert (tmp_path / "texts/new/k/-/-/file=a.txt").read_text() == "a"
