@@ -75,6 +75,7 @@ class RuleReads:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._is_watching or event not in _EVENTS or WATCH.is_paused:
             return
+        flags = arguments[2] if event == "open" else 0
         with WATCH.paused(), suppress(OSError, TypeError, ValueError):  # The call itself will fail too.
             if event == "subprocess.Popen":
                 _, argv, folder, _ = arguments
@@ -86,9 +87,9 @@ class RuleReads:
             else:
                 paths = [Path(os.fsdecode(each or ".")) for each in arguments[:1]]
             for path in map(Path.resolve, paths):
-                if event == "open" and arguments[2] & (os.O_TRUNC | os.O_EXCL):
+                if flags & (os.O_TRUNC | os.O_EXCL):
                     self._written.add(path)
-                elif self._is_loose(path, event in _LISTING):
+                elif not flags & os.O_WRONLY and self._is_loose(path, event in _LISTING):
                     root = self._project.root.resolve()
                     self._unpinned.add(str(path.relative_to(root) if path.is_relative_to(root) else path))
 
