@@ -24,6 +24,7 @@ class Session:
     scratch: Path
     jobs: int
     progress: Progress
+    kept: Path | None = None  # The folder in which diffs are kept from one command to the next.
 
     @classmethod
     @contextmanager

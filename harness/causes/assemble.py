@@ -7,7 +7,6 @@ from dataclasses import replace
 from harness import ids
 from harness.causes.diff.findings import EXAMPLE_ENTRIES, Example, diff_lines, example
 from harness.causes.diff.model import Row
-from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause, Sample, bound, ranked
 from harness.causes.grouping.reach import Reach
@@ -58,7 +57,7 @@ def assemble(
     taken_ids: Set[str] = frozenset(),
     rules: Mapping[str, Rules] | None = None,
 ) -> Explanation:
-    """Every case that a blessing would change gets at least one cause.
+    """Every case that a blessing would change gets at least one cause. Risks are left to `assessed`.
 
     `blessed` has each old text, or why it cannot be had. `before` has the ids that were pinned.
     `taken_ids` are those of other causes that will be shown beside these. `rules` go by family.
@@ -109,7 +108,7 @@ def assemble(
     reach = Reach([*before, *after], rules)
     described = {c.id: reach.describe([n for n in c.cases if not (c.renamed and n in were)]) for c in causes}
     evidence = dangers_of(causes, texts.beside)
-    return assessed(Explanation(verdict, causes, pairs | moved, described, evidence, beside=texts.beside))
+    return Explanation(verdict, causes, pairs | moved, described, evidence, beside=texts.beside)
 
 
 def _renamed_pairs(

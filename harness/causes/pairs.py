@@ -3,23 +3,28 @@
 import gc
 import hashlib
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from harness import ids
 from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, diff_texts, findings
 from harness.causes.diff.model import Diff
+from harness.causes.diff.sequences import grouped
+from harness.causes.kept_diffs import excerpt, kept_diffs, kept_excerpts
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.outcomes import Artifact, Failure, TextFile, decoded, read_bytes, size_of
+from harness.packs import Missing
 from harness.session import Session
 lazy from harness.subprocesses import mapped
 
 _BYTES_FOR_A_PROCESS = 1 << 20
 _BYTES_OF_A_PAIR = 1 << 10  # The smallest diff takes as long as this much text does.
+_BYTES_TO_DIFF_AGAIN = 4 << 10  # Of both sides. Such a diff takes a few milliseconds.
 
 
 @dataclass(frozen=True)
@@ -91,12 +96,16 @@ class Examined(NamedTuple):
     failure: Failure | None = None
 
 
-def _examine(pair: Pair) -> Examined:
+def _examine(pair: Pair, with_excerpt: bool) -> tuple[Examined, bytes | None]:
     gc.disable()  # A diff allocates millions of small objects, and few cycles.
     try:
-        return Examined(pair.id, [] if not pair.judged and pair.is_cosmetic() else findings(pair.diff()))
+        if not pair.judged and pair.is_cosmetic():
+            return Examined(pair.id, []), None
+        diff = pair.diff()
+        is_kept = with_excerpt and size_of(pair.new.path) + size_of(pair.old.path) > _BYTES_TO_DIFF_AGAIN
+        return Examined(pair.id, findings(diff)), excerpt(diff) if is_kept else None
     except BadArtifact as error:
-        return Examined(pair.id, [], Failure(str(error)))
+        return Examined(pair.id, [], Failure(str(error))), None
     finally:
         gc.enable()
 
@@ -105,22 +114,53 @@ def examine(pairs: Sequence[Pair], session: Session) -> Iterator[Examined]:
     """In the order of `pairs`. Flavors and archs often share their texts, which are then diffed once."""
     contents = [pair.content() for pair in pairs]
     waiting, known = Counter(contents), dict[bytes, Examined]()
-    with closing(_examine_each(list(dict(zip(contents, pairs, strict=True)).values()), session)) as results:
+    with closing(_examine_distinct(dict(zip(contents, pairs, strict=True)), session)) as results:
         for content, pair in zip(contents, pairs, strict=True):
             examined = known.pop(content, None) or next(results)
             waiting[content] -= 1
             if waiting[content]:
                 known[content] = examined
             yield examined._replace(id=pair.id)
+        next(results, None)  # It finishes by keeping what it found.
 
 
-def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[Examined]:
+def excerpts(pairs: Sequence[Pair], session: Session) -> Iterator[tuple[str, bytes]]:
+    """Each pair's id with the `excerpt` of its diff. It diffs only those that have none kept."""
+    wanted = grouped(pairs, Pair.content)
+    for content, found in kept_excerpts(session.kept, wanted.keys()) if session.kept else ():
+        yield from ((pair.id, found) for pair in wanted.pop(content))
+    for alike in wanted.values():
+        found = excerpt(alike[0].diff())
+        yield from ((pair.id, found) for pair in alike)
+
+
+def _examine_distinct(pairs: Mapping[bytes, Pair], session: Session) -> Generator[Examined]:
+    """`pairs` are by content."""
+    if not (session.kept and pairs):
+        yield from (examined for examined, _ in _examine_each(list(pairs.values()), session))
+        return
+    with kept_diffs(session.kept, pairs.keys()) as kept:
+        new = [pair for content, pair in pairs.items() if content not in kept.contents]
+        with closing(_examine_each(new, session)) as results:
+            for content, pair in pairs.items():
+                if content in kept.contents:
+                    with suppress(Missing):
+                        yield Examined(pair.id, kept.get(content))
+                        continue
+                examined, shown = _examine(pair, True) if content in kept.contents else next(results)
+                if not examined.failure:
+                    kept.put(content, examined.findings, shown)
+                yield examined
+
+
+def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[tuple[Examined, bytes | None]]:
+    one = partial(_examine, with_excerpt=bool(session.kept))
     size = sum(_BYTES_OF_A_PAIR + size_of(pair.new.path) for pair in pairs)
     jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
     if jobs < 2:
-        yield from map(_examine, pairs)
+        yield from map(one, pairs)
         return
     # An interrupt waits for the chunks under way, so none holds much text.
     chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
-    with mapped(_examine, pairs, jobs, chunk) as results:
+    with mapped(one, pairs, jobs, chunk) as results:
         yield from session.progress(results, "Diffing", len(pairs))

@@ -11,8 +11,9 @@ lazy import typer
 
 from harness.cli import commands, plain
 from harness.cli.frame import run
-lazy from harness.cli import checking
+lazy from harness.cli import checking, showing_kept
 lazy from harness.cli.hashing import print_digests
+lazy from harness.project import config
 
 
 def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Typer:
@@ -53,6 +54,8 @@ def golden() -> None:
     _collect_seldom()
     if files := plain.files_to_hash(sys.argv[1:]):
         run(lambda: print_digests(files))
+    if target := plain.target_to_show(sys.argv[1:]):
+        run(lambda: showing_kept.show(config.find(), target))
     run(golden_app())
 
 

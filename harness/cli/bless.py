@@ -8,6 +8,7 @@ import typer
 
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
+from harness.causes.in_full import in_full
 from harness.causes.risk import Proof
 from harness.cli import frame
 from harness.gate.bless.request import BlessRequest
@@ -110,7 +111,7 @@ class _TerminalPrompts:
             question = f"Accept cause {number} of {count}? [y]es, [n]o, [s]how more, [q]uit asking"
             while (answer := typer.prompt(question).strip().lower()[:1]) not in ("y", "n", "q"):
                 if answer == "s":
-                    print_cause_in_full(self.terminal, explanation, cause)
+                    print_cause_in_full(self.terminal, in_full(explanation, cause))
             self.terminal.say()
             if answer == "q":
                 break

@@ -30,3 +30,11 @@ def files_to_hash(arguments: Sequence[str]) -> Sequence[str]:
     """Returns the files of `golden hash FILE...`, if the command has no option."""
     is_plain = arguments[:1] == ["hash"] and not any(word.startswith("-") for word in arguments)
     return arguments[1:] if is_plain else ()
+
+
+def target_to_show(arguments: Sequence[str]) -> str | None:
+    """Returns the target of `golden show TARGET`, if the command has no option."""
+    match arguments:
+        case ["show", target] if not target.startswith("-"):
+            return target
+    return None

@@ -1,4 +1,4 @@
-"""What `golden show` prints. It always emits afresh, so it never shows a stale drift."""
+"""What `golden show` prints when no kept result has it. It emits afresh."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,17 +8,18 @@ from harness.causes.evidence.machine_code import assembly_diff, assembly_path
 from harness.causes.evidence.model import MachineCode
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
+from harness.causes.in_full import in_full
 from harness.cli import frame
 from harness.errors import GoldenError, nearest
 from harness.gate import baselines, shown
 from harness.gate.explain import explain, pair
 from harness.gate.run import SHOWING, Run, run_gate
 from harness.ids import Selection
-from harness.outcomes import Artifact, Failure, read_text
+from harness.outcomes import Artifact, read_text
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Judged, Status, Verdict
 from harness.project.config import Project
-from harness.report.blessings import brief, print_blessing
+from harness.report.blessings import print_blessing, print_pin_and_output
 from harness.report.causes import print_case_diff, print_case_evidence, print_cause_in_full
 from harness.report.faults import print_faults
 from harness.report.rows import print_diff, print_rows
@@ -43,10 +44,16 @@ def cause(project: Project, session: Session, cause_id: str, extent: Extent, asm
             f"today's drift has no cause {cause_id}. An id changes with its cases' output and pins; "
             f"`check-golden` lists the current ones. {nearest(cause_id, known)}"
         )
+    print_with_evidence(project, session, explanation, cause_id, extent, asm)
 
-    terminal = Terminal()
+
+def print_with_evidence(
+    project: Project, session: Session, explanation: Explanation, cause_id: str, extent: Extent, asm: bool
+) -> None:
+    terminal, found = Terminal(), explanation.cause(cause_id)
+    assert found
     explanation = with_evidence(explanation, project.llvm, session, extent, found.cases)
-    print_cause_in_full(terminal, explanation, found)
+    print_cause_in_full(terminal, in_full(explanation, found))
     for case, code in explanation.tallies[found.id].worst_code[:1] if asm else ():
         terminal.say()
         terminal.say((case, "bold"))
@@ -78,10 +85,7 @@ def cases(project: Project, session: Session, pattern: str, extent: Extent, asm:
         terminal.say((case.id, "bold"), f"  {case.status}")
         if not (is_single or case.fails):
             continue
-        terminal.say(f"pinned:   {brief(case.pin.content) if case.pin else 'nothing'}")
-        if case.outcome and not isinstance(case.outcome.content, Failure) and case.status is not Status.MATCH:
-            terminal.say(f"emitted:  {brief(case.outcome.content)}")
-        terminal.say()
+        print_pin_and_output(terminal, case)
         if is_single and case.pin and case.pin.blessing in recorded:
             print_blessing(terminal, goldens.read_blessing(case.pin.blessing))
         print_faults(terminal, Verdict([case]), whole=True)

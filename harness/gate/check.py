@@ -1,5 +1,6 @@
 """Checking, as its list of stages. `check-golden`, `golden merge` and pytest all come through here."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,15 +15,18 @@ from harness.emit.cache.usage import Usage
 from harness.emit.emission import OpenExecutor
 from harness.emit.shard import Shard
 from harness.errors import GoldenError
+from harness.gate.kept import latest
 from harness.gate.result import Division, Result, Scope
-from harness.gate.review import saved
 from harness.gate.run import Run, RunMode, run_gate
 from harness.gate.tool_changes import tool_changes
 from harness.ids import Selection
 from harness.project.config import Project
 from harness.session import Session
+lazy from harness.causes.evidence.gather import with_evidence
 lazy from harness.gate.cluster.dispatch import connected
-lazy from harness.gate.explain import explain_with_evidence
+lazy from harness.gate.explain import explain_to_show
+lazy from harness.gate.kept.sources import Basis
+lazy from harness.gate.kept.writing import keep
 lazy from harness.gate.review.submit import begin
 lazy from harness.gate.revisions.inherited import inheritance
 lazy from harness.gate.shard_report import section
@@ -69,10 +73,10 @@ def check(
     request: CheckRequest, project: Project, session: Session, executor: OpenExecutor | None = None
 ) -> Result:
     """With an `executor`, the outcomes come from there, and not from the cache or from new processes."""
-    submission = _begin_review(request, project)
+    started, submission = time.time_ns(), _begin_review(request, project)
     division = _division(request)
     extent = request.evidence.resolved(request.is_reviewed or request.for_review)
-    with _emitters(request, project, executor) as (project, executor, usage):
+    with _emitters(request, project, executor) as (emitted, executor, usage):
         mode = RunMode(
             without_engines=request.without_engines,
             shard=request.shard,
@@ -81,7 +85,7 @@ def check(
             afresh=request.for_review,
         )
         pinned = submission.pinned if submission else None
-        run = run_gate(project, session, Selection(request.patterns), mode, pinned, executor)
+        run = run_gate(emitted, session, Selection(request.patterns), mode, pinned, executor)
         result = Result(
             _explain(run, extent, submission),
             Scope(request.patterns, tuple(sorted(request.without_engines)), request.shard),
@@ -93,7 +97,10 @@ def check(
             return replace(result, for_merge=section(run, request.for_review))
         if submission:
             return submission.reviewed(run, result, extent)
-        saved.keep(run, result)
+        if not (result.gate_passed and request.patterns):
+            latest.forget(project)
+        if not result.gate_passed:
+            keep(run, result, extent, Basis.of(project, run.verdict, usage, started))
         return result
 
 
@@ -146,7 +153,8 @@ def _why_no_cache(request: CheckRequest) -> str:
 def _explain(run: Run, extent: Extent, submission: Submission | None) -> Explanation:
     if run.verdict.passed:
         return Explanation(run.verdict)
-    return explain_with_evidence(run, extent, submission.old_texts(run) if submission else None)
+    explanation = explain_to_show(run, submission.old_texts(run) if submission else None)
+    return with_evidence(explanation, run.project.llvm, run.session, extent)
 
 
 def _divide(run: Run, division: Division | None) -> Division | None:

@@ -1,15 +1,14 @@
 """Why a run of the gate failed."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from harness import ids
 from harness.causes.assemble import assemble, has_one_canonical_form, needing_old_text
-from harness.causes.evidence.gather import with_evidence
 from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
-from harness.causes.extent import Extent
 from harness.causes.grouping.reach import Reach
 from harness.causes.pairs import Pair
 from harness.gate import shown
@@ -17,6 +16,7 @@ from harness.gate.run import Run
 from harness.outcomes import Artifact
 from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged
+from harness.session import Session
 lazy from harness.gate.baselines import blessed_texts
 
 OldTexts = Callable[[Sequence[Judged]], Mapping[str, Artifact | str]]
@@ -24,11 +24,19 @@ OldTexts = Callable[[Sequence[Judged]], Mapping[str, Artifact | str]]
 
 
 def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = frozenset()) -> Explanation:
-    """Every case that a blessing would change gets at least one cause."""
+    """Every case that a blessing would change gets at least one cause. Risks come with the evidence."""
     pinned = [case for file in run.pinned.values() for case in file.pins]
     changed = needing_old_text(run.verdict, pinned)
     blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
-    return assemble(run.verdict, blessed, partial(pair, run), pinned, run.session, taken_ids, run.plan.rules)
+    return assemble(run.verdict, blessed, partial(pair, run), pinned, keeping(run), taken_ids, run.plan.rules)
+
+
+def keeping(run: Run) -> Session:
+    """The run's session, in which diffs are kept and reused unless the cache is off."""
+    with suppress(OSError):
+        if run.project.llvm.cache:
+            return replace(run.session, kept=run.project.state())
+    return run.session
 
 
 def at_hand(run: Run, texts: Mapping[str, Artifact | str]) -> OldTexts:
@@ -73,7 +81,8 @@ def pair(run: Run, case: str, old: Artifact, new: Artifact) -> Pair:
     return Pair(case, output.kind, old, new, output.own_canonicalizer, judged, axes, launches=launches)
 
 
-def explain_with_evidence(run: Run, extent: Extent, old_texts: OldTexts | None = None) -> Explanation:
+def explain_to_show(run: Run, old_texts: OldTexts | None = None) -> Explanation:
+    """It also remembers what the cause ids stand for."""
     explanation = explain(run, old_texts)
     shown.remember(run.project, explanation)
-    return with_evidence(explanation, run.project.llvm, run.session, extent)
+    return explanation

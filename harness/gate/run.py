@@ -9,9 +9,9 @@ from harness.emit.emission import OpenExecutor, emitting
 from harness.emit.plan import Plan
 from harness.emit.protocol import Description, Keep, Mode
 from harness.emit.shard import Shard
-from harness.errors import BadArtifact, GoldenError, nearest
+from harness.errors import GoldenError, nearest
 from harness.ids import Selection
-from harness.outcomes import Artifact, Digests, Failure, Outcome, encoded, sha256
+from harness.outcomes import Artifact, Digests, Failure, Outcome, sha256
 from harness.pins.file import FamilyPins
 from harness.pins.goldens import Goldens
 from harness.pins.upgrades import has_older_digests, is_upgrade, lacks_fingerprints
@@ -21,7 +21,7 @@ from harness.session import Session
 lazy from harness.gate.baselines import blessed_texts
 lazy from harness.gate.launches import launched
 lazy from harness.gate.old_headers import without_edited
-lazy from harness.kinds import BUILT_IN
+lazy from harness.kinds import canonical_digest
 
 
 @dataclass(frozen=True)
@@ -182,11 +182,8 @@ def _cosmetic_by_text(run: Run) -> set[str]:
 
     @cache
     def digests(text: Artifact, kind: str) -> Digests | None:
-        try:
-            source = text.text()
-            return Digests(sha256(encoded(source)), sha256(encoded(BUILT_IN[kind].canonical(source))))
-        except BadArtifact:
-            return None
+        canonical = canonical_digest(text, kind)
+        return Digests(sha256(text.path.read_bytes()), canonical) if canonical else None
 
     texts = blessed_texts(run, [case for case, _, _ in doubtful])
     return {

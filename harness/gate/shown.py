@@ -9,7 +9,6 @@ the one in the report.
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from harness import ids
@@ -17,10 +16,8 @@ from harness.causes.assemble import change_of
 from harness.causes.diff.signatures import digest
 from harness.causes.explanation import Explanation
 from harness.files import locked, write_atomically
+from harness.limits import REPORTS
 from harness.project.config import STATE, Project
-
-_FOLDER = "reports"
-_MOST_REPORTS = 32
 
 
 class ReportedCase(NamedTuple):
@@ -47,16 +44,15 @@ def remember(project: Project, explanation: Explanation) -> None:
         return
     text = json.dumps(report_of(explanation))
     with suppress(OSError), locked(project.state()):
-        folder = project.state() / _FOLDER
+        folder = project.state() / REPORTS.folder
         folder.mkdir(exist_ok=True)
         write_atomically(folder / f"{digest([text])[:16]}.json", text)
-        for path in _newest_first(project)[_MOST_REPORTS:]:
-            path.unlink()
+        REPORTS.trim(folder)
 
 
 def reports(project: Project, causes: Collection[str]) -> Iterator[ShownReport]:
     """The remembered reports that have any of these ids, the newest first."""
-    for path in _newest_first(project):
+    for path in REPORTS.newest_first(project.root / STATE / REPORTS.folder):
         with suppress(OSError, ValueError, AttributeError, TypeError):
             text = path.read_text(encoding="ascii")
             if any(f'"{cause}"' in text for cause in causes):
@@ -66,10 +62,3 @@ def reports(project: Project, causes: Collection[str]) -> Iterator[ShownReport]:
 def cases(project: Project, cause: str) -> list[str]:
     """All the cases of the last report that had this id. Grouping just these gives it again."""
     return list(next(reports(project, [cause]), ()))
-
-
-def _newest_first(project: Project) -> list[Path]:
-    with suppress(OSError):
-        paths = (project.root / STATE / _FOLDER).glob("*.json")
-        return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
-    return []

@@ -5,9 +5,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, get_args
 
-VERSION = 4
-"""Part of every cache key. Raise it with each change to the emulator that can change a verdict."""
-
 Conclusion = Literal["hazard", "differs", "unknown", "rounding", "same"]
 WORST_FIRST: tuple[Conclusion, ...] = get_args(Conclusion)
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from harness.lanes.verdicts import WORST_FIRST
-from harness.outcomes import Content, Refusal
+from harness.outcomes import Content, Failure, Refusal
 from harness.pins.blessing import Blessing
+from harness.pins.verdict import Judged, Status
 from harness.report.terminal import Terminal
 
 
@@ -14,6 +15,13 @@ def brief(content: Content | None) -> str:
     if isinstance(content, Refusal):
         return f"refused: {content.reason}"
     return f"raw {content.raw[:12]}  canonical {content.canonical[:12]}"
+
+
+def print_pin_and_output(terminal: Terminal, case: Judged) -> None:
+    terminal.say(f"pinned:   {brief(case.pin.content) if case.pin else 'nothing'}")
+    if case.outcome and not isinstance(case.outcome.content, Failure) and case.status is not Status.MATCH:
+        terminal.say(f"emitted:  {brief(case.outcome.content)}")
+    terminal.say()
 
 
 def results_of(blessings: Iterable[Blessing]) -> str:

@@ -1,20 +1,24 @@
 """Causes on a terminal."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import dropwhile, groupby
 
+from harness.causes.diff.model import Diff
+from harness.causes.evidence.tally import Tally
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
+from harness.causes.in_full import CaseNote, CauseInFull, in_full
 from harness.causes.risk import Risk
 from harness.lanes.verdicts import WORST_FIRST
 from harness.report.evidence import (
     EvidenceLine,
     Tone,
-    behaviour_words,
     case_lines,
     evidence_lines,
     risk_tone,
     risk_words,
+    verdict_words,
 )
 from harness.report.overview import edit_lines, overview
 from harness.report.rows import print_diff, print_rows
@@ -96,7 +100,7 @@ def _print_evidence(terminal: Terminal, lines: Iterable[EvidenceLine]) -> None:
 
 
 def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows: int) -> None:
-    _print_heading(terminal, explanation, cause)
+    _print_heading(terminal, cause, explanation.reach[cause.id])
     shown = ""
     for case, example in cause.samples:
         if rows <= 0:
@@ -116,67 +120,62 @@ def print_cause(terminal: Terminal, explanation: Explanation, cause: Cause, rows
     _print_evidence(terminal, evidence_lines(explanation.tallies[cause.id]))
 
 
-def _print_heading(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
+def _print_heading(terminal: Terminal, cause: Cause, reach: str) -> None:
     first, *others = edit_lines(cause, 8)
     terminal.say((cause.id, "yellow bold"), "  ", (first, "bold"))
     for line in others:
         terminal.say(INDENT, (line, "bold"))
     places = f", {counted(cause.places, 'place')}" if cause.places > len(cause.cases) else ""
-    terminal.say(f"{INDENT}{explanation.reach[cause.id]}{places}")
+    terminal.say(f"{INDENT}{reach}{places}")
 
 
-def print_cause_in_full(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
-    _print_heading(terminal, explanation, cause)
-    shown = cause.samples[0].case if cause.samples else ""
-    if cause.signatures and shown in explanation.pairs:
+def print_cause_in_full(terminal: Terminal, shown: CauseInFull) -> None:
+    cause = shown.cause
+    _print_heading(terminal, cause, shown.reach)
+    if shown.diff:
         terminal.say()
-        terminal.say((shown, "bold"))
-        print_diff(
-            terminal,
-            explanation.pairs[shown].diff(),
-            dict.fromkeys(cause.signatures, cause.id),
-            cause.id,
-            200,
-        )
+        terminal.say((cause.samples[0].case, "bold"))
+        print_diff(terminal, shown.diff, dict.fromkeys(cause.signatures, cause.id), cause.id, 200)
     else:
         for _, example in cause.samples:
             print_rows(terminal, example.rows, INDENT, carets=True)
     if cause.variants:
         terminal.say()
         terminal.say(("Variants, rarest first", "bold"))
-        for name, cases in cause.variants.items():
-            terminal.say(f"{len(cases):>7,}  {name}", (f"   {listed(cases)}", "dim"))
-    _print_evidence_in_full(terminal, explanation, cause)
+        terminal.say_each((f"{len(c):>7,}  {name}", f"   {listed(c)}") for name, c in cause.variants.items())
+    notes = [(case, shown.notes[case]) for case in cause.cases]
+    if any(note.has_evidence for _, note in notes):
+        _print_evidence_in_full(terminal, shown.tally, notes)
+
+    @cache
+    def also(causes: tuple[str, ...]) -> str:
+        others = [other for other in causes if other != cause.id]
+        return f"   also {listed(others, 8, ' ')}" if others else ""
+
     terminal.say()
     terminal.say(("Cases", "bold"))
-    for case in cause.cases:
-        others = [other.id for other in explanation.causes_of[case] if other is not cause]
-        terminal.say(f"  {case}", (f"   also {listed(others, 8, ' ')}" if others else "", "dim"))
+    terminal.say_each((f"  {case}", also(note.causes)) for case, note in notes)
 
 
-def _print_evidence_in_full(terminal: Terminal, explanation: Explanation, cause: Cause) -> None:
-    tally = explanation.tallies[cause.id]
-    found = {case: explanation.evidence[case] for case in cause.cases if case in explanation.evidence}
-    if not found:
-        return
+def _print_evidence_in_full(terminal: Terminal, tally: Tally, notes: list[tuple[str, CaseNote]]) -> None:
     terminal.say()
     terminal.say((f"Risk: {risk_words(tally)}", "bold"))
     _print_evidence(terminal, evidence_lines(tally))
-    if ran := [(case, each.behaviour) for case, each in found.items() if each.behaviour]:
+    if ran := [(case, note.ran) for case, note in notes if note.ran]:
         terminal.say()
         terminal.say((f"Results, worst first ({len(ran):,} of {tally.cases:,})", "bold"))
-        for case, behaviour in sorted(ran, key=lambda each: WORST_FIRST.index(each[1].verdict)):
-            terminal.say(f"  {case}  {behaviour_words(behaviour)}")
+        ran.sort(key=lambda each: WORST_FIRST.index(each[1][0]))
+        terminal.say_each((f"  {case}  {verdict_words(*found)}", "") for case, found in ran)
     if tally.compiled:
         terminal.say()
         terminal.say((f"Machine code, worst first ({tally.compiled:,} of {tally.cases:,})", "bold"))
-        compiled = [(case, each.machine_code) for case, each in found.items() if each.machine_code]
-        for case, code in sorted(compiled, key=lambda each: each[1].severity, reverse=True):
-            if code.rejected:
+        compiled = [(case, *note.compiled) for case, note in notes if note.compiled]
+        compiled.sort(key=lambda each: each[1], reverse=True)
+        for case, _, is_rejected, summary in compiled:
+            if is_rejected:  # These are the worst.
                 terminal.say(f"  {case}  rejected by LLVM")
-                terminal.quote(code.summary, "    ", 6)
-            elif code.change:
-                terminal.say(f"  {case}  {code.summary}")
+                terminal.quote(summary, "    ", 6)
+        terminal.say_each((f"  {case}  {words}", "") for case, _, rejected, words in compiled if not rejected)
 
 
 def print_case_evidence(terminal: Terminal, explanation: Explanation, case: str) -> None:
@@ -197,17 +196,20 @@ def print_case_evidence(terminal: Terminal, explanation: Explanation, case: str)
 def print_shown(terminal: Terminal, explanation: Explanation, name: str) -> None:
     """`name` is a cause's id or a changed case."""
     if cause := explanation.cause(name):
-        print_cause_in_full(terminal, explanation, cause)
+        print_cause_in_full(terminal, in_full(explanation, cause))
     else:
         print_case_diff(terminal, explanation, name)
         print_case_evidence(terminal, explanation, name)
 
 
-def print_case_diff(terminal: Terminal, explanation: Explanation, case: str) -> None:
+def print_case_diff(
+    terminal: Terminal, explanation: Explanation, case: str, diff: Diff | None = None
+) -> None:
+    """`diff` is the case's, if that is at hand."""
     causes = explanation.causes_of.get(case, [])
     for cause in causes:
         terminal.say((cause.id, "yellow"), f"  {cause.summary}")
     if case in explanation.pairs:
         terminal.say()
         by_signature = {signature: cause.id for cause in causes for signature in cause.signatures}
-        print_diff(terminal, explanation.pairs[case].diff(), by_signature)
+        print_diff(terminal, diff or explanation.pairs[case].diff(), by_signature)

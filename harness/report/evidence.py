@@ -85,9 +85,13 @@ def behaviour_tone(behaviour: Behaviour) -> Tone:
 
 
 def behaviour_words(behaviour: Behaviour) -> str:
-    if behaviour.verdict in ("same", "rounding"):  # Their detail is a whole sentence.
-        return behaviour.detail
-    return f"{_BEHAVIOURS[behaviour.verdict][0]}: {behaviour.detail}"
+    return verdict_words(behaviour.verdict, behaviour.detail)
+
+
+def verdict_words(verdict: str, detail: str) -> str:
+    if verdict in ("same", "rounding"):  # Their detail is a whole sentence.
+        return detail
+    return f"{_BEHAVIOURS[verdict][0]}: {detail}"
 
 
 def _dangers(tally: Tally) -> Iterator[EvidenceLine]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from harness.causes.diff.model import Diff, Row, Signature
+from harness.causes.diff.model import CONTEXT, Diff, Row, Signature
 from harness.causes.diff.tokens import changed_spans
 from harness.report.terminal import Span, Terminal, printable
 
 WIDTH = 150
-_CONTEXT = 3
 _COLOURS = {"-": "red", "+": "green", "~": "cyan", "!": "yellow"}
 
 
@@ -64,7 +63,7 @@ def print_diff(
                 notes.setdefault(entry, {})[causes.get(edit.signature, "")] = None
     changed = sorted(notes)[:most]
     near = {
-        n for entry in changed for n in range(max(0, entry - _CONTEXT), min(diff.size, entry + _CONTEXT + 1))
+        n for entry in changed for n in range(max(0, entry - CONTEXT), min(diff.size, entry + CONTEXT + 1))
     }
     last, heading = -2, None
     for entry in sorted(near):

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from typing import TextIO
 
 # Controls, surrogates, and the marks that reverse or break a line of text.
@@ -32,6 +33,17 @@ class Terminal:
         if not self.colours:
             pairs = [("".join(text for text, _ in pairs), "")]
         self._stream.write("".join(_styled(printable(text), styles) for text, styles in pairs) + "\n")
+
+    def say_each(self, lines: Iterable[tuple[str, str]]) -> None:
+        """Each line is text and a dim remark. For a long list this is many times as quick as `say`."""
+        lines = list(lines)
+        joined = "".join([text + remark for text, remark in lines])
+        if "::" in joined or "##" in joined or _UNPRINTABLE.search(joined):
+            for text, remark in lines:
+                self.say(text, (remark, "dim"))
+        else:
+            style = "dim" if self.colours else ""
+            self._stream.write("".join([f"{text}{_styled(remark, style)}\n" for text, remark in lines]))
 
     def quote(self, text: str, indent: str, most: int | None = None) -> None:
         """The last lines of what a program printed."""

@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from harness.causes.diff.dangerous_edit import DangerousEdit
-from harness.causes.diff.edits import diff_outlines
 from harness.causes.diff.model import Diff, Edit, Row, Signature, Whereabouts
-from harness.causes.diff.tree_diff import diff_trees
 from harness.errors import BadArtifact
 from harness.kinds.kind import Kind, plain
 from harness.kinds.outline import Outline, Tree, of_lines
+lazy from harness.causes.diff.edits import diff_outlines
+lazy from harness.causes.diff.tree_diff import diff_trees
 
 EXAMPLE_ENTRIES = 12
 _EXAMPLES_PER_PATTERN = 200

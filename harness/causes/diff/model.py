@@ -12,6 +12,8 @@ REORDERED = "instructions reordered"
 """The title of every move that only changes the schedule."""
 REGISTERS = "registers"
 """The detail of the one signature for all the register numbers of an assembly."""
+CONTEXT = 3
+"""How many entries a terminal shows on each side of a changed one."""
 
 
 class Row(NamedTuple):

@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.lanes.verdicts import VERSION
+from harness import limits
 from harness.llvm.toolchains.compilers import Compilers, Delegated
 from harness.llvm.toolchains.settings import ToolchainSettings
 from harness.outcomes import Artifact, sha256
 from harness.session import Session
+from harness.shipped import code_stamp
 from harness.subprocesses import mapped
 
 _CASES_FOR_A_PROCESS = 4
@@ -64,7 +65,7 @@ def _ask(question: Question, inputs: Inputs) -> Any:
 
 def _key(question: Question, inputs: Inputs) -> str:
     digests = [sha256((text.unscrubbed or text.path).read_bytes()) for text in inputs.texts]
-    return sha256(ascii((question.__name__, VERSION, inputs.arch, digests)).encode())
+    return sha256(ascii((question.__name__, code_stamp(), inputs.arch, digests)).encode())
 
 
 def _entry(cache: Path, key: str) -> Path:
@@ -75,7 +76,9 @@ def _read(cache: Path, key: str) -> Any:
     # zlib's checksum catches damage, and the key inside catches a file in the wrong place.
     with suppress(OSError, zlib.error, ValueError, TypeError):
         written_for, answer = json.loads(zlib.decompress(_entry(cache, key).read_bytes()))
-        return answer if written_for == key else None
+        if written_for == key:
+            limits.mark_used(_entry(cache, key))
+            return answer
     return None
 
 
@@ -85,5 +88,6 @@ def _write(cache: Path, key: str, answer: Any) -> None:
     with suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         temporary = entry.with_suffix(f".{os.getpid()}")
-        temporary.write_bytes(zlib.compress(json.dumps([key, answer]).encode(), 1))
+        size = temporary.write_bytes(zlib.compress(json.dumps([key, answer]).encode(), 1))
         temporary.replace(entry)
+        limits.MACHINE.added(cache, size)

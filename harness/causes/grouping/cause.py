@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.findings import Example
 from harness.causes.diff.model import Signature
-from harness.causes.diff.signatures import digest
+lazy from harness.causes.diff.signatures import digest
 
 _SHORT_ID = 6
 

@@ -11,6 +11,7 @@ from harness.causes.extent import Extent
 from harness.cli import frame
 from harness.wording import counted
 lazy from harness.causes.evidence.gather import with_evidence
+lazy from harness.causes.evidence.tally import assessed
 lazy from harness.gate.explain import at_hand, explain
 lazy from harness.gate.result import Result, Scope, headline
 lazy from harness.gate.revisions.difference import Revisions, difference
@@ -84,7 +85,7 @@ def blame(
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
         run, start, texts, caveats = run_since(config.find(), session, Selection(patterns or ()), since)
         found = blame(run, run.verdict.cases, evidence, start)
-        explanation = explain(run, at_hand(run, {**texts, **found.blessed}))
+        explanation = assessed(explain(run, at_hand(run, {**texts, **found.blessed})))
         write_json(lambda: report(explanation, found, caveats))
         terminal.say((headline(explanation), "bold"), f", since {start[:10]}" if start else "")
         for caveat in caveats:

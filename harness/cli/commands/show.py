@@ -1,13 +1,12 @@
 """`golden show`."""
 
-import re
 from typing import Annotated
 
 import typer
 
 from harness.causes.extent import Extent
 from harness.cli import frame
-lazy from harness.cli import showing
+lazy from harness.cli import showing, showing_kept
 lazy from harness.project import config
 
 
@@ -24,13 +23,11 @@ def show(
     Example: golden show 3f9a1c --asm
     """
     project = config.find()
-    with frame.session(jobs) as session:
-        if re.fullmatch(r"([0-9a-f]{6}){1,2}", target) and not (project.goldens / f"{target}.pins").exists():
-            showing.cause(project, session, target, evidence, asm)
-        elif blessed or emitted:
+    if (blessed or emitted) and not showing_kept.is_cause_id(project, target):
+        with frame.session(jobs) as session:
             showing.text(project, session, target, blessed)
-        else:
-            showing.cases(project, session, target, evidence, asm)
+    else:
+        showing_kept.show(project, target, evidence, asm, jobs)
 
 
 COMMANDS = (show,)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from harness.emit import environment
 from harness.emit.worker.trace.facts import digest, signature
 from harness.project.config import FILE, Project
-from harness.shipped import PACKAGE
+from harness.shipped import code_stamp
 
 _CPU_FIELDS = ("model name", "flags", "Features", "CPU part", "CPU implementer")
 
@@ -23,22 +22,13 @@ def setting(project: Project) -> dict[str, str]:
     required = [flavor.requirements for flavor in project.flavors.values() if flavor.requirements]
     return {
         **{each.name: each.folder.name for each in required},
-        "golden-harness": digest(sorted(map(signature, _our_modules(str(PACKAGE))))),
+        "golden-harness": code_stamp(),
         FILE: digest(replace(project, commands=())),
         "the interpreter": digest([(path, signature(path)) for path in interpreters]),
         "the host": digest([tuple(os.uname()), os.cpu_count(), os.getuid(), _cpu()]),
         "the date": time.strftime("%F", time.gmtime(time.time())),  # Output may hold it, as with __DATE__.
         **{f"the variable {name}": digest(value) for name, value in inherited.items()},
     }
-
-
-def _our_modules(folder: str) -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.endswith(".py"):
-                yield entry.path
-            elif entry.name != "__pycache__" and entry.is_dir():
-                yield from _our_modules(entry.path)
 
 
 def _cpu() -> list[str]:

@@ -103,6 +103,7 @@ class _Cached(KeepsCache):
                 yield list(_reused(task, entry, untold.pop(task.flavor, {})))
         with suppress(OSError):  # A full disk changes no verdict.
             self._save(emitted)
+        self._usage.state = self._stored
 
     @cached_property
     def _families(self) -> Mapping[str, Description]:

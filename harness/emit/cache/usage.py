@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.emit.cache.store import Stored
+
 
 @dataclass
 class Usage:
@@ -10,6 +12,7 @@ class Usage:
     reused: int = 0  # Cases.
     ran: dict[str, str] = field(default_factory=dict)  # By family, why.
     not_kept: dict[str, str] = field(default_factory=dict)  # By family, why it will run next time too.
+    state: Stored | None = field(default=None, compare=False, repr=False)  # What it held after the run.
 
     def json(self) -> dict[str, Any]:
         return {"off": self.off or None, "reused": self.reused, "ran": self.ran, "not_kept": self.not_kept}

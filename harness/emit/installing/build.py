@@ -1,13 +1,11 @@
 """Building each environment once. It counts as built only when its last file is there."""
 
-import os
 import re
-import shutil
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
+from harness import limits
 from harness.errors import GoldenError
 from harness.files import locked
 from harness.outcomes import decoded
@@ -24,8 +22,7 @@ def build(requirements: Requirements, project: Project) -> None:
     if requirements.fault:
         raise GoldenError(requirements.fault)
     if _is_built(requirements):
-        with suppress(OSError):
-            os.utime(requirements.folder / BUILT)  # Marks it as in use.
+        limits.mark_used(requirements.folder)
         return
     store = requirements.folder.parent
     store.mkdir(parents=True, exist_ok=True)
@@ -33,7 +30,7 @@ def build(requirements: Requirements, project: Project) -> None:
         if _is_built(requirements):  # Another run held the lock, and built it.
             return
         _remove_unused(store)
-        _remove(requirements.folder)
+        limits.delete(requirements.folder)
         _uv(requirements, project, lock, "venv", "--python", requirements.base, str(requirements.folder))
         # Workers write no bytecode, so without this every run would compile the packages again.
         install = ["pip", "install", "--compile-bytecode", "--python", requirements.python]
@@ -41,6 +38,8 @@ def build(requirements: Requirements, project: Project) -> None:
             install.append("--refresh")
         _uv(requirements, project, lock, *install, "--requirements", requirements.name)
         (requirements.folder / BUILT).touch()
+        in_use = [each.requirements.folder for each in project.flavors.values() if each.requirements]
+        limits.ENVIRONMENTS.trim(store, in_use)
 
 
 def _is_built(requirements: Requirements) -> bool:
@@ -49,15 +48,8 @@ def _is_built(requirements: Requirements) -> bool:
 
 def _remove_unused(store: Path) -> None:
     for folder in store.iterdir():
-        mark = folder / BUILT
-        if not mark.exists() or mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
-            _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    if folder.is_dir():
-        (folder / BUILT).unlink(missing_ok=True)  # First, in case this run is killed.
-        shutil.rmtree(folder)
+        if not (folder / BUILT).exists() or folder.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            limits.delete(folder)
 
 
 def _uv(requirements: Requirements, project: Project, lock: int, *arguments: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harness.causes.explanation import Explanation
 from harness.errors import GoldenError, nearest
 from harness.gate import shown
-from harness.gate.explain import explain
+from harness.gate.explain import explain_to_show
 from harness.gate.run import Run, RunMode, run_gate
 from harness.gate.shown import ShownReport
 from harness.ids import Selection
@@ -56,9 +56,7 @@ def _ids(reports: list[ShownReport]) -> set[str]:
 
 def _of_every_case(run: Run) -> ShownReport:
     mode = RunMode(without_engines=run.without_engines)
-    whole = explain(run_gate(run.project, run.session, Selection(), mode))
-    shown.remember(run.project, whole)
-    return shown.report_of(whole)
+    return shown.report_of(explain_to_show(run_gate(run.project, run.session, Selection(), mode)))
 
 
 def _nothing_left(run: Run, named: Sequence[str], covered: list[str]) -> str:

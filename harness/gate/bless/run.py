@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from harness.causes.evidence.gather import with_behaviour
+from harness.causes.evidence.gather import with_behaviour, with_evidence
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.causes.risk import Proof
@@ -17,7 +17,7 @@ from harness.gate.bless.llvm_verify import Verification, verify
 from harness.gate.bless.request import MAX_REASON, BlessRequest, Prompts
 from harness.gate.bless.second_emission import confirm
 from harness.gate.bless.upgrade import upgrade_pins
-from harness.gate.explain import explain_with_evidence, without
+from harness.gate.explain import explain_to_show, without
 from harness.gate.run import BLESSING, Run, run_gate
 from harness.llvm.toolchains.compilers import Compilers
 from harness.pins.blessing import Blessing
@@ -117,12 +117,12 @@ def _emit(request: BlessRequest, project: Project, session: Session) -> tuple[Ru
 def _explain(request: BlessRequest, run: Run, prompts: Prompts) -> Explanation:
     """What there is to decide on. With a base, that is only what the branch introduced."""
     request.expected.require_matches({*run.plan.tasks, *(case.id for case in run.verdict.cases)})
-    if request.proven or request.asks or request.dry_run:
-        explanation = explain_with_evidence(run, Extent.ALL if request.proven else request.evidence)
+    explanation, llvm = explain_to_show(run), run.project.llvm
+    extent = Extent.ALL if request.proven else request.evidence
+    if request.proven or request.asks or request.dry_run or extent is Extent.NONE:
+        explanation = with_evidence(explanation, llvm, run.session, extent)
     else:  # Nobody reads machine code for a decision that is already made, but the record keeps the results.
-        explanation = explain_with_evidence(run, Extent.NONE)
-        if request.evidence is not Extent.NONE:
-            explanation = with_behaviour(explanation, run.project.llvm, run.session)
+        explanation = with_behaviour(explanation, llvm, run.session)
     if request.base is None or request.approved:
         return explanation
     changed = [case for case in run.verdict.cases if case.status is not Status.MATCH]
@@ -220,7 +220,7 @@ def _trace(run: Run, selected: Selected) -> tuple[Blame, Origins]:
     from harness.gate.revisions.blame import blame
 
     choice = selected.choice
-    found = blame(run, list(choice.taken.values()))
+    found = blame(run, list(choice.taken.values()), reuses=True)
     origins = {
         case: [
             TracedCommit(each.commit, each.skipped) if each.commit else None

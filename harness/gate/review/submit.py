@@ -14,7 +14,6 @@ from harness.errors import GoldenError
 from harness.gate.explain import OldTexts, explain
 from harness.gate.result import Result
 from harness.gate.review.base import BasePins, base_at, returns
-from harness.gate.review.bundle import Bundle
 from harness.gate.review.collect import collect
 from harness.gate.review.groups import verdict_of
 from harness.gate.review.origin import origin
@@ -147,8 +146,3 @@ def _last_passed(repository: Repository, passed: list[str]) -> str:
         "the server has passed no earlier commit of the trunk. Start it off once, from CI, with "
         "--trunk --base REV, where REV has pins that need no review."
     )
-
-
-def drift_alone(run: Run, result: Result) -> Bundle:
-    """A failed run against its own pins, for `golden serve`."""
-    return collect(run, propose(run, run.pinned), result, None, origin(run.project, None, False))

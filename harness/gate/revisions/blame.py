@@ -12,7 +12,9 @@ from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
 from harness.errors import GoldenError
 from harness.gate.explain import at_hand, explain
+from harness.gate.revisions import kept_blame
 from harness.gate.revisions.difference import as_pin
+from harness.gate.revisions.kept_blame import CaseAtCommits
 from harness.gate.run import Run
 from harness.history import moves
 from harness.history.bisection import BROKEN, Bisection, Move
@@ -62,14 +64,36 @@ class _Record:
         self.broken: dict[str, str] = {}
         self.emissions = self.revisions = 0
         self._texts: dict[object, Artifact] = {}
+        self._borrowed: set[str] = set()  # The commits that ran today's families.
         for name, case in cases.items():
             self._add(name, WORKING_TREE, case.outcome)
+
+    def recall(self, histories: Mapping[str, CaseAtCommits]) -> None:
+        for case, history in histories.items():
+            self.broken |= history.broken
+            self.states[case] |= dict.fromkeys(history.broken, BROKEN)
+            for commit, outcome in history.outcomes.items():
+                self.states[case][commit] = outcome and deciding(outcome.content, self._cases[case].exact)
+                if outcome:
+                    self.outcomes[case, commit] = outcome
+
+    def history(self, case: str) -> CaseAtCommits:
+        """What depends on the commits alone."""
+        found = CaseAtCommits({}, {})
+        for commit in self.states[case].keys() - self._borrowed - {WORKING_TREE}:
+            if self.states[case][commit] is BROKEN:
+                found.broken[commit] = self.broken[commit]
+            else:
+                found.outcomes[commit] = self.outcomes.get((case, commit))
+        return found
 
     def emit(self, commit: str, cases: set[str], graph: Graph) -> None:
         run, outcomes = self._run, dict[str, Outcome]()
         self.revisions += 1
         real, tree = graph.trees.get(commit, (commit, None))
-        existing = self.states.keys() if folder_at(self._repository, real, tree) else self._borrowers
+        if not folder_at(self._repository, real, tree):
+            self._borrowed.add(commit)
+        existing = self._borrowers if commit in self._borrowed else self.states.keys()
         try:
             if wanted := cases.intersection(existing):
                 then = emit_at(
@@ -132,9 +156,16 @@ class _Trace:
 
 
 def blame(
-    run: Run, drifted: Sequence[Judged], extent: Extent = Extent.NONE, since: str | None = None
+    run: Run,
+    drifted: Sequence[Judged],
+    extent: Extent = Extent.NONE,
+    since: str | None = None,
+    reuses: bool = False,
 ) -> Blame:
-    """With `since`, the run's pins are what that commit emits, and the search starts there."""
+    """With `since`, the run's pins are what that commit emits, and the search starts there.
+
+    With `reuses`, it starts from what an earlier call emitted. Otherwise it keeps what it emits.
+    """
     repository = Repository.required(run.project.root)
     cases = {case.id: case for case in drifted if case.differs and not case.failure}
     if not cases:
@@ -143,7 +174,11 @@ def blame(
     borrowers = {name for name, case in cases.items() if case.pin or since}
     graph, record = Graph(repository), _Record(run, repository, cases, borrowers)
     starts = {name: [since] for name in cases} if since else _starts(run, repository, graph, cases)
+    if reuses:
+        record.recall(kept_blame.kept(run, repository.head, cases.values()))
     traces = _bisect(cases, starts, graph, record)
+    if not (reuses or since):
+        kept_blame.keep(run, repository.head, cases, {name: record.history(name) for name in cases})
 
     untraced = {case: record.why_untraced(case, t.start) for case, t in traces.items() if not t.pinned_at}
     merges = any(len(graph.parents[m.commit]) > 1 or m.merged_by for t in traces.values() for m in t.moves)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import ids
-from harness.causes.evidence.tally import assessed
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import ranked
 from harness.causes.grouping.reach import Reach
@@ -117,7 +116,7 @@ def _explained(run: Run, old: Emitted) -> Explanation:
         cause(f"no longer fails: {clipped(why, 100)!r}", names, identity=why) for why, names in groups.items()
     ]
     causes, reach = ranked([*found.causes, *own]), Reach([*old.outcomes, *run.plan.tasks], run.plan.rules)
-    return assessed(replace(found, causes=causes, reach={c.id: reach.describe(c.cases) for c in causes}))
+    return replace(found, causes=causes, reach={c.id: reach.describe(c.cases) for c in causes})
 
 
 def _after_failure(case: Judged) -> Judged:

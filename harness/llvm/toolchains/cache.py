@@ -12,6 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
+from harness import limits
 from harness.llvm.toolchains.llvm_answers import Accepted, Assembly, LlvmAnswer, Rejected, Unavailable
 
 _TYPES: dict[str, Callable[..., LlvmAnswer]] = {
@@ -79,6 +80,8 @@ class Cache:
             packed = self._memory.get(key) or (entry.read_bytes() if entry else b"")
             written_for, name, *fields = json.loads(zlib.decompress(packed))
             if written_for == key:
+                if entry:
+                    limits.mark_used(entry)
                 return Cacheable(_TYPES[name](*fields))
         return None
 
@@ -89,6 +92,7 @@ class Cache:
             try:
                 temporary.write_bytes(packed)
                 temporary.replace(entry)
+                limits.MACHINE.added(entry.parents[1], len(packed))
                 return
             except OSError:
                 with suppress(OSError):

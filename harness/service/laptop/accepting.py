@@ -33,7 +33,10 @@ _last_read: list[
 def follow(service: Service, caller: Caller, run: int) -> PinningProgress | None:
     """Where a run's changes stand now. None on a team's server."""
     own = service.settings.checkout
-    return _follow(service.database, own, caller, run) if own else None
+    if not own:
+        return None
+    staleness = refreshing.staleness(service.database, config.load(own.root), caller, run)
+    return replace(_follow(service.database, own, caller, run), staleness=staleness)
 
 
 def _follow(database: Database, own: Checkout, caller: Caller, run: int) -> PinningProgress:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, delete, select
 
 from harness import ids
 from harness.errors import GoldenError
+from harness.gate.kept.sources import Staleness
 from harness.pins.changes import ABSENT, content_of, is_exact, rules_state, state
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import among
@@ -64,6 +65,7 @@ class PinningProgress:
     accepted: Acceptances
     attempt: Attempt
     drifted_since: Sequence[str]  # Cases that the check did not list.
+    staleness: Staleness | None = None
 
     def fate(self, member: Member, cause: str = "") -> Fate:
         """Seen from one of its causes, a change that needs that very cause is still to review."""

@@ -6,9 +6,14 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from harness.gate.review import bundle
-from harness.gate.review.saved import latest_run
+from harness.gate.kept import latest
+from harness.gate.kept.reading import latest_result
+from harness.gate.kept.sources import Basis, Staleness
+from harness.gate.review.api_models import Origin
+from harness.gate.review.collect import collect
+from harness.gate.review.proposing import propose
 from harness.outcomes import sha256
+from harness.packs import Missing
 from harness.pins.db import pins
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import Database, among, batches
@@ -19,6 +24,7 @@ from harness.service import pinfiles, uploads
 from harness.service.access import Caller
 from harness.service.laptop.pinning import Attempt
 from harness.service.models import CauseRow, RunChangeRow, RunRow, StanceRow
+from harness.session import Session
 
 
 @dataclass
@@ -28,6 +34,8 @@ class LastCheck:
     run: int | None = None
     patterns: list[str] = field(default_factory=list)
     attempts: dict[int, Attempt] = field(default_factory=dict)  # By run, what accepting has found since.
+    basis: Basis | None = None
+    is_lost: bool = False  # Whether it failed, but its result is damaged or from another version.
 
 
 _lock = threading.Lock()
@@ -35,25 +43,38 @@ _taken: dict[tuple[object, ...], LastCheck] = {}
 
 
 def last_check(database: Database, project: Project, caller: Caller) -> LastCheck:
-    path = latest_run(project)
+    link = latest.link(project)
     with _lock:
-        stat = path.stat() if path.exists() else None
-        stamp = (project.root, stat and (stat.st_ino, stat.st_mtime_ns))
-        if stamp not in _taken:
+        if (stamp := (project.root, link.resolve())) not in _taken:
             with database.write(LOCAL) as connection:
                 connection.execute(update(RunRow).where(RunRow.is_latest).values(is_latest=False))
-            found = LastCheck()
-            if stat:
-                with bundle.opened(path) as saved:
-                    for batch in batches(list(saved.texts.values()), 100):
-                        uploads.take_texts(database, LOCAL, (packed() for packed in batch))
-                    run = uploads.take_run(database, caller, LOCAL, saved.run)
-                    found = LastCheck(run, saved.run.patterns)
-                with database.write(LOCAL) as connection:
-                    _carry_acceptances(connection, run)
+            try:
+                found = _take(database, project, caller)
+            except Missing:
+                found = LastCheck(is_lost=link.is_symlink())
             _taken.clear()
             _taken[stamp] = found
         return _taken[stamp]
+
+
+def _take(database: Database, project: Project, caller: Caller) -> LastCheck:
+    with latest_result(project) as kept, Session.open(jobs=1) as session:
+        checked, result = kept.whole(project, session)
+        # The check did not ask git where it was, and the checkout may have moved since.
+        origin = Origin(title="This checkout", dirty=True)
+        saved = collect(checked, propose(checked, checked.pinned), result, None, origin)
+        for batch in batches(list(saved.texts.values()), 100):
+            uploads.take_texts(database, LOCAL, (packed() for packed in batch))
+    run = uploads.take_run(database, caller, LOCAL, saved.run)
+    with database.write(LOCAL) as connection:
+        _carry_acceptances(connection, run)
+    return LastCheck(run, saved.run.patterns, basis=kept.head.basis)
+
+
+def staleness(database: Database, project: Project, caller: Caller, run: int) -> Staleness | None:
+    """Of the last check's sources. The pages already tell of moved pins and of older runs."""
+    last = last_check(database, project, caller)
+    return last.basis.staleness(project, with_pins=False) if last.basis and last.run == run else None
 
 
 def _carry_acceptances(connection: Connection, run: int) -> None:

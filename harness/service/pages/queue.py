@@ -38,9 +38,10 @@ def queue(
     before: Number = 2**31 - 1,
 ) -> Response:
     if own := service.settings.checkout:
-        if run := refreshing.last_check(service.database, config.load(own.root), caller).run:
-            return RedirectResponse(f"/p/{project}/runs/{run}", 303)
-        return this.render("no-drift.html")
+        last = refreshing.last_check(service.database, config.load(own.root), caller)
+        if last.run:
+            return RedirectResponse(f"/p/{project}/runs/{last.run}", 303)
+        return this.render("no-drift.html", is_lost=last.is_lost)
     first_to_review = (RunRow.pending > 0).desc(), RunRow.seen.desc()
     everything = runs.of_project(project)
     with service.database.read() as connection:

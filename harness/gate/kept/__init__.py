@@ -1,0 +1,1 @@
+"""The results of the last failed checks, kept for `golden show` and `golden serve`."""
