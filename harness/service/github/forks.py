@@ -9,7 +9,9 @@ from harness.gate.review.api_models import MAX_COMMITS, ForkUpload, Origin, RunC
 from harness.gate.review.origin import all_authors, run_commit, words, written_by
 from harness.outcomes import encoded, sha256
 from harness.pins import file
+from harness.pins.file import FamilyPins
 from harness.pins.three_way import differing, merged, picked
+from harness.pins.upgrades import has_older_digests
 from harness.project import config
 from harness.service.github.answers import Comparison, GitHubCommit, PullRequest, Reference
 from harness.service.github.rest import GitHub
@@ -128,9 +130,20 @@ def _check_pins(snapshots: Snapshots, commits: _Commits, run: RunUpload) -> None
             tip = base if at_tip == at_base else snapshots.pins(family, at_tip)
             if differing(common, head) & differing(base, tip):
                 raise GoldenError(f"the trunk has changed the same pins of {family} since the run. {_AGAIN}")
+            if base and _is_outdated(family, base, result, run):
+                raise GoldenError(
+                    f"the run says that an earlier release wrote the trunk's {family}.pins, and a fork may "
+                    "not update that. Have a maintainer run `rebless` on the trunk, and then rebase."
+                )
         for side, pinned, digests in (("base", base, run.base_pins), ("pull request", result, run.pins)):
             if digests.get(family) != (sha256(encoded(file.render(family, pinned))) if pinned else None):
                 raise GoldenError(f"the run's {family}.pins is not what the {side} has. {_AGAIN}")
+
+
+def _is_outdated(family: str, base: FamilyPins, result: FamilyPins | None, run: RunUpload) -> bool:
+    """Updating such a file needs no review, so a fork could pass off any rule or digest as an update."""
+    rules = run.rules.get(family, result.rules if result else {})
+    return family in run.former_rules or has_older_digests(base.rules, rules)
 
 
 def _run_commit(snapshots: Snapshots, each: GitHubCommit) -> RunCommit:

@@ -91,6 +91,8 @@ def test_a_tampered_file_is_refused(forge, send):
         ({"checked_out": trunk}, {}, "no merge of #7"),
         ({"goldens": "elsewhere"}, {"pins": {}, "base_pins": {}}, "pins from 'elsewhere'"),
         ({}, {"base_pins": run.pins}, "not what the base has"),
+        ({}, {"former_rules": run.rules}, "an earlier release wrote"),
+        ({}, {"rules": {"beta": run.rules["beta"] | {"canonicalizer": "llvm 99"}}}, "an earlier release"),
         ({}, only_beta, "alpha.pins is not what"),
         ({"checked_out": hollow_merge}, {"pins": run.base_pins}, "not what the pull request has"),
     ]:
