@@ -109,7 +109,6 @@ class Suite:
         """With the keys of its changes."""
         emitted = {case: self._emit(case, "add") for case in self.changing}
         run = self._numbered(self.shape.runs, f"{1:040x}", emitted)
-        run.old_texts = {case: digests.raw for case, digests in self.pinned.items()}
         for case in self.changing[:_COMPILED]:
             old, new = (self._keep(self._assembly(case, first)) for first in ("v_add_i32", "v_add_u32"))
             change = CodeChange(False, {}, {"v_add_i32": (1, 0), "v_add_u32": (0, 1)})

@@ -68,6 +68,8 @@ class Stopwatch:
         return self._routes.keys() - {route for route, _ in self._times}
 
     def report(self) -> None:
+        if not self._times:
+            return
         print(f"{'first':>8} {'p95':>8} {'total':>8} {'n':>5}  (ms; p95 is of the requests after the first)")
         for (route, note), (first, *later) in sorted(self._times.items(), key=lambda each: -max(each[1])):
             p95 = statistics.quantiles(later, n=20, method="inclusive")[-1] if later[1:] else sum(later)

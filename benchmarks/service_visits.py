@@ -36,7 +36,7 @@ class Drift:
 def send_texts(watch: Stopwatch, api: str, packed: dict[str, bytes], ci: dict[str, str]) -> None:
     for digests in batches(list(packed), 20_000):  # The sizes are the gate's.
         answer = watch.once("POST", f"{api}/texts/missing", json={"digests": digests}, headers=ci)
-        for batch in batches(list[str](answer.json()["digests"]), 500):
+        for batch in batches(list[str](answer.json()["digests"]), 2000):
             texts = [base64.b64encode(packed[digest]).decode() for digest in batch]
             watch.once("POST", f"{api}/texts", json={"texts": texts}, headers=ci)
 

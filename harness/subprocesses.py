@@ -44,10 +44,12 @@ def mapped(
 ) -> Iterator[Iterator[_Out]]:
     """Gives the results in order. A `multiprocessing.Pool` would wait for ever for a killed worker."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor  # Slow to import.
-    from multiprocessing import get_context
+    from multiprocessing import get_context, get_start_method
 
     # A fork has this process's modules, which Python's default way of starting would import again.
-    pool = ProcessPoolExecutor(jobs, get_context("fork" if sys.platform == "linux" else None), _start)
+    # A program that must not fork, such as the server, sets another way.
+    method = get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else None)
+    pool = ProcessPoolExecutor(jobs, get_context(method), _start)
     try:
         yield pool.map(function, inputs, chunksize=chunk)
     except BrokenProcessPool:

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 FAIL, COULD_NOT_RUN = 1, 2
 EXIT_STATUS = {"pass": 0, "fail": FAIL, "pending": 3}
+_SECONDS_BETWEEN_LINES = 10
 
 
 def __getattr__(name: str) -> object:
@@ -74,11 +76,25 @@ def run(app: Callable[[], object]) -> NoReturn:
 
 @contextmanager
 def session(jobs: int | None) -> Iterator[Session]:
-    with Session.open(jobs, _progress if sys.stderr.isatty() else None) as opened:
+    with Session.open(jobs, progress) as opened:
         yield opened
 
 
-def _progress[T](steps: Iterable[T], title: str, total: int) -> Iterator[T]:
+def progress[T](steps: Iterable[T], title: str, total: int) -> Iterator[T]:
+    return (_as_a_bar if sys.stderr.isatty() else _as_lines)(steps, title, total)
+
+
+def _as_lines[T](steps: Iterable[T], title: str, total: int) -> Iterator[T]:
+    """For a log. A short stage prints nothing."""
+    printed = time.monotonic()
+    for done, step in enumerate(steps, 1):
+        if time.monotonic() > printed + _SECONDS_BETWEEN_LINES:
+            print(printable(f"{title}: {done:,} of {total:,}"), file=sys.stderr, flush=True)
+            printed = time.monotonic()
+        yield step
+
+
+def _as_a_bar[T](steps: Iterable[T], title: str, total: int) -> Iterator[T]:
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield from bar.track(steps, total, description=title)

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import astuple, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 from harness.outcomes import Content, Digests, Refusal, sha256
 from harness.pins.file import FamilyPins, Pin
@@ -12,7 +11,7 @@ from harness.pins.upgrades import Rules, has_older_digests, is_upgrade
 ABSENT = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Change:
     """What an approval binds to. It names no commit, so it survives a rebase, a squash and a merge queue."""
 
@@ -24,12 +23,12 @@ class Change:
     # blessing, and without this count the first approval would pass the change again.
     returns: int = 0
 
-    @cached_property
+    @property
     def key(self) -> str:
-        return sha256(json.dumps(astuple(self)).encode())
+        return sha256(json.dumps([self.subject, self.old, self.blessing, self.new, self.returns]).encode())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Proposal:
     """A change, with its old and new content."""
 

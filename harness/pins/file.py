@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from sys import intern
 
 from harness.errors import GoldenError
 from harness.outcomes import Content, Digests, Refusal, render_content
@@ -54,7 +55,7 @@ def parse_pin(line: str) -> tuple[str, Pin] | None:
         return None
     case, raw, canonical, reason, blessing = match.groups()
     try:
-        return case, Pin(Refusal(json.loads(reason)) if reason else Digests(raw, canonical), blessing)
+        return case, Pin(Refusal(json.loads(reason)) if reason else Digests(raw, canonical), intern(blessing))
     except ValueError:
         return None
 

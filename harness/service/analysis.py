@@ -31,8 +31,10 @@ from harness.service.models import Mark
 from harness.service.uploaded_texts import Form, UploadedTexts
 from harness.session import Session
 
+_NO_TOOLS = frozendict[str, str]()
 
-@dataclass
+
+@dataclass(slots=True)
 class ShownChange:
     """A change as the dashboard will show it."""
 
@@ -51,7 +53,8 @@ class Analysis:
     ) -> None:
         self._connection, self._project, self._upload, self._session = connection, project, upload, session
         self._read: dict[tuple[str, str], FamilyPins] = {}
-        self.texts = UploadedTexts(connection, project, session.folder())
+        self._forms: dict[tuple[str, str], Form] = {}
+        self.texts = UploadedTexts(connection, project, session)
         self.new_texts: list[bytes] = []  # Rules and refusals, written out.
 
         named = {*upload.pins.items(), *upload.base_pins.items()}
@@ -66,8 +69,7 @@ class Analysis:
         self._outcomes: dict[str, Outcome] = {}
         self._old: dict[str, Artifact | str] = {}
         proposed = list(self._proposals())  # All first, so that too many are refused before any work.
-        sides = (side for each in proposed for side in (content_of(each.old), each.new))
-        self.texts.prefetch({side.raw for side in sides if isinstance(side, Digests)})
+        self.texts.prefetch(self._claims(proposed))
         for proposal in proposed:
             self._add(proposal.returning(upload.returns))
         self._mark()
@@ -83,6 +85,14 @@ class Analysis:
         self.gate_passed = self._gate_passed(proposed)
         for case, digest in upload.blessed_texts.items():
             self.texts.index(digest, Form.of(case, self._pinned_rules(ids.family_of(case)) or {}))
+
+    def _claims(self, proposed: list[Proposal]) -> dict[Form, list[Digests]]:
+        found = defaultdict(list)
+        for each in proposed:
+            for side in (content_of(each.old), each.new):
+                if isinstance(side, Digests):
+                    found[self._form(each.change.subject)].append(side)
+        return found
 
     def _gate_passed(self, proposed: list[Proposal]) -> bool:
         excused = {name for name, each in self.shown.items() if each.mark is Mark.EXCUSED}
@@ -106,6 +116,12 @@ class Analysis:
         at_base = self._upload.base_pins.get(family)
         fallback: Rules = self._summaries[at_base]["rules"] if at_base else {}
         return self._upload.rules.get(family) or self._pinned_rules(family) or fallback
+
+    def _form(self, case: str) -> Form:
+        output = ids.family_of(case), "".join(case.partition("#")[1:])
+        if output not in self._forms:
+            self._forms[output] = Form.of(case, self._rules(output[0]))
+        return self._forms[output]
 
     def _had_older_digests(self, family: str) -> bool:
         at_base = self._upload.base_pins.get(family)
@@ -147,7 +163,7 @@ class Analysis:
             self.shown[subject] = ShownChange(proposal, Status.DRIFT if was else Status.NEW, "text", was, now)
             return
         family = ids.family_of(subject)
-        form, is_upgraded = Form.of(subject, self._rules(family)), self._had_older_digests(family)
+        form, is_upgraded = self._form(subject), self._had_older_digests(family)
         new = self.texts.new_side(subject, after, form) if isinstance(after, Digests) else None
         old = None
         if isinstance(before, Digests):
@@ -158,7 +174,7 @@ class Analysis:
             return
         self._old[subject] = old or "it was not uploaded, and this server does not have it"
         if after:
-            self._outcomes[subject] = Outcome(subject, after, new)
+            self._outcomes[subject] = Outcome(subject, after, new, tools=_NO_TOOLS)
         found = status(before, after)
         sides = self._text_of(before, old), self._text_of(after, new)
         self.shown[subject] = ShownChange(
@@ -178,6 +194,8 @@ class Analysis:
     def _text_of(self, content: Content | None, artifact: Artifact | None) -> str | None:
         if isinstance(content, Refusal):
             return self._keep(f"refused: {content.reason}\n")
+        if artifact and content and artifact.path.name == content.raw:
+            return content.raw  # The string that is in memory already.
         return artifact.path.name if artifact else None
 
     def _mark(self) -> None:
@@ -224,12 +242,13 @@ class Analysis:
         self, verdict: Verdict, files: Mapping[str, str], at_best: Risk, beside: Explanation | None = None
     ) -> Explanation:
         """`files` are the pins that the verdict starts from. It also gives each change its causes."""
+        targets: dict[tuple[str, str], tuple[str, str]] = {}  # One copy of each, which saves memory.
 
         def pair(case: str, old: Artifact, new: Artifact) -> Pair:
             family = ids.family_of(case)
-            form = Form.of(case, self._rules(family))
+            form = self._form(case)
             judged, axes = has_one_canonical_form(verdict, family), ids.axes_of(case, self._rules(family))
-            return Pair(case, form.kind, old, new, form.own, judged, axes)
+            return Pair(case, form.kind, old, new, form.own, judged, targets.setdefault(axes, axes))
 
         taken = {cause.id for cause in beside.causes} if beside else set()
         before, rules = (

@@ -4,7 +4,7 @@ import base64
 from compression import zstd
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
@@ -21,11 +21,12 @@ from harness.gate.review.api_models import (
 )
 from harness.gate.review.bundle import TooLarge
 from harness.pins.db import texts
-from harness.service import accounts, approvals, audit, runs, trunk, trunk_line, uploads
+from harness.service import accounts, approvals, audit, runs, streaming, trunk, trunk_line, uploads
 from harness.service.access import Role
 from harness.service.context import Admin, Reviewer, Served, SignedIn, Submitter, Viewer
 from harness.service.laptop import accepting
 from harness.service.models import RunRow
+from harness.session import Progress
 
 PositiveQuery = Annotated[int, Query(gt=0, lt=2**31)]
 
@@ -98,10 +99,17 @@ def upload_texts(
     return api_models.DigestList(digests=uploads.take_texts(service.database, project, frames))
 
 
-@router.post("/projects/{project}/runs")
-def upload_run(project: str, upload: RunUpload, caller: Submitter, service: Served) -> RunDetail:
+@router.post("/projects/{project}/runs", response_model=RunDetail, responses=streaming.RESPONSES)
+def upload_run(
+    project: str, upload: RunUpload, caller: Submitter, service: Served, request: Request
+) -> RunDetail | Response:
     """Stores a run, or finds the same one again, and says where its review stands."""
-    return run(project, uploads.take_run(service.database, caller, project, upload), caller, service)
+
+    def work(progress: Progress | None) -> RunDetail:
+        run_id = uploads.take_run(service.database, caller, project, upload, progress=progress)
+        return run(project, run_id, caller, service)
+
+    return streaming.answer(request, work)
 
 
 @router.get("/projects/{project}/runs")

@@ -1,6 +1,7 @@
 """The application."""
 
 import gc
+import multiprocessing
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
@@ -51,6 +52,8 @@ def create(settings: Settings | None = None) -> FastAPI:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     gc.freeze()
     gc.set_threshold(700)  # The default. Commands raise it for speed, but a server runs for months.
+    # A fork would hold the locks and connections of the other threads.
+    multiprocessing.set_start_method("spawn", force=True)
     settings, database = app.state.service.settings, app.state.service.database
     with sender.sending(settings, settings.github, database) if settings.github else nullcontext():
         yield

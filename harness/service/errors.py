@@ -22,5 +22,10 @@ class NotFound(GoldenError):
     pass
 
 
+class Unavailable(GoldenError):
+    pass
+
+
 def status_of(error: GoldenError) -> int:
-    return {NotSignedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413}.get(type(error), 422)
+    statuses = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413, Unavailable: 503}
+    return statuses.get(type(error), 422)

@@ -1,7 +1,8 @@
 """Storing the trunk's line of pins, and what the trunk's runs found at each commit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -12,7 +13,7 @@ from harness.gate.review.bundle import TooLarge
 from harness.history.line import MOST_MOVES, LineCommit, PinLine, PinMove
 from harness.outcomes import decoded
 from harness.pins.db import pins
-from harness.pins.db.connection import among, batches
+from harness.pins.db.connection import among
 from harness.pins.db.models import BlessingRow, PinRow
 from harness.service import pinfiles
 from harness.service.models import ChangeRow, Mark, RunChangeRow, TrunkCommitRow, TrunkPinRow, TrunkReturnsRow
@@ -75,7 +76,7 @@ def extend(connection: Connection, project: str, line: PinLine) -> int | None:
     commits = line.commits[shared + 1 :]
     pins.add(connection, project, line.records, [*line.merged, *(m for each in commits for m in each.moves)])
     replaced = _replaced(connection, project, commits)
-    commit_rows, pin_rows = [], []
+    commit_rows = []
     for position, commit in enumerate(commits, last + 1):
         place = {"project": project, "position": position}
         repinned = Counter(ids.family_of(move.case) for move in commit.moves)
@@ -83,18 +84,26 @@ def extend(connection: Connection, project: str, line: PinLine) -> int | None:
             place
             | {"sha": commit.sha, "time": commit.time, "title": commit.title, "repinned": repinned or None}
         )
-        for move in commit.moves:
-            before = [
-                each for each in replaced.get((commit.sha, move.case), ()) if each.blessing != move.blessing
-            ]
-            pin_rows += [
-                place | {"case_id": move.case, "step": step, "pin": each.spelt()}
-                for step, each in enumerate([*before, move])
-            ]
     connection.execute(insert(TrunkCommitRow), commit_rows)
-    for batch in batches(pin_rows):
+    pin_rows = (
+        {"project": project, "position": position, "case_id": move.case, "step": step, "pin": move.spelt()}
+        for position, commit in enumerate(commits, last + 1)
+        for step, move in _steps(commit, replaced)
+    )
+    for batch in batched(pin_rows, 2000, strict=False):
         connection.execute(insert(TrunkPinRow), batch)
     return last + len(commits)
+
+
+def _steps(
+    commit: LineCommit, replaced: Mapping[tuple[str, str], list[PinMove]]
+) -> Iterator[tuple[int, PinMove]]:
+    """Each pin that the commit brought, numbered within its case."""
+    for move in commit.moves:
+        before = [
+            each for each in replaced.get((commit.sha, move.case), ()) if each.blessing != move.blessing
+        ]
+        yield from enumerate([*before, move])
 
 
 def cut_after(connection: Connection, project: str, position: int) -> None:

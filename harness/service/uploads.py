@@ -1,7 +1,7 @@
 """Taking in texts and runs. A run is analysed first, and then stored in one transaction."""
 
-from collections.abc import Iterable
-from compression import zstd
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 from sqlalchemy import Connection, select, update
@@ -9,12 +9,14 @@ from sqlalchemy import Connection, select, update
 from harness import ids
 from harness.causes.diff.signatures import digest
 from harness.causes.evidence.kernels import kernel_table
+from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
 from harness.causes.risk import Risk
 from harness.gate.review.api_models import MAX_TEXTS_UNPACKED, RunUpload
 from harness.gate.review.bundle import unpacked
 from harness.ids import Selection
 from harness.outcomes import MAX_FILE, sha256
+from harness.pins.changes import Change
 from harness.pins.db import texts
 from harness.pins.db.columns import now
 from harness.pins.db.connection import Database, among, insert, inserted_id
@@ -30,12 +32,14 @@ from harness.service import (
     trunk_line,
 )
 from harness.service.access import Caller
-from harness.service.analysis import Analysis
+from harness.service.analysis import Analysis, ShownChange
 from harness.service.models import REVIEWABLE, CauseRow, ChangeRow, CheckedRow, RunChangeRow, RunRow
-from harness.session import Session
+from harness.session import Progress, Session, cores
 
 _LONGEST_ROW = 4000
 _CASES_OF_A_VARIANT = 20
+_ROWS_AT_ONCE = 2000
+_MOST_JOBS = 8
 
 
 def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> list[str]:
@@ -44,22 +48,27 @@ def take_texts(database: Database, project: str, frames: Iterable[bytes]) -> lis
     for frame in frames:
         data = unpacked(frame, min(left, MAX_FILE))
         left -= len(data)
-        packed[sha256(data)] = zstd.compress(data)
+        packed[sha256(data)] = frame
     with database.write(project) as connection:
         texts.put_packed(connection, project, packed)
     return list(packed)
 
 
 def take_run(
-    database: Database, caller: Caller, project: str, upload: RunUpload, fork: replays.Untouched | None = None
+    database: Database,
+    caller: Caller,
+    project: str,
+    upload: RunUpload,
+    fork: replays.Untouched | None = None,
+    progress: Progress | None = None,
 ) -> int:
     """`fork` is given for a fork's run, and says what the trunk has left alone."""
     if from_fork := fork is not None:
         with database.read() as connection:
             upload = upload.model_copy(update={"returns": trunk_line.returns(connection, project)})
-    fingerprint = sha256(ascii((caller.name, from_fork, upload.model_dump(exclude={"trunk_line"}))).encode())
+    fingerprint = _fingerprint(upload, caller.name, from_fork)
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
-    with Session.open(jobs=1) as session, database.read() as connection:
+    with Session.open(min(cores(), _MOST_JOBS), progress) as session, database.read() as connection:
         analysis = (
             None if connection.scalar(earlier) else Analysis(connection, project, upload, session, from_fork)
         )
@@ -68,12 +77,19 @@ def take_run(
     with database.write(project) as connection:
         run, changes = connection.scalar(earlier), list[int]()
         if not run and analysis:  # Unless the same upload came in meanwhile.
-            run, changes = _store(connection, caller, project, upload, fingerprint, analysis, from_fork)
+            run, changes = _store(
+                connection, caller, project, upload, fingerprint, analysis, from_fork, session.progress
+            )
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
             return run
-    return take_run(database, caller, project, upload, fork)  # It was pruned meanwhile.
+    return take_run(database, caller, project, upload, fork, progress)  # It was pruned meanwhile.
+
+
+def _fingerprint(upload: RunUpload, uploader: str, from_fork: bool) -> str:
+    sent = sha256(upload.model_dump_json(exclude={"trunk_line"}).encode())
+    return sha256(ascii((uploader, from_fork, sent)).encode())
 
 
 def _store(
@@ -84,9 +100,11 @@ def _store(
     fingerprint: str,
     analysis: Analysis,
     from_fork: bool,
+    progress: Progress,
 ) -> tuple[int, list[int]]:
     texts.put(connection, project, set(analysis.new_texts))
-    texts.link(connection, project, dict.fromkeys(analysis.texts.verified))
+    for verified in batched(analysis.texts.verified, _ROWS_AT_ONCE, strict=False):
+        texts.link(connection, project, dict.fromkeys(verified))
     pinfiles.index(connection, project, analysis.unindexed, upload.records)
     origin = upload.origin
     # Only CI speaks for a commit, and only for all of it as it was committed.
@@ -123,20 +141,10 @@ def _store(
     }
     run = inserted_id(connection, insert(connection, RunRow).values(row))
 
-    numbers = _change_ids(connection, project, upload, analysis)
-    members = [
-        {
-            "run_id": run,
-            "change_id": numbers[each.proposal.change.key],
-            "causes": " ".join(sorted(each.causes)),
-            "pinned": each.proposal.pinned,
-            **{name: getattr(each, name) for name in ("status", "kind", "old_text", "new_text", "mark")},
-            "evidence": stored_evidence.evidence_json(explanation.evidence.get(subject)),
-            "risk": explanation.risks.get(subject, Risk.UNKNOWN),
-        }
-        for subject, each in analysis.shown.items()
-    ]
-    _add(connection, RunChangeRow, members)
+    changes: list[int] = []
+    shown = progress(analysis.shown.values(), "Storing changes", len(analysis.shown))
+    for batch in batched(shown, _ROWS_AT_ONCE, strict=False):
+        changes += _store_changes(connection, project, run, upload, explanation, batch)
     # A fork could call its own drift inherited, and then its author could approve it.
     inherited = frozenset(() if from_fork else upload.inherited)
     authors.record(connection, project, run, origin, caller.account, inherited)
@@ -165,7 +173,7 @@ def _store(
         for rank, cause in enumerate(explanation.with_inherited_last(frozenset(upload.inherited)))
     ]
     _add(connection, CauseRow, causes)
-    return run, list(numbers.values())
+    return run, changes
 
 
 def _variants(cause: Cause, names: Iterable[str]) -> list[list[str | int]]:
@@ -181,27 +189,52 @@ def _add(connection: Connection, table: Any, rows: list[dict[str, Any]]) -> None
         connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
 
 
-def _change_ids(
-    connection: Connection, project: str, upload: RunUpload, analysis: Analysis
-) -> dict[str, int]:
-    proposals = [each.proposal for each in analysis.shown.values()]
-    via = {each.change.key: upload.via.get(each.change.subject, []) for each in proposals}
-    via |= {
-        each.shortcut.key: [f"{each.change.old} {each.change.blessing}"]
-        for each in proposals
-        if each.shortcut
-    }
-    changes = [change for each in proposals for change in (each.change, each.shortcut) if change]
-    _add(
-        connection, ChangeRow, [{**vars(change), "project": project, "key": change.key} for change in changes]
-    )
+def _store_changes(
+    connection: Connection,
+    project: str,
+    run: int,
+    upload: RunUpload,
+    explanation: Explanation,
+    shown: Sequence[ShownChange],
+) -> Iterable[int]:
+    """Gives the ids of the changes, and of their shortcuts."""
+    via: dict[Change, list[str]] = {}
+    for each in shown:
+        change, shortcut = each.proposal.change, each.proposal.shortcut
+        via[change] = upload.via.get(change.subject, [])
+        if shortcut:
+            via[shortcut] = [f"{change.old} {change.blessing}"]
+    numbers = _change_ids(connection, project, via)
+    members = [
+        {
+            "run_id": run,
+            "change_id": numbers[each.proposal.change],
+            "causes": " ".join(sorted(each.causes)),
+            "pinned": each.proposal.pinned,
+            **{name: getattr(each, name) for name in ("status", "kind", "old_text", "new_text", "mark")},
+            "evidence": stored_evidence.evidence_json(explanation.evidence.get(each.proposal.change.subject)),
+            "risk": explanation.risks.get(each.proposal.change.subject, Risk.UNKNOWN),
+        }
+        for each in shown
+    ]
+    _add(connection, RunChangeRow, members)
+    return numbers.values()
+
+
+def _change_ids(connection: Connection, project: str, via: Mapping[Change, list[str]]) -> dict[Change, int]:
+    """Stores each change, with the pins that it went by way of."""
+    by_key = {change.key: change for change in via}
+    rows = [
+        {"project": project, "key": key, **{name: getattr(change, name) for name in Change.__slots__}}
+        for key, change in by_key.items()
+    ]
+    _add(connection, ChangeRow, rows)
     query = select(ChangeRow.key, ChangeRow.id, ChangeRow.via).where(ChangeRow.project == project)
     numbers = {}
-    keys = among(connection, ChangeRow.key, (change.key for change in changes))
-    for key, number, pins in connection.execute(query.where(keys)).all():
-        numbers[key] = number
+    for key, number, pins in connection.execute(query.where(among(connection, ChangeRow.key, by_key))).all():
+        numbers[by_key[key]] = number
         known = set(pins.split("\n")) - {""}
-        if not known.issuperset(more := via[key]):
+        if not known.issuperset(more := via[by_key[key]]):
             both = "\n".join(sorted(known.union(more)))
             connection.execute(update(ChangeRow).where(ChangeRow.id == number).values(via=both))
     return numbers

@@ -36,6 +36,10 @@ def test_every_route_is_timed(empty):
     assert "small took" in run(empty, "service.py", "--input", "small", "--scale", "0.01")
 
 
+def test_an_upload_is_timed(empty):
+    assert "for 1,000 changes" in run(empty, "service_upload.py", "--thousands", "1")
+
+
 def test_hashing_is_timed_beside_llvmlite(empty):
     assert re.fullmatch(r"\d+ modules: .* as fast\n", run(empty, "hashing.py", "--scale", "0.005", real=True))
 

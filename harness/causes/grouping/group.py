@@ -22,6 +22,7 @@ _MOST_SPARE_EXAMPLES = 3
 class Grouping:
     def __init__(self) -> None:
         self._seen: dict[Signature, Seen] = {}
+        self._alike: dict[Occurrence, Occurrence] = {}  # Thousands of cases share one, which saves memory.
 
     def add(self, case: str, findings: Sequence[Finding]) -> None:
         """Add cases in one order, and the examples are the same on every run."""
@@ -34,7 +35,8 @@ class Grouping:
             seen = self._seen.get(signature) or self._seen.setdefault(signature, Seen(signature, companions))
             seen.companions &= companions
             kept = example if not seen.cases or signature in spare else None
-            seen.cases[case] = Occurrence(places, share, whereabouts, dangers, kept)
+            found = Occurrence(places, share, whereabouts, dangers, kept)
+            seen.cases[case] = found if kept else self._alike.setdefault(found, found)
 
     def causes(self) -> list[Cause]:
         found = list(groups(self._seen.values()))

@@ -40,7 +40,7 @@ def upload(
     with bundle.opened(file, _MOST_FROM_A_FORK if job else None) as saved:
         if job:
             job.check_claims(saved.run.origin)
-        passed, review = saved.run.passed, client.upload(saved, job)
+        passed, review = saved.run.passed, client.upload(saved, job, frame.progress)
     terminal, verdict = Terminal(), ruling(passed, review)
     summary = objection(passed, review) or f"the saved run {'passed' if passed else 'failed'} the gate"
     terminal.say(RULINGS[verdict], f"  {summary}")

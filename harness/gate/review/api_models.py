@@ -21,6 +21,7 @@ MAX_AUTHORS = 10_000
 MAX_COMMITS = 2000
 MAX_REASONS = 10
 LONGEST_REASON = 2000
+EVENTS = "application/x-ndjson"
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
@@ -147,7 +148,8 @@ class RunUpload(Message):
     allows_inherited: bool = False
     trunk_line: TrunkLine | None = None
     old_texts: dict[ChangeSubject, Digest] = Field(
-        default={}, description="The old side of each change, where it was had."
+        default={},
+        description="The old side of each change, unless it has its pin's raw digest.",
     )
     blessed_texts: dict[ChangeSubject, Digest] = Field(
         default={}, description="Texts that have the canonical digest of a pin, but not its raw one."
@@ -222,6 +224,25 @@ class RunDetail(RunStatus):
     faults: list[FaultGroup]
     caveats: list[str]
     kernels: KernelTable = KernelTable()
+
+
+class UploadStep(Message):
+    title: Annotated[str, Field(pattern=r"^[A-Za-z ]{1,40}$")]
+    done: Count
+    total: Count
+
+
+class UploadRefused(Message):
+    status: int
+    detail: str
+
+
+class UploadEvent(Message):
+    """A line of the answer to an upload that accepts `EVENTS`. All are steps, but for the last."""
+
+    step: UploadStep | None = None
+    run: RunDetail | None = None
+    refused: UploadRefused | None = None
 
 
 class Decision(Message):

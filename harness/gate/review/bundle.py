@@ -1,6 +1,5 @@
 """A run with all its texts: what is uploaded, or saved to be uploaded by someone who has a token."""
 
-import io
 import os
 import zipfile
 import zlib
@@ -69,18 +68,18 @@ def opened(path: Path, limit: int | None = None) -> Iterator[Bundle]:
 
 def unpacked(packed: bytes, limit: int = MAX_FILE) -> bytes:
     """What a frame says of its own size is not believed."""
-    data = io.BytesIO()
+    frame = zstd.ZstdDecompressor()
     try:
-        with zstd.open(io.BytesIO(packed)) as stream:
-            while data.tell() <= limit and (chunk := stream.read(1 << 20)):
-                data.write(chunk)
-    except (zstd.ZstdError, EOFError) as error:
+        data = frame.decompress(packed, limit + 1)
+    except zstd.ZstdError as error:
         raise GoldenError(f"a text is no Zstandard frame ({error}). Upload it again.") from None
-    if data.tell() > limit:
+    if len(data) > limit:
         raise TooLarge(
             f"texts unpack to more than the limit of {limit >> 20} MB. Send fewer or smaller ones."
         )
-    return data.getvalue()
+    if not frame.eof or frame.unused_data:
+        raise GoldenError("a text is not one whole Zstandard frame. Upload it again.")
+    return data
 
 
 class TooLarge(GoldenError):

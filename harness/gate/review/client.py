@@ -4,9 +4,11 @@ import base64
 import os
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 import httpx2
@@ -14,13 +16,22 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from harness.errors import GoldenError
 from harness.gate.review import api_models
-from harness.gate.review.api_models import Approvals, RunDetail, RunStatus
+from harness.gate.review.api_models import (
+    EVENTS,
+    Approvals,
+    ForkJob,
+    ForkUpload,
+    RunDetail,
+    RunStatus,
+    UploadEvent,
+)
 from harness.gate.review.bundle import Bundle, unpacked
 from harness.project.config import TOKEN_VARIABLE
+from harness.session import Progress
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BYTES_AT_ONCE = 4 << 20
-_TEXTS_AT_ONCE = 500
+_TEXTS_AT_ONCE = 2000
 _DIGESTS_AT_ONCE = 20_000
 _RETRY_SECONDS = (0.2, 1, 3)
 _PASSING_STATUSES = (502, 503, 504)
@@ -48,7 +59,7 @@ class Client:
         self._http = httpx2.Client(
             base_url=f"{root}/api/v1",
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=httpx2.Timeout(1800, connect=10),  # The service diffs a run before it answers.
+            timeout=httpx2.Timeout(600, connect=10),  # A request may wait for the write lock of a large run.
             # Loading the authorities takes 30 ms, and plain HTTP has no use for them.
             verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=address.host not in LOOPBACK,  # A proxy has no business with a local token.
@@ -91,22 +102,59 @@ class Client:
             for digest, packed in found.texts.items():
                 yield digest, unpacked(base64.b64decode(packed))
 
-    def upload(self, bundle: Bundle, fork: api_models.ForkJob | None = None) -> RunDetail:
+    def upload(
+        self, bundle: Bundle, fork: ForkJob | None = None, progress: Progress | None = None
+    ) -> RunDetail:
         """Sends only the texts that the server lacks. It is safe to repeat."""
-        path, lacking = f"/projects/{self.project}", self.missing(list(bundle.texts))
-        for batch in _batches(bundle.texts[digest]() for digest in lacking if digest in bundle.texts):
+        path, progress = f"/projects/{self.project}", progress or (lambda steps, *_: steps)
+        lacking = [digest for digest in self.missing(list(bundle.texts)) if digest in bundle.texts]
+        sending = progress(lacking, "Sending texts", len(lacking)) if lacking else ()
+        for batch in _batches(bundle.texts[digest]() for digest in sending):
             self._call(api_models.DigestList, f"{path}/texts", api_models.Texts(texts=batch))
+        read = partial(self._follow, progress)
         if fork:
-            return self._call(
-                RunDetail, f"{path}/fork-runs", api_models.ForkUpload(**dict(fork), run=bundle.run)
-            )
-        return self._call(RunDetail, f"{path}/runs", bundle.run)
+            return self._ask(read, f"{path}/fork-runs", ForkUpload(**dict(fork), run=bundle.run), EVENTS)
+        return self._ask(read, f"{path}/runs", bundle.run, EVENTS)
+
+    def _follow(self, progress: Progress, response: httpx2.Response) -> RunDetail:
+        """Shows the server's progress, until it gives the run."""
+        events = map(UploadEvent.model_validate_json, _lines(response))
+        for stage, alike in groupby(
+            events, lambda event: event.step and (event.step.title, event.step.total)
+        ):
+            if stage:
+                deque(progress(_ticks(alike), *stage), 0)
+            elif (last := next(alike)).run:
+                return last.run
+            elif last.refused:
+                raise self._refusal(last.refused.status, last.refused.detail[:1000])
+        raise httpx2.RemoteProtocolError("its answer was cut short")
 
     def _call[T](self, answer: type[T], path: str, body: BaseModel | None = None) -> T:
+        return self._ask(lambda response: TypeAdapter(answer).validate_json(response.read()), path, body)
+
+    def _ask[T](
+        self, read: Callable[[httpx2.Response], T], path: str, body: BaseModel | None, accept: str = "*/*"
+    ) -> T:
+        """Retries, since every request here is safe to repeat: texts and runs are stored by their digests.
+
+        A timeout is not retried, since the server may still be at work.
+        """
+        method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
+
+        def attempt() -> T:
+            with self._http.stream(method, path, content=content, headers={"Accept": accept}) as response:
+                if response.status_code == httpx2.codes.OK:
+                    return read(response)
+                response.read()
+            raise self._refusal(response.status_code, _complaint(response))
+
         try:
-            response = self._request(path, body.model_dump_json() if body else None)
-            if response.status_code == httpx2.codes.OK:
-                return TypeAdapter(answer).validate_json(response.content)
+            for seconds in _RETRY_SECONDS:
+                with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError, _Unavailable):
+                    return attempt()
+                time.sleep(seconds)
+            return attempt()
         except httpx2.HTTPError as error:
             raise GoldenError(
                 f"cannot reach {self._root} ({error or type(error).__name__}), so review was not checked. "
@@ -114,21 +162,33 @@ class Client:
             ) from None
         except ValidationError:
             raise GoldenError(f"{self._root} is no golden server of this release. Check the URL.") from None
-        raise GoldenError(f"{self._root} answered {response.status_code}: {_complaint(response)}")
 
-    def _request(self, path: str, content: str | None) -> httpx2.Response:
-        """Retries, since every request here is safe to repeat: texts and runs are stored by their digests.
+    def _refusal(self, status: int, why: str) -> GoldenError:
+        error = _Unavailable if status in _PASSING_STATUSES else GoldenError
+        return error(f"{self._root} answered {status}: {why}")
 
-        A timeout is not retried, since the server may still be at work.
-        """
-        method = "POST" if content else "GET"
-        for seconds in _RETRY_SECONDS:
-            with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
-                response = self._http.request(method, path, content=content)
-                if response.status_code not in _PASSING_STATUSES:
-                    return response
-            time.sleep(seconds)
-        return self._http.request(method, path, content=content)
+
+class _Unavailable(GoldenError):
+    pass
+
+
+def _lines(response: httpx2.Response) -> Iterator[bytes]:
+    """The library's own lines also end at U+2028 and the like, which a JSON string may hold."""
+    begun: list[bytes] = []
+    for chunk in response.iter_bytes():
+        *endings, rest = chunk.split(b"\n")
+        for ending in endings:
+            yield b"".join([*begun, ending])
+            begun = []
+        begun.append(rest)
+
+
+def _ticks(events: Iterable[UploadEvent]) -> Iterator[int]:
+    """One for each step that the server has done."""
+    done = 0
+    for event in events:
+        if event.step:
+            yield from range(done, done := event.step.done)
 
 
 def _complaint(response: httpx2.Response) -> Any:

@@ -22,7 +22,7 @@ from harness.gate.review.bundle import Bundle
 from harness.gate.review.origin import words
 from harness.gate.review.proposing import Proposed
 from harness.gate.run import Run
-from harness.outcomes import Artifact, TextFile, encoded, render_content, sha256
+from harness.outcomes import Artifact, Digests, TextFile, encoded, render_content, sha256
 from harness.pins import blessing, file
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Status
@@ -94,6 +94,16 @@ def _collect(
             digest = texts.add_artifact(case.outcome.artifact)
             blessed |= {case.id: digest} if is_offered and case.status is Status.COSMETIC else {}
     were = {new: old for cause in explanation.causes for new, old in cause.renamed.items()}
+    old_texts = {
+        were.get(name, name): texts.add_artifact(pair.old)
+        for name, pair in explanation.pairs.items()
+        if name in changed
+    }
+    old_raw = {
+        each.change.subject: each.old.content.raw
+        for each in proposed.proposals
+        if each.old and isinstance(each.old.content, Digests)
+    }
     upload = RunUpload(
         origin=origin,
         passed=result.gate_passed,
@@ -113,11 +123,7 @@ def _collect(
         unrecorded=dict(run.verdict.unrecorded),
         inherited=sorted(result.inherited),
         allows_inherited=bool(result.excused),
-        old_texts={
-            were.get(name, name): texts.add_artifact(pair.old)
-            for name, pair in explanation.pairs.items()
-            if name in changed
-        },
+        old_texts={case: digest for case, digest in old_texts.items() if digest != old_raw.get(case)},
         blessed_texts=blessed,
         returns={
             each.change.subject: each.change.returns for each in proposed.proposals if each.change.returns

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import batched
 
 from sqlalchemy import Connection, select
 
@@ -11,6 +12,8 @@ from harness.pins.blessing import Blessing
 from harness.pins.db.connection import insert
 from harness.pins.db.models import LOCAL, BlessingRow, PinRow
 from harness.pins.goldens import Goldens
+
+_ROWS_AT_ONCE = 2000
 
 PinEntry = tuple[str, str, Content | None]
 """A case, a blessing, and what that pinned. None is a removal."""
@@ -33,7 +36,7 @@ def add(
     if blessings := [asdict(record) | {"project": project} for record in records]:
         connection.execute(insert(connection, BlessingRow).on_conflict_do_nothing(), blessings)
     known = known_blessings(connection, project)
-    rows = [
+    rows = (
         {
             "project": project,
             "case_id": case,
@@ -44,15 +47,15 @@ def add(
         }
         for case, blessing, content in entries
         if blessing in known
-    ]
+    )
     row = insert(connection, PinRow)
     latest = {column: row.excluded[column] for column in ("raw", "canonical", "refusal")}
-    if rows and project == LOCAL:
-        connection.execute(
-            row.on_conflict_do_update(index_elements=PinRow.__table__.primary_key, set_=latest), rows
-        )
-    elif rows:
-        connection.execute(row.on_conflict_do_nothing(), rows)
+    if project == LOCAL:
+        statement = row.on_conflict_do_update(index_elements=PinRow.__table__.primary_key, set_=latest)
+    else:
+        statement = row.on_conflict_do_nothing()
+    for batch in batched(rows, _ROWS_AT_ONCE, strict=False):
+        connection.execute(statement, batch)
 
 
 def content(raw: str | None, canonical: str | None, refusal: str | None) -> Content | None:

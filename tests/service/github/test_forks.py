@@ -146,9 +146,8 @@ def test_a_fork_gets_the_trunks_count_of_reverts_and_never_its_own(forge, send):
     forge.check(forge.job("push", {}), 0, base="HEAD")
     forge.repin()
     path = save(forge, forge.pull_request(owner="stranger"))
-    with bundle.opened(path) as saved:
-        # `git revert` will count twice, since it brings back both an output and a blessing.
-        ahead = send(path, returns=dict.fromkeys(saved.run.old_texts, 2))
+    # `git revert` will count twice, since it brings back both an output and a blessing.
+    ahead = send(path, returns=dict.fromkeys(project.statuses(), 2))
     team.decide({"review": {"id": ahead.id}})
     project.git("checkout", "-q", "main")
     project.git("merge", "--squash", "topic")
