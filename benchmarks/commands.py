@@ -90,20 +90,39 @@ def passing(project: Folder, given: Input) -> Timings:
         yield timed(project, f"golden {command}")
 
 
+def after_the_check(project: Folder, cause: str, case: str) -> Timings:
+    """`golden show` is to take at most three times the start-up."""
+    project.write("out/tiny.ll", "declare void @f()\n")
+    for name, *argv in (
+        ("golden hash, its start-up", "hash", "out/tiny.ll"),
+        ("golden show CAUSE", "show", cause),
+        ("golden show CASE", "show", case),
+    ):
+        yield min(timed(project, name, "golden", *argv) for _ in range(3))
+    for name in ("golden serve, to its first page", "golden serve, again"):
+        started = time.perf_counter()
+        with (
+            served(project) as link,
+            httpx2.Client(follow_redirects=True, timeout=600, trust_env=False) as client,
+        ):
+            client.get(link).raise_for_status()
+            yield name, time.perf_counter() - started
+
+
 def drifted(project: Folder, given: Input) -> Timings:
     project.edit(given.source, "nsw", "nuw")
     commit(project)
     check = ("check-golden", "--json", "out/report.json")
     yield timed(project, "check-golden, all drifted", *check, status=1)
+    report = json.loads((project.root / "out/report.json").read_text())
+    case = report["cases"][0]["id"]
+    yield from after_the_check(project, report["causes"][0]["id"], case)
     reports = ("--junit", "out/junit.xml", "--markdown", "out/report.md", "--html", "out/report.html")
     yield timed(project, "check-golden, again with every report", *check, *reports, status=1)
     yield timed(project, "check-golden --base HEAD~ --allow-inherited", status=1)
     yield timed(project, "pytest --golden, failing", *PYTEST, "--golden", status=1)
-    report = json.loads((project.root / "out/report.json").read_text())
-    case = report["cases"][0]["id"]
-    yield timed(project, "golden show CAUSE", "golden", "show", report["causes"][0]["id"])
-    yield timed(project, "golden show CASE", "golden", "show", case)
     yield timed(project, "golden blame")
+    yield timed(project, "rebless --from-blame --dry-run --evidence none")
     yield timed(project, "golden diff HEAD~", status=1)
     for name, side in (("old", "--blessed"), ("new", "--emitted")):
         project.write(f"out/{name}.ll", project.run("golden", "show", case, side).out)
@@ -111,13 +130,6 @@ def drifted(project: Folder, given: Input) -> Timings:
     yield timed(project, "golden canon out/old.ll")
     yield timed(project, "golden compare out/old.ll out/new.ll", status=1)
     yield timed(project, "golden run CASE", "golden", "run", case, "--trial", "centred")
-    started = time.perf_counter()
-    with (
-        served(project) as link,
-        httpx2.Client(follow_redirects=True, timeout=600, trust_env=False) as client,
-    ):
-        client.get(link).raise_for_status()
-        yield "golden serve, to its first page", time.perf_counter() - started
     yield timed(project, "rebless, all drifted", *BLESS)
     commit(project)
 

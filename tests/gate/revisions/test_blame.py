@@ -188,3 +188,19 @@ def test_from_blame_records_a_blessing_for_each_commit(knobs):
 
     knobs.bless("--from-blame", reason="Still at work")
     knobs.check(code=0)
+
+
+def test_rebless_emits_no_commit_again_for_a_case_that_blame_traced(knobs, tmp_path):
+    log = tmp_path / "emissions"
+    knobs.env["EMISSIONS"] = str(log)
+
+    def blessed_from_blame(family):
+        log.write_text("")
+        knobs.run("rebless", family, "--from-blame", "--yes", code=0)
+        return len(log.read_text())
+
+    commits = [knobs.turn("pool", "ab"), knobs.turn("size", "ab")]
+    knobs.blame("a")
+    assert blessed_from_blame("a") == 2 + 2 < blessed_from_blame("b")  # Its two cases, afresh and twice.
+    records = [json.loads(text) for text in knobs.goldens("blessings/*").values()]
+    assert sorted(each["commit"] for each in records if each["commit"]) == sorted(commits * 2)

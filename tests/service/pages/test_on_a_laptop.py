@@ -32,6 +32,17 @@ def records(project):
     return {(found := json.loads(each))["reason"]: found for each in project.goldens("blessings/*").values()}
 
 
+def test_the_page_says_when_the_sources_have_changed_or_the_result_is_lost(blessed, laptop):
+    blessed.edit("compiler.py", "add nsw", "add")
+    causes(blessed)
+    assert "changed since" not in laptop.open("/").words
+    blessed.edit("compiler.py", "%sum, 3", "%sum, 5")
+    assert "the sources have changed since: compiler.py changed" in laptop.open("/").words
+    causes(blessed)
+    (blessed.root / ".golden/results/.latest").write_bytes(b"damaged")
+    assert "The last check failed, but its result cannot be read" in laptop.open("/").words
+
+
 def test_an_acceptance_waits_for_the_other_cause_through_the_next_check(two_causes, laptop):
     wide, narrow = causes(two_causes)
     before = two_causes.goldens()
