@@ -157,7 +157,10 @@ class _Layout:
         if "blockaddress(" in text or "uselistorder_bb" in text:
             text = "\n".join(map(_with_own_blocks, lines))
         parts = _LOCAL.split(text)
-        names = parts[1::2]
+        if not (names := parts[1::2]):  # As in most declarations and globals.
+            self._outline.uses += [()] * len(lines)
+            self._outline.shapes += map(unmask, text.split("\n"))
+            return
         targets = list(map(scope.get, names))
         if not all(targets):
             targets = [scope.get(name) or self._shared.get(name) for name in names]
