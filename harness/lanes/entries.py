@@ -1,7 +1,8 @@
 """A kernel, or another function, made ready to run."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,8 +35,8 @@ class EntryPoint:
     arch: str | None
     source: str = ""
     """The text as it was written, which still has the parameters' names."""
-    watched: set[Statement] = field(default_factory=set)
-    """The instructions whose outcomes the program records. Set it before `program` is used."""
+    watched: Callable[[], set[Statement]] = set
+    """Gives the instructions whose outcomes the program records. Set it before `program` is used."""
 
     @cached_property
     def processor(self) -> Processor:
@@ -43,7 +44,7 @@ class EntryPoint:
 
     @cached_property
     def program(self) -> Program:
-        return lower(self.routine, self.processor, self.watched)
+        return lower(self.routine, self.processor, self.watched())
 
     @cached_property
     def slots(self) -> list[Slot]:

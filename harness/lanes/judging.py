@@ -1,8 +1,10 @@
 """Says whether two versions of a module compute the same."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from math import ceil
 
+from harness.errors import GoldenError
 from harness.lanes import running
 from harness.lanes.comparing import contest, touched, variables
 from harness.lanes.comparing.contest import TrialRecord
@@ -44,27 +46,38 @@ class _Judgement:
         self.old, self.new, self.tally = old, new, tally
         self.pairs = _paired(old, new)
         """The old name of each function that both sides have, by its new name."""
-        self.touched: dict[EntryPoint, Touched] = {}
-        for name, entry in new.items():
-            before = old[self.pairs[name]] if name in self.pairs else None
-            self.touched[entry] = touched.touched(before.routine if before else None, entry.routine)
-            if before:
-                self.touched[before] = self.touched[entry]
-        for entry in old.values():
-            if entry not in self.touched:
-                self.touched[entry] = touched.touched(entry.routine, None)
-        paired = {entry for name, old_name in self.pairs.items() for entry in (new[name], old[old_name])}
-        for entry in self.touched.keys() - paired:
-            if _is_internal(entry, "linkonce_odr") and not _is_named(entry):  # Dead code came or went.
-                self.touched[entry] = Touched()
-        self._by_routine = {entry.routine: entry for entry in self.touched}
-        kernels = [entry for entry in self.touched if entry.routine.is_kernel]
+        self._by_routine = {entry.routine: entry for entry in (*new.values(), *old.values())}
+        kernels = [entry for entry in self._by_routine.values() if entry.routine.is_kernel]
         self._in_kernels = set(self._called_by(*kernels))
-        self.everything = touched.together(self.touched.values())
-        for entry in self.touched:
-            entry.watched = self.everything.watched
+        for entry in self._by_routine.values():
+            entry.watched = lambda: self.everything.watched
         self.doubts: list[str] = []
         self._used_variables: set[str] = set()
+
+    @cached_property
+    def touched(self) -> dict[EntryPoint, Touched]:
+        """It waits until it is needed, since a module for a target that is not emulated never needs it."""
+        found: dict[EntryPoint, Touched] = {}
+        for name, entry in self.new.items():
+            before = self.old[self.pairs[name]] if name in self.pairs else None
+            found[entry] = touched.touched(before.routine if before else None, entry.routine)
+            if before:
+                found[before] = found[entry]
+        for entry in self.old.values():
+            if entry not in found:
+                found[entry] = touched.touched(entry.routine, None)
+        paired = {entry for name, was in self.pairs.items() for entry in (self.new[name], self.old[was])}
+        for entry in found.keys() - paired:
+            if _is_internal(entry, "linkonce_odr") and not _is_named(entry):  # Dead code came or went.
+                found[entry] = Touched()
+        return found
+
+    @cached_property
+    def everything(self) -> Touched:
+        try:
+            return touched.together(self.touched.values())
+        except CannotRun as error:  # No kernel can run without it, so this ends the whole judgement.
+            raise GoldenError(str(error)) from error
 
     def reach(self, launches: Sequence[Launch]) -> Behaviour:
         for name in self._to_run():
@@ -111,8 +124,9 @@ class _Judgement:
             is_called = self._in_kernels.issuperset((self.old[old_name], self.new[name]))
             # An optimizer may specialize an internal function for its callers, so it runs only through them.
             is_internal = any(_is_internal(e) and _is_named(e) for e in (self.old[old_name], self.new[name]))
-            is_done = not self.touched[self.new[name]].missed(self.tally.ran)
-            if not (is_called or is_internal or (kernels and is_done)):
+            if is_called or is_internal:
+                continue
+            if not kernels or self.touched[self.new[name]].missed(self.tally.ran):
                 yield name
 
     def _judge(self, name: str, launches: Sequence[Launch]) -> Behaviour | None:
