@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -46,6 +47,19 @@ def test_ir_that_aborts_llvm_costs_one_module(compiler: Compiler) -> None:
     assert "Cannot select" in result.message
     assert "/" not in result.message and "0x" not in result.message
     assert isinstance(compiler.compile(GOOD, "gfx950"), Assembly)
+
+
+@pytest.mark.parametrize("flavor", ["llvm20", "llvm23"])
+def test_a_toolchain_with_a_library_verifies_without_its_programs(toolchain_of: Find, flavor: str) -> None:
+    toolchain = toolchain_of(flavor)
+    assert toolchain.has_library
+    server = subprocess.Popen(toolchain.server, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    # No program can be started with a NUL in a flag. Without a triple, the library ignores features.
+    request = {"text": GOOD, "triple": "", "cpu": "", "features": ["\0"], "link": [], "task": "verify"}
+    with server:
+        print(json.dumps(request | {"quick": True}), file=server.stdin, flush=True)
+        _, answer = (json.loads(server.stdout.readline()) for _ in range(2))
+    assert answer == {"status": 0, "text": ""}
 
 
 def test_ir_that_aborts_the_parser_is_rejected(compiler: Compiler) -> None:

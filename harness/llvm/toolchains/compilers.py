@@ -91,11 +91,11 @@ class Compilers:
 
     @_delegable
     def verify_once(self, text: str, arch: str, flavor: str) -> Accepted | Rejected | Unavailable:
-        """For one of very many modules. llvmlite answers about as fast as a cache file is written."""
+        """For one of very many modules. A library answers faster than a cache file is written."""
         compiler = self._compiler(flavor)
         if isinstance(compiler, Unavailable):
             return compiler
-        return compiler.verify(text, arch, keep=compiler.toolchain.driver != "llvmlite")
+        return compiler.verify(text, arch, keep=not compiler.toolchain.has_library)
 
     @_delegable
     def compile(self, text: str, arch: str, flavor: str) -> Assembly | Rejected | Unavailable:

@@ -7,8 +7,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -41,11 +42,25 @@ class Toolchain:
         """The interpreter, or the folder of the programs."""
         return self.programs[0] if self.driver == "llvmlite" else str(Path(self.programs[0]).parent)
 
+    @cached_property
+    def library(self) -> str:
+        """The path of the libLLVM that its programs use. It is empty if LLVM is built into them."""
+        program = Path(self.programs[0]).resolve()
+        with suppress(OSError), program.open("rb") as file:
+            if needed := re.search(rb"\0(libLLVM[-\w.]*\.so[.\d]*)\0", file.read(1 << 20)):
+                return str((program.parent.parent / "lib" / needed[1].decode()).resolve(strict=True))
+        return ""
+
+    @property
+    def has_library(self) -> bool:
+        """Whether it can answer without starting a program."""
+        return self.driver == "llvmlite" or bool(self.library)
+
     @property
     def server(self) -> list[str]:
         if self.driver == "llvmlite":
             return _llvmlite_server(self.programs[0])
-        return [sys.executable, "-I", "-S", process.SCRIPT, self.driver, *self.programs]
+        return [sys.executable, "-I", "-S", process.SCRIPT, self.driver, self.library, *self.programs]
 
 
 def find(

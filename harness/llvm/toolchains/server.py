@@ -1,4 +1,4 @@
-"""The script in which LLVM runs: `server.py llvmlite`, `server.py llc OPT LLC` or `server.py clang CLANG`.
+"""The script in which LLVM runs: `server.py llvmlite`, `llc LIBRARY OPT LLC` or `clang LIBRARY CLANG`.
 
 It greets with one line of JSON, then answers each line of JSON with another. It imports nothing from
 `harness`, since any interpreter with an llvmlite may run it. LLVM's diagnostics go to standard error,
@@ -115,22 +115,13 @@ class SharedLibrary:
 
     _PIC, _ASSEMBLY, _RETURN_STATUS = 2, 0, 2
 
-    def __init__(self, path: Path) -> None:
-        self._library = ctypes.CDLL(str(path))
+    def __init__(self, path: str) -> None:
+        self._library = ctypes.CDLL(path)
         self._machines: dict[str, ctypes.c_void_p] = {}
         for target in ("AMDGPU", "NVPTX"):
             for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
                 with suppress(AttributeError):
                     self._call(f"Initialize{target}{part}")
-
-    @classmethod
-    def of(cls, program: str) -> SharedLibrary | None:
-        """Loads a program's libLLVM. Returns None if LLVM is built in, or the library does not load."""
-        path = Path(program).resolve()
-        with suppress(OSError), path.open("rb") as file:
-            needed = re.search(rb"\0(libLLVM[-\w.]*\.so[.\d]*)\0", file.read(1 << 20))
-            return cls(path.parent.parent / "lib" / needed[1].decode()) if needed else None
-        return None
 
     def answer(self, request: Payload) -> str | None:
         """The printed module or its assembly, if asked for. None if that fails: the programs then say why."""
@@ -204,8 +195,8 @@ class SharedLibrary:
 
 
 class LlvmPrograms:
-    def __init__(self, driver: str, programs: list[str]) -> None:
-        self._driver, self._programs = driver, programs
+    def __init__(self, driver: str, library: str, *programs: str) -> None:
+        self._driver, self._library_path, self._programs = driver, library, programs
         self.greeting: Payload = {}
 
     def answer(self, request: Payload) -> Payload:
@@ -226,7 +217,9 @@ class LlvmPrograms:
 
     @cached_property
     def _library(self) -> SharedLibrary | None:
-        return SharedLibrary.of(self._programs[0])
+        with suppress(OSError):  # It does not load.
+            return SharedLibrary(self._library_path) if self._library_path else None
+        return None
 
     def _opt_and_llc(self, request: Payload) -> list[list[str]]:
         opt, llc = self._programs
@@ -272,14 +265,14 @@ def end_with(parent: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def main(driver: str, *programs: str) -> None:
+def main(driver: str, *paths: str) -> None:
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)  # The group that `end_with` kills must not be someone else's.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     threading.Thread(target=end_with, args=(os.getppid(),), daemon=True).start()
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    llvm = Llvmlite() if driver == "llvmlite" else LlvmPrograms(driver, list(programs))
+    llvm = Llvmlite() if driver == "llvmlite" else LlvmPrograms(driver, *paths)
     print(json.dumps(llvm.greeting), file=answers, flush=True)
     for line in sys.stdin.buffer:
         print(json.dumps(llvm.answer(json.loads(line))), file=answers, flush=True)
