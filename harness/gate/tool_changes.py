@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness import ids
-from harness.emit.worker.trace.facts import digest, signature
+from harness.emit.worker.trace.facts import Facts, ask, digest
 from harness.errors import GoldenError
 from harness.files import locked, write_atomically
 from harness.gate.run import Run
@@ -60,7 +60,7 @@ def tool_changes(run: Run) -> list[str]:
             if flavor in run.project.flavors and not today[flavor][tool]:
                 today[flavor][tool] = _installed(run.project.flavors[flavor].python, tool)
     compiled = {flavor for flavor, tool, _ in pinned if tool == "LLVM" and _is_checked(run, flavor)}
-    for flavor, version in _llvm_versions(run.project, compiled).items():
+    for flavor, (version, _) in known_llvms(run.project, compiled).items():
         today[flavor]["LLVM"].add(version)
     flavors: dict[str, list[str]] = defaultdict(list)
     for flavor, tool, version in sorted(pinned, key=lambda each: (each[1] == "python", each)):
@@ -115,18 +115,17 @@ def _is_checked(run: Run, flavor: str) -> bool:
     return any(case.outcome and ids.axes_of(case.id)[1] == flavor for case in run.verdict.cases)
 
 
-def _llvm_versions(project: Project, flavors: Set[str]) -> Mapping[str, str]:
-    """Empty for a flavor with no LLVM. Asking starts a process, so the answers are kept while they hold."""
+def known_llvms(project: Project, flavors: Set[str]) -> Mapping[str, tuple[str, Facts]]:
+    """As `_ask` gives them. Asking starts a process, so the answers are kept while they hold."""
     if not flavors:
         return {}
     llvm = project.llvm
-    installed = signature(str(llvm.root / (llvm.installed or ".toolchains")))
-    key = digest([llvm, installed, os.environ.get("PATH"), time.strftime("%F", time.gmtime())])
+    key = digest([llvm, os.environ.get("PATH"), time.strftime("%F", time.gmtime())])
     file = llvm.cache.with_name("llvm-versions.json") if llvm.cache else None
-    known: dict[str, tuple[str, dict[str, str]]] = {}
+    known: dict[str, tuple[str, Facts]] = {}
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         for flavor, (version, stamps) in (json.loads(file.read_bytes())[key] if file else {}).items():
-            if all(signature(path) == stamp for path, stamp in stamps.items()):
+            if all(ask(question) == answer for question, answer in stamps.items()):
                 known[flavor] = str(version), stamps
     if missing := flavors - known.keys():
         known |= {flavor: _ask(project, flavor) for flavor in missing}
@@ -134,14 +133,19 @@ def _llvm_versions(project: Project, flavors: Set[str]) -> Mapping[str, str]:
             if file:
                 with locked(project.state()):
                     write_atomically(file, json.dumps({key: known}))
-    return {flavor: known[flavor][0] for flavor in flavors}
+    return {flavor: known[flavor] for flavor in flavors}
 
 
-def _ask(project: Project, flavor: str) -> tuple[str, dict[str, str]]:
-    """The version, and the signatures of the files that change with it."""
-    with Compilers(project.llvm) as compilers:
+def _ask(project: Project, flavor: str) -> tuple[str, Facts]:
+    """The version, which is empty if the flavor has no LLVM, and facts that change with the toolchain."""
+    llvm = project.llvm
+    with Compilers(llvm) as compilers:
         found = compilers.toolchain(flavor)
-    if not isinstance(found, Toolchain):
-        return "", {}
-    packages = _package_folders(found.programs[0])
-    return found.version, {path: signature(path) for path in (*found.programs, *map(str, packages))}
+    version, programs = (found.version, found.programs) if isinstance(found, Toolchain) else ("", ())
+    linked = llvm.pipelines[flavor].link if flavor in llvm.pipelines else ()
+    folders = [
+        llvm.root / (llvm.installed or ".toolchains"),
+        *(_package_folders(programs[0]) if programs else ()),
+    ]
+    questions = [*(f"stat {file}" for file in (*programs, *linked)), *(f"times {each}" for each in folders)]
+    return version, {question: ask(question) for question in questions}

@@ -1,7 +1,9 @@
 """Taking in texts and runs. A run is analysed first, and then stored in one transaction."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import batched
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, select, update
@@ -61,14 +63,16 @@ def take_run(
     upload: RunUpload,
     fork: replays.Untouched | None = None,
     progress: Progress | None = None,
+    kept: Path | None = None,
 ) -> int:
-    """`fork` is given for a fork's run, and says what the trunk has left alone."""
+    """`fork` is given for a fork's run, and says what the trunk has left alone. `kept` is a `Session`'s."""
     if from_fork := fork is not None:
         with database.read() as connection:
             upload = upload.model_copy(update={"returns": trunk_line.returns(connection, project)})
     fingerprint = _fingerprint(upload, caller.name, from_fork)
     earlier = select(RunRow.id).where(RunRow.project == project, RunRow.fingerprint == fingerprint)
-    with Session.open(min(cores(), _MOST_JOBS), progress) as session, database.read() as connection:
+    with Session.open(min(cores(), _MOST_JOBS), progress) as opened, database.read() as connection:
+        session = replace(opened, kept=kept)
         analysis = (
             None if connection.scalar(earlier) else Analysis(connection, project, upload, session, from_fork)
         )
@@ -84,7 +88,7 @@ def take_run(
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
             return run
-    return take_run(database, caller, project, upload, fork, progress)  # It was pruned meanwhile.
+    return take_run(database, caller, project, upload, fork, progress, kept)  # It was pruned meanwhile.
 
 
 def _fingerprint(upload: RunUpload, uploader: str, from_fork: bool) -> str:

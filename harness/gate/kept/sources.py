@@ -12,6 +12,7 @@ from harness.emit.worker.trace.facts import Facts
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Verdict
 from harness.project.config import FILE, Project
+lazy from harness.gate.tool_changes import known_llvms
 
 
 class Staleness(NamedTuple):
@@ -34,7 +35,7 @@ class Basis:
     @classmethod
     def of(cls, project: Project, verdict: Verdict, usage: Usage | None, started: int) -> Basis:
         """`started` is when the check began, in nanoseconds."""
-        sources, unwatched = _sources(verdict, usage)
+        sources, unwatched = _sources(project, verdict, usage)
         hashes = dict(usage.state.hashes) if usage and usage.state else {}
         goldens, pins = Goldens(project.goldens), {}
         questions = [f"file {goldens.pin_path(family)}" for family in goldens.families()]
@@ -65,7 +66,7 @@ def _setting(project: Project) -> dict[str, str]:
     return found | {f"a [[command]] of {FILE}": facts.digest(project.commands)}
 
 
-def _sources(verdict: Verdict, usage: Usage | None) -> tuple[Facts, str]:
+def _sources(project: Project, verdict: Verdict, usage: Usage | None) -> tuple[Facts, str]:
     """Files count whole, since a family's launches run where nothing records which functions they call."""
     if not (usage and (state := usage.state)):
         return {}, f"that check ran without the cache{f' ({usage.off})' if usage and usage.off else ''}"
@@ -78,8 +79,13 @@ def _sources(verdict: Verdict, usage: Usage | None) -> tuple[Facts, str]:
             unwatched = (
                 f"the cache could not follow {family} ({usage.not_kept.get(family, 'it kept nothing')})"
             )
-    found = {}
+    found, flavors = {}, set()
     for question, answer in (fact for group in groups for fact in group.items()):
         kind, path = facts.split(question)
-        found[f"file {path}" if uses.is_code(kind) else question] = answer
+        if kind == "toolchain":  # Asking it again would start a process.
+            flavors.add(path)
+        else:
+            found[f"file {path}" if uses.is_code(kind) else question] = answer
+    for _, files in known_llvms(project, flavors).values():
+        found |= files
     return found, unwatched

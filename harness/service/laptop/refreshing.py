@@ -65,7 +65,7 @@ def _take(database: Database, project: Project, caller: Caller) -> LastCheck:
         saved = collect(checked, propose(checked, checked.pinned), result, None, origin)
         for batch in batches(list(saved.texts.values()), 100):
             uploads.take_texts(database, LOCAL, (packed() for packed in batch))
-    run = uploads.take_run(database, caller, LOCAL, saved.run)
+    run = uploads.take_run(database, caller, LOCAL, saved.run, kept=project.state())
     with database.write(LOCAL) as connection:
         _carry_acceptances(connection, run)
     return LastCheck(run, saved.run.patterns, basis=kept.head.basis)
