@@ -1,7 +1,7 @@
 """Sorts every differing entry of an alignment into edits."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from harness.causes.diff import signatures, traits
 from harness.causes.diff.alignment import Alignment, Part
@@ -62,6 +62,8 @@ def _whole(alignment: Alignment, part: Part, declarations: Declarations) -> Edit
 
 
 def _within(changes: Changes, declarations: Declarations) -> list[Edit]:
+    if changes.part.is_parallel:  # No line came, went, moved or has other operands.
+        return list(_rewordings(changes, None, {}, declarations))
     clusters = Clusters(changes)
     places = _places(changes)
     return [
@@ -161,14 +163,14 @@ def _with_traits(signature: Signature, changes: Changes, cluster: Cluster) -> Si
 
 
 def _rewordings(
-    changes: Changes, clusters: Clusters, places: dict[int, int], declarations: Declarations
+    changes: Changes, clusters: Clusters | None, places: dict[int, int], declarations: Declarations
 ) -> Iterator[Edit]:
     old, new, name = changes.old, changes.new, changes.part.section.name
     for line in changes.reworded:
         entry, a, b = line
         operation, before, after = old.operations[a], old.shapes[a], new.shapes[b]
         operands: tuple[str, ...] = ()
-        if len(old.uses[a]) != len(new.uses[b]):
+        if clusters and len(old.uses[a]) != len(new.uses[b]):
             had = {old.partner[use] for use in old.uses[a]}
             operands = (traits.of_operands(new, (use for use in new.uses[b] if use not in had)),)
             # An operand that became a constant, or the reverse, goes with the line that computed it.
@@ -192,10 +194,13 @@ def _completed(edits: list[Edit], alignment: Alignment, is_assembly: bool) -> li
         # Only IR has headers that change on their own. The directives of assembly follow from its code.
         is_header = not (is_assembly or is_code(alignment, entry))
         if is_header or signature.lost in extinct:
-            changed[signature] = signature._replace(
-                everywhere=signature.lost in extinct, is_code=not is_header
-            )
+            changed[signature] = _with_scope(signature, signature.lost in extinct, not is_header)
     return [Edit(changed.get(edit[0], edit[0]), *edit[1:]) for edit in edits] if changed else edits
+
+
+@lru_cache(maxsize=4096)  # Cases then share one object, which is also pickled only once.
+def _with_scope(signature: Signature, everywhere: bool, is_code: bool) -> Signature:
+    return signature._replace(everywhere=everywhere, is_code=is_code)
 
 
 def _shapes(lines: list[LineShape]) -> list[str]:
