@@ -72,14 +72,19 @@ def give_own_caches(launcher: Path, worker: Path, copy: bool) -> None:
     With `copy`, they hold what importing the families left in the launcher's.
     """
     shared, own = launcher / CACHES, worker / CACHES
-    own.mkdir()
     for folder in shared.iterdir():
-        (own / folder.name).mkdir()
+        (own / folder.name).mkdir(parents=True, exist_ok=True)
         if copy and any(folder.iterdir()):
             with suppress(shutil.Error):  # It copies all that it can, but not a socket.
                 shutil.copytree(folder, own / folder.name, symlinks=True, dirs_exist_ok=True)
     _MOVES.append((str(shared), str(own)))
     _repoint(str(shared), str(own))
+
+
+def are_empty(caches: Path) -> bool:
+    """Whether it holds the folders that `prepare` makes, and nothing else."""
+    found = {each.name: any(each.iterdir()) or each.is_symlink() for each in caches.iterdir()}
+    return found == dict.fromkeys(map(str.lower, (*_EMPTY_FOLDERS, "env")), False)
 
 
 @contextmanager

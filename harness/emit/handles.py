@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.emit import environment, wire
-from harness.emit.protocol import Catalog, Task, Watching
+from harness.emit.protocol import PROGRESS, Catalog, Mode, Task, Watching
 from harness.emit.worker.trace.facts import Imports
 from harness.errors import GoldenError
 from harness.project.config import Flavor, Project
@@ -32,8 +32,21 @@ class WorkerHandle:
         self.assignment, self.pid, self.connection, self._folder = assignment, pid, connection, folder
         self.family = assignment.launcher.catalog.families[assignment.family]
         self.log = folder / "log"
-        self.tasks: deque[Task] = deque()  # Sent and unanswered; the first is being emitted.
-        self.deadline = 0.0
+        self.tasks: deque[Task] = deque()  # Sent and unanswered.
+        self.answered, self.deadline = 0, 0.0
+
+    def send_batch(self, mode: Mode) -> None:
+        with suppress(OSError):  # If it has died, the next read finds that out.
+            self.connection.send((list(self.tasks), mode))
+
+    def take_task_under_way(self) -> Task:
+        """Once the worker has stopped. It may have held back the answers to those before."""
+        number = 0
+        with suppress(OSError, ValueError):
+            number = max(0, int((self._folder / PROGRESS).read_bytes()) - self.answered)
+        task = self.tasks[number]
+        del self.tasks[number]
+        return task
 
     def dump_stack(self) -> None:
         with suppress(OSError):
@@ -44,8 +57,17 @@ class WorkerHandle:
         """Kills the worker and what it started, and gives its exit status."""
         status = self.assignment.launcher.ask(self.pid)
         self.connection.close()
-        shutil.rmtree(self._folder / environment.CACHES, ignore_errors=True)
         return status
+
+    def release_folder(self) -> None:
+        """Removing a folder waits for the disk, so one with nothing in it goes to the next worker."""
+        caches = self._folder / environment.CACHES
+        with suppress(OSError):
+            is_bare = {each.name for each in self._folder.iterdir()} == {"log", PROGRESS, caches.name}
+            if is_bare and environment.are_empty(caches):
+                self.assignment.launcher.spare_folders.append(self._folder)
+                return
+        shutil.rmtree(caches, ignore_errors=True)
 
 
 class LauncherHandle:
@@ -66,6 +88,7 @@ class LauncherHandle:
         self._folder = Path(tempfile.mkdtemp(prefix="", dir=scratch))
         self._log = self._folder / "log"
         self._imported = False
+        self.spare_folders: list[Path] = []
         self.imports: Imports | None = None  # Set with the catalog, if the launcher is watching.
         project_file = self._folder / "project"
         watched = None if watching is Watching.NOTHING else scratch
@@ -119,8 +142,14 @@ class LauncherHandle:
         return named is not None and os.path.realpath(named) == os.path.realpath(interpreter)
 
     def start_worker(self, family: str) -> WorkerHandle:
-        folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
-        (folder / "log").touch()
+        folder = self._folder / os.urandom(6).hex()
+        if self.spare_folders:
+            self.spare_folders.pop().rename(folder)
+        else:
+            folder.mkdir()
+        for name in ("log", PROGRESS):
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).touch()
         connection, theirs = wire.pair()
         with theirs:
             return WorkerHandle(Assignment(self, family), self.ask(folder, theirs), connection, folder)

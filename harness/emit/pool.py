@@ -7,13 +7,13 @@ import select
 import time
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from harness import ids
 from harness.emit import environment, wire
 from harness.emit.handles import Assignment, LauncherHandle, WorkerHandle
-from harness.emit.protocol import SLOW, Catalog, Mode, Task, Watching
+from harness.emit.protocol import HELD, SLOW, Answers, Catalog, Mode, Task, Watching
 from harness.emit.worker.trace.facts import Imports, Trace, digest
 from harness.outcomes import Failure, Outcome
 from harness.project.config import Project
@@ -122,32 +122,31 @@ class Pool:
 
     def _receive(self, worker: WorkerHandle, mode: Mode) -> Iterator[list[Outcome]]:
         try:
-            answer = worker.connection.recv()
+            answer: Answers | None = worker.connection.recv()
         except EOFError, OSError:
             yield self._abandon(worker)
             return
         family = worker.family
-        send = answer is None  # A new worker says that it is ready.
-        if not send:
+        worker.deadline = time.monotonic() + family.timeout + HELD
+        if answer is None:  # A new worker says that it is ready.
+            worker.send_batch(mode)
+            return
+        worker.answered += len(answer.outcomes)
+        for _ in answer.outcomes:
             worker.tasks.popleft()
-            outcomes, news, seconds, hands_back = answer
-            if seconds > self.slowest.get(family.name, SLOW):
-                self.slowest[family.name] = seconds
-            if hands_back:
-                self._queue_again(worker)
-            if news:
-                self.traces[family.name].add(news)
-            yield outcomes
-            if not worker.tasks:
-                if family.isolate or worker.assignment not in self._queues:
-                    self._busy.pop(worker.connection).stop()
-                    return
+        if answer.slowest > self.slowest.get(family.name, SLOW):
+            self.slowest[family.name] = answer.slowest
+        if answer.used:
+            self.traces[family.name].add(answer.used)
+        if answer.is_last:
+            self._queue_again(worker)
+            if family.isolate or worker.assignment not in self._queues:
+                self._busy.pop(worker.connection).stop()
+                worker.release_folder()
+            else:
                 self._take_batch(worker, mode)
-                send = True
-        worker.deadline = time.monotonic() + family.timeout
-        if send:
-            with suppress(OSError):  # If it has died, the next read finds that out.
-                worker.connection.send((list(worker.tasks), mode))
+                worker.send_batch(mode)
+        yield from answer.outcomes
 
     def _stop_runaways(self) -> Iterator[list[Outcome]]:
         limit = self._project.max_output
@@ -168,7 +167,8 @@ class Pool:
         worker.log.unlink()
         # A worker says which functions it ran only at the end of a batch.
         self.traces[worker.family.name].add(Trace(unseen="crashed or was stopped"))
-        task = worker.tasks.popleft()
+        task = worker.take_task_under_way()
+        worker.release_folder()
         self._queue_again(worker)
         return [
             Outcome(ids.output_id(task.id, name), failure) for name in worker.family.outputs_on(task.arch)

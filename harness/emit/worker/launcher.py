@@ -20,6 +20,7 @@ from harness.emit.worker.discovery import Loaded, discover, users_traceback
 from harness.emit.worker.loop import Worker
 from harness.emit.worker.trace import family_import
 from harness.emit.worker.trace.watch import WATCH
+from harness.emit.worker.versions import package_versions
 from harness.errors import GoldenError
 from harness.project.config import Project
 from harness.subprocesses import kill_group
@@ -67,6 +68,8 @@ class _Launcher:
 
     def serve(self) -> None:
         _adopt_orphans()
+        with suppress(OSError):
+            package_versions()  # Once, for all the workers.
         with suppress(EOFError, OSError):
             while True:
                 request = self._coordinator.recv()

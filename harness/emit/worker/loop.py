@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.emit import wire
-from harness.emit.protocol import SLOW, Keep, Mode, Task
+from harness.emit.protocol import HELD, PROGRESS, SLOW, Answers, Keep, Mode, Task
 from harness.emit.worker import engines, parity
 from harness.emit.worker.discovery import Loaded, users_traceback
 from harness.emit.worker.parity import Given
@@ -41,6 +41,7 @@ class Worker:
         self._paths = (folder / str(number) for number in itertools.count())
         self._scratch = folder / "tmp"
         self._launcher = folder.parent
+        self._progress, self._begun = (folder / PROGRESS).open("r+b", buffering=0), itertools.count()
         self._versions = VersionLog(self._launcher)
 
     def serve(self, coordinator: wire.Wire) -> None:
@@ -48,25 +49,33 @@ class Worker:
         faulthandler.register(signal.SIGUSR1, chain=True)
         # Otherwise an emitter's children would keep the connection open, and hide a crash.
         os.register_at_fork(after_in_child=coordinator.close)
+        os.register_at_fork(after_in_child=self._progress.close)  # One that returns here must not emit on.
         with suppress(EOFError, OSError):
             coordinator.send(None)
             WATCH.restart()
             while True:
                 tasks, mode = coordinator.recv()
                 family_import.emitting(self._families[tasks[0].family].family)
-                spent = 0.0
-                for done, task in enumerate(tasks, 1):
-                    started = monotonic()
-                    loaded = self._families[task.family]
-                    outcomes = (
-                        self._launches(loaded, task) if mode.launching else self._outcomes(loaded, task, mode)
-                    )
-                    spent += (seconds := monotonic() - started)
-                    hands_back = spent > SLOW and done >= mode.smallest_batch
-                    news = WATCH.news(with_code=hands_back or done == len(tasks))
-                    coordinator.send((outcomes, news, seconds, hands_back))
-                    if hands_back:
-                        break
+                for answer in self._answers(tasks, mode):
+                    coordinator.send(answer)
+
+    def _answers(self, tasks: list[Task], mode: Mode) -> Iterator[Answers]:
+        """Quick cases are answered together, since waking the coordinator takes a core from an emitter."""
+        loaded, held, slowest = self._families[tasks[0].family], list[list[Outcome]](), 0.0
+        began = answered = now = monotonic()
+        for done, task in enumerate(tasks, 1):
+            started = now
+            os.pwrite(self._progress.fileno(), b"%20d" % next(self._begun), 0)
+            held.append(
+                self._launches(loaded, task) if mode.launching else self._outcomes(loaded, task, mode)
+            )
+            slowest = max(slowest, (now := monotonic()) - started)
+            is_last = done == len(tasks) or (now - began > SLOW and done >= mode.smallest_batch)
+            if is_last or now - answered > HELD:
+                yield Answers(held, WATCH.news(with_code=is_last), slowest, is_last)
+                if is_last:
+                    return
+                held, answered = [], (now := monotonic())
 
     def _outcomes(self, loaded: Loaded, task: Task, mode: Mode) -> list[Outcome]:
         given = _given(loaded, task, mode) or self._emit(loaded, loaded.family.emit, task, mode)

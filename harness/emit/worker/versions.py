@@ -67,6 +67,12 @@ def imported_packages() -> dict[str, ModuleType]:
 
 def package_versions() -> dict[str, str]:
     """Ask after emitting, since compilers import their back ends late."""
+    return dict(_versions_among(len(sys.modules)))
+
+
+@cache
+def _versions_among(_modules: int) -> dict[str, str]:
+    """A worker that has imported nothing more has its launcher's answer."""
     versions = {"python": platform.python_version()}
     for name, module in imported_packages().items():
         version = vars(module).get("__version__")

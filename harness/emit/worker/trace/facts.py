@@ -94,9 +94,9 @@ def changed_at(answer: str) -> int | None:
 
 
 def _type(path: str) -> str:
-    return ", ".join(
-        "file" if changed_at(each) else each for each in (signature(path), signature(path, False))
-    )
+    own = signature(path, False)
+    target = signature(path) if own.startswith("link ") else own
+    return ", ".join("file" if changed_at(each) else each for each in (target, own))
 
 
 def _times(folder: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from functools import cache
 
 from harness.emit.worker.trace import facts
 from harness.emit.worker.trace.facts import ABSENT, SPECIAL, UNSTEADY, Trace
@@ -23,6 +24,7 @@ class Recorder:
         self._links: dict[str, str] = {}  # Those that it made, which may be gone before the log is read.
         self._noted: set[tuple[str, str, bool | None, bool]] = set()
         self._timed: set[str] = set()
+        self._listed = cache(facts.names)  # For imports. The coordinator lists each folder again at the end.
         self._since = time.time_ns() - _TICK
 
     def for_strace(self) -> "Recorder":
@@ -63,7 +65,7 @@ class Recorder:
             self._noted.add((kind, path, existed, is_read))
         if not (path := self._input(path, follow=kind != "lstat")) or facts.is_about_host(path):
             return
-        answer = facts.ask(f"{kind} {path}")
+        answer = facts.ask(f"{kind} {path}", self._listed)
         is_absent = answer in (ABSENT, f"{ABSENT}, {ABSENT}")
         is_live = path.startswith(("/proc/", "/sys/")) and (existed or not is_absent)
         if is_live or (answer == SPECIAL and (is_read or kind == "file")):

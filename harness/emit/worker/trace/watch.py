@@ -37,6 +37,7 @@ _LEAVING_PYTHON = {
     **dict.fromkeys(("os.getxattr", "os.listxattr"), "reads extended attributes"),
     "sqlite3.connect": "opens a database",
 }
+_COVERED = ("_fill_cache", "_path_stat", "_copyxattr")
 _READING_EXTENSIONS = ("_dbm", "_gdbm", "_tkinter")
 
 
@@ -126,14 +127,14 @@ class Watch:
     def paused(self) -> Iterator[None]:
         """What this thread does inside is the harness's own, and is not recorded."""
         before, self._thread.paused = self._thread.paused, True
-        if self._strace and not before:
-            self._strace.mark("pause")
+        if not before:
+            self._mark("pause")
         try:
             yield
         finally:
             self._thread.paused = before
-            if self._strace and not before:
-                self._strace.mark("resume")
+            if not before:
+                self._mark("resume")
 
     @property
     def is_paused(self) -> bool:
@@ -248,19 +249,23 @@ class Watch:
             if handler == self._opened:
                 self.sources.read_by_harness(arguments[0])
             return
-        caller, explained = sys._getframe(1).f_back, None
-        # The import system's own looks at files are covered by the facts about modules.
-        is_covered = caller and stdlib_function(caller) in ("_fill_cache", "_path_stat", "_copyxattr")
-        with self.paused():
-            try:
-                if not is_covered:
-                    explained = handler(*arguments, **named)
-                elif self._strace and handler == self._examined:
-                    explained = _absolute(arguments[0])
-            except Exception as error:  # The call itself is about to fail, or this watch has a gap.
-                self.unseen(f"makes a call that cannot be followed ({type(error).__name__})")
-        if explained and self._strace:
-            self._strace.mark(f"resume{explained}")
+        self._thread.paused, explained = True, None
+        try:
+            # The import system's own looks at files are covered by the facts about modules.
+            if not ((caller := sys._getframe(1).f_back) and stdlib_function(caller) in _COVERED):
+                self._mark("pause")
+                explained = handler(*arguments, **named)
+            elif self._strace and handler == self._examined:
+                explained = _absolute(arguments[0])
+        except Exception as error:  # The call itself is about to fail, or this watch has a gap.
+            self.unseen(f"makes a call that cannot be followed ({type(error).__name__})")
+        finally:
+            self._thread.paused = False
+            self._mark(f"resume{explained or ''}")
+
+    def _mark(self, word: str) -> None:
+        if self._strace:
+            self._strace.mark(word)
 
     def _opened(self, path: Any, mode: str | None, flags: int) -> str | None:
         if mode is None or isinstance(path, int):  # The wrapper of `os.open` has seen it, and knows more.
