@@ -10,6 +10,7 @@ from pathlib import Path
 from workload import Cost, folder
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+PROJECTS = ["triton", "clang"]
 
 
 def measure(name: str, rounds: int, jobs: str) -> None:
@@ -31,11 +32,14 @@ def measure(name: str, rounds: int, jobs: str) -> None:
     for way, each in costs.items():
         wall, cpu = min(cost.wall for cost in each), min(cost.cpu for cost in each)
         print(f"{name:7} {way:9} {wall:6.2f} s {cpu:6.2f} s of CPU")
+    best = {way: min(cost.wall for cost in each) for way, each in costs.items()}
+    print(f"{name:7} cold / no cache {best['cold'] / best['no cache']:6.2f}")
+    print(f"{name:7} cold / warm     {best['cold'] / best['warm']:6.2f}   target: at least 10")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("examples", nargs="*", default=["triton", "clang"])
+    parser.add_argument("examples", nargs="*", default=PROJECTS)
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the best of these")
     parser.add_argument("--jobs", default="2")
     options = parser.parse_args()

@@ -62,6 +62,16 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """An addition to the compiler that changes no output."""
+
+    file: str
+    after: str
+    addition: str  # With {} for a number, so that no state comes twice.
+    reaches: float  # The share of the families that must run.
+
+
+@dataclass(frozen=True)
 class Folder:
     root: Path
 
