@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.emit import environment, wire
-from harness.emit.protocol import PROGRESS, Catalog, Mode, Task, Watching
+from harness.emit.protocol import Catalog, Mode, Task, Watching
+from harness.emit.worker.answers import PROGRESS
 from harness.emit.worker.trace.facts import Imports
 from harness.errors import GoldenError
 from harness.project.config import Flavor, Project

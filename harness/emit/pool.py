@@ -13,7 +13,8 @@ from pathlib import Path
 from harness import ids
 from harness.emit import environment, wire
 from harness.emit.handles import Assignment, LauncherHandle, WorkerHandle
-from harness.emit.protocol import HELD, SLOW, Answers, Catalog, Mode, Task, Watching
+from harness.emit.protocol import SLOW, Catalog, Mode, Task, Watching
+from harness.emit.worker.answers import HELD, Answers
 from harness.emit.worker.trace.facts import Imports, Trace, digest
 from harness.outcomes import Failure, Outcome
 from harness.project.config import Project

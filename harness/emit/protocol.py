@@ -3,18 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from harness import ids
-from harness.emit.worker.trace.facts import Trace
 from harness.outcomes import Artifact, Content, Outcome
 
 SLOW = 0.2
 """Seconds. A worker hands back the rest of a batch that has taken longer, for idle cores to share."""
-HELD = 0.1
-"""Seconds for which a worker may hold back its answers."""
-PROGRESS = "progress"
-"""The file in which a worker counts the cases before the one under way, so that a crash has its case."""
 
 
 @dataclass(frozen=True)
@@ -109,15 +104,6 @@ class Mode:
     @property
     def smallest_batch(self) -> int:
         return 8 if self.confirming else 1
-
-
-class Answers(NamedTuple):
-    """A worker's, to the next few tasks of its batch."""
-
-    outcomes: list[list[Outcome]]  # By task.
-    used: Trace | None
-    slowest: float  # The seconds of the batch's slowest case so far.
-    is_last: bool  # If any of the batch is left, the worker hands it back.
 
 
 class Watching(Enum):

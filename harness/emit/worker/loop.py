@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 from harness import ids
 from harness.emit import wire
-from harness.emit.protocol import HELD, PROGRESS, SLOW, Answers, Keep, Mode, Task
+from harness.emit.protocol import SLOW, Keep, Mode, Task
 from harness.emit.worker import engines, parity
+from harness.emit.worker.answers import HELD, PROGRESS, Answers
 from harness.emit.worker.discovery import Loaded, users_traceback
 from harness.emit.worker.parity import Given
 from harness.emit.worker.tools import ToolLog
