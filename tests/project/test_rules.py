@@ -99,7 +99,7 @@ def test_a_file_that_a_rule_reads_is_pinned(one):
     import glob, tempfile, warnings
     def tidy(text):
         import decimal, mimetypes
-        print(text, file=open("log", "a"))
+        print(text, file=open("LOG".lower(), "a"))
         warnings.warn(f"{mimetypes.guess_type('a.c')} {os.getenv('HOME')} {os.getenv('UNSET')}")
         with tempfile.NamedTemporaryFile("w+") as file:
             subprocess.run(["cat", file.name, *glob.glob("lists/*.txt")])
