@@ -8,6 +8,9 @@ from harness.causes.diff.model import Diff
 from harness.causes.evidence.tally import Tally
 from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause
+from harness.causes.kept_diffs import of_excerpt
+lazy from harness.causes.pairs import Pair, excerpts
+lazy from harness.session import Session
 
 
 class CaseNote(NamedTuple):
@@ -28,10 +31,19 @@ class CauseInFull:
     notes: Mapping[str, CaseNote]  # By case.
 
 
-def in_full(explanation: Explanation, cause: Cause) -> CauseInFull:
-    diff = explanation.pairs[case].diff() if (case := diffed_case(explanation, cause)) else None
+def in_full(explanation: Explanation, cause: Cause, session: Session | None = None) -> CauseInFull:
+    """With a session, it takes the diff from those that are kept."""
+    diff = None
+    if case := diffed_case(explanation, cause):
+        diff = brief_diff(explanation.pairs[case], session) if session else explanation.pairs[case].diff()
     notes = dict(case_notes(explanation, cause.cases))
     return CauseInFull(cause, explanation.reach[cause.id], explanation.tallies[cause.id], diff, notes)
+
+
+def brief_diff(pair: Pair, session: Session) -> Diff:
+    """It has only the changed lines and their context."""
+    ((_, excerpt),) = excerpts([pair], session)
+    return of_excerpt(excerpt)
 
 
 def diffed_case(explanation: Explanation, cause: Cause) -> str | None:

@@ -13,11 +13,13 @@ from harness.causes.risk import Proof
 from harness.cli import frame
 from harness.gate.bless.request import BlessRequest
 from harness.gate.bless.run import bless
+from harness.gate.explain import keeping
 from harness.ids import Selection
 from harness.project import config
 from harness.report.causes import print_cause, print_cause_in_full, print_causes
 from harness.report.rebless import print_blessed
 from harness.report.terminal import Terminal
+from harness.session import Session
 
 
 def rebless(
@@ -81,7 +83,7 @@ def rebless(
     )
     project, terminal = config.find(), Terminal()
     with frame.session(jobs) as session:
-        blessed = bless(request, project, session, _TerminalPrompts(terminal))
+        blessed = bless(request, project, session, _TerminalPrompts(terminal, keeping(project, session)))
         print_blessed(terminal, request, blessed, project.goldens.name)
     raise typer.Exit(frame.FAIL if blessed.refused or blessed.selected.leaves_drift else 0)
 
@@ -89,6 +91,7 @@ def rebless(
 @dataclass(frozen=True)
 class _TerminalPrompts:
     terminal: Terminal
+    session: Session
 
     def tell(self, message: str) -> None:
         self.terminal.say(message)
@@ -111,7 +114,7 @@ class _TerminalPrompts:
             question = f"Accept cause {number} of {count}? [y]es, [n]o, [s]how more, [q]uit asking"
             while (answer := typer.prompt(question).strip().lower()[:1]) not in ("y", "n", "q"):
                 if answer == "s":
-                    print_cause_in_full(self.terminal, in_full(explanation, cause))
+                    print_cause_in_full(self.terminal, in_full(explanation, cause, self.session))
             self.terminal.say()
             if answer == "q":
                 break

@@ -8,11 +8,11 @@ from harness.causes.evidence.machine_code import assembly_diff, assembly_path
 from harness.causes.evidence.model import MachineCode
 from harness.causes.explanation import Explanation
 from harness.causes.extent import Extent
-from harness.causes.in_full import in_full
+from harness.causes.in_full import brief_diff, in_full
 from harness.cli import frame
 from harness.errors import GoldenError, nearest
 from harness.gate import baselines, shown
-from harness.gate.explain import explain, pair
+from harness.gate.explain import explain, keeping, pair
 from harness.gate.run import SHOWING, Run, run_gate
 from harness.ids import Selection
 from harness.outcomes import Artifact, read_text
@@ -53,7 +53,7 @@ def print_with_evidence(
     terminal, found = Terminal(), explanation.cause(cause_id)
     assert found
     explanation = with_evidence(explanation, project.llvm, session, extent, found.cases)
-    print_cause_in_full(terminal, in_full(explanation, found))
+    print_cause_in_full(terminal, in_full(explanation, found, keeping(project, session)))
     for case, code in explanation.tallies[found.id].worst_code[:1] if asm else ():
         terminal.say()
         terminal.say((case, "bold"))
@@ -110,7 +110,9 @@ def _print_change(terminal: Terminal, run: Run, explanation: Explanation, case: 
     old = None if is_fetched else _blessed(run, case)
     if case.status is Status.COSMETIC and now and isinstance(old, Artifact):
         explanation = replace(explanation, pairs={case.id: pair(run, case.id, old, now)})
-    print_case_diff(terminal, explanation, case.id)
+    texts = explanation.pairs.get(case.id)
+    diff = brief_diff(texts, keeping(run.project, run.session)) if texts else None
+    print_case_diff(terminal, explanation, case.id, diff)
     if case.id not in explanation.pairs:
         for each in explanation.causes_of.get(case.id, ()):
             print_rows(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from harness.causes.extent import Extent
-from harness.causes.kept_diffs import of_excerpt
+from harness.causes.in_full import brief_diff
 from harness.cli import frame
 from harness.gate.kept.reading import KeptResult, latest_result, result_with
 from harness.gate.kept.sources import Staleness
@@ -14,7 +14,6 @@ from harness.packs import Missing
 from harness.project.config import STATE, Project
 from harness.report.causes import print_case_diff, print_case_evidence, print_cause_in_full
 from harness.report.terminal import Terminal
-lazy from harness.causes.pairs import excerpts
 lazy from harness.cli import showing
 lazy from harness.pins.goldens import Goldens
 lazy from harness.report.blessings import print_blessing, print_pin_and_output
@@ -70,13 +69,13 @@ def _case(project: Project, name: str) -> None:
         (case,), pair = explanation.verdict.cases, explanation.pairs.get(name)
         if not pair or case.is_unsound or kept.head.basis.staleness(project):
             raise Missing
-        ((_, excerpt),) = excerpts([pair], replace(session, kept=project.root / STATE))
+        diff = brief_diff(pair, replace(session, kept=project.root / STATE))
     terminal, goldens = Terminal(), Goldens(project.goldens)
     terminal.say((name, "bold"), f"  {case.status}")
     print_pin_and_output(terminal, case)
     if case.pin and goldens.record_path(case.pin.blessing).exists():
         print_blessing(terminal, goldens.read_blessing(case.pin.blessing))
-    print_case_diff(terminal, explanation, name, of_excerpt(excerpt))
+    print_case_diff(terminal, explanation, name, diff)
     print_case_evidence(terminal, explanation, name)
     terminal.say()
     if pair.has_machine_code and not ((found := explanation.evidence.get(name)) and found.machine_code):

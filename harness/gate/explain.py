@@ -16,6 +16,7 @@ from harness.gate.run import Run
 from harness.outcomes import Artifact
 from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged
+from harness.project.config import Project
 from harness.session import Session
 lazy from harness.gate.baselines import blessed_texts
 
@@ -28,15 +29,16 @@ def explain(run: Run, old_texts: OldTexts | None = None, taken_ids: Set[str] = f
     pinned = [case for file in run.pinned.values() for case in file.pins]
     changed = needing_old_text(run.verdict, pinned)
     blessed = (old_texts or partial(_blessed_texts, run))(changed) if changed else {}
-    return assemble(run.verdict, blessed, partial(pair, run), pinned, keeping(run), taken_ids, run.plan.rules)
+    session = keeping(run.project, run.session)
+    return assemble(run.verdict, blessed, partial(pair, run), pinned, session, taken_ids, run.plan.rules)
 
 
-def keeping(run: Run) -> Session:
-    """The run's session, in which diffs are kept and reused unless the cache is off."""
+def keeping(project: Project, session: Session) -> Session:
+    """The session, with diffs kept and reused unless the cache is off."""
     with suppress(OSError):
-        if run.project.llvm.cache:
-            return replace(run.session, kept=run.project.state())
-    return run.session
+        if project.llvm.cache:
+            return replace(session, kept=project.state())
+    return session
 
 
 def at_hand(run: Run, texts: Mapping[str, Artifact | str]) -> OldTexts:

@@ -59,7 +59,8 @@ def _put_causes(pack: PackWriter, run: Run, explanation: Explanation) -> None:
         diffed.add(case := diffed_case(explanation, cause))
         shown = cause, explanation.reach[cause.id], explanation.tallies[cause.id], case
         pack.put((parts.CAUSE, cause.id), shown)
-    for case, excerpt in excerpts([explanation.pairs[case] for case in diffed if case], keeping(run)):
+    pairs = [explanation.pairs[case] for case in diffed if case]
+    for case, excerpt in excerpts(pairs, keeping(run.project, run.session)):
         pack.put((parts.DIFF, case), excerpt)
 
 

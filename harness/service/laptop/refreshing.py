@@ -14,7 +14,7 @@ from harness.gate.review.collect import collect
 from harness.gate.review.proposing import propose
 from harness.outcomes import sha256
 from harness.packs import Missing
-from harness.pins.db import pins
+from harness.pins.db import pins, texts
 from harness.pins.db.columns import AnyRow
 from harness.pins.db.connection import Database, among, batches
 from harness.pins.db.models import LOCAL, ProjectRow
@@ -63,7 +63,9 @@ def _take(database: Database, project: Project, caller: Caller) -> LastCheck:
         # The check did not ask git where it was, and the checkout may have moved since.
         origin = Origin(title="This checkout", dirty=True)
         saved = collect(checked, propose(checked, checked.pinned), result, None, origin)
-        for batch in batches(list(saved.texts.values()), 100):
+        with database.read() as connection:
+            stored = {digest for digest, _ in texts.get_all(connection, LOCAL, saved.texts)}
+        for batch in batches([packed for digest, packed in saved.texts.items() if digest not in stored], 100):
             uploads.take_texts(database, LOCAL, (packed() for packed in batch))
     run = uploads.take_run(database, caller, LOCAL, saved.run, kept=project.state())
     with database.write(LOCAL) as connection:
