@@ -15,15 +15,13 @@ from harness.causes.diff.findings import Finding, diff_lines, diff_own_forms, di
 from harness.causes.diff.model import Diff
 from harness.causes.diff.sequences import grouped
 from harness.causes.kept_diffs import excerpt, kept_diffs, kept_excerpts
+from harness.causes.spreading import spread
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN, compiles, is_assembly
 from harness.outcomes import Artifact, Failure, TextFile, decoded, read_bytes, size_of
 from harness.packs import Missing
 from harness.session import Session
-lazy from harness.subprocesses import mapped
 
-_BYTES_FOR_A_PROCESS = 1 << 20
-_BYTES_OF_A_PAIR = 1 << 10  # The smallest diff takes as long as this much text does.
 _BYTES_TO_DIFF_AGAIN = 4 << 10  # Of both sides. Such a diff takes a few milliseconds.
 
 
@@ -155,12 +153,4 @@ def _examine_distinct(pairs: Mapping[bytes, Pair], session: Session) -> Generato
 
 def _examine_each(pairs: Sequence[Pair], session: Session) -> Generator[tuple[Examined, bytes | None]]:
     one = partial(_examine, with_excerpt=bool(session.kept))
-    size = sum(_BYTES_OF_A_PAIR + size_of(pair.new.path) for pair in pairs)
-    jobs = min(session.jobs, len(pairs), size // _BYTES_FOR_A_PROCESS + 1)
-    if jobs < 2:
-        yield from map(one, pairs)
-        return
-    # An interrupt waits for the chunks under way, so none holds much text.
-    chunk = max(1, min(128, len(pairs) // (8 * jobs), len(pairs) * _BYTES_FOR_A_PROCESS // size))
-    with mapped(one, pairs, jobs, chunk) as results:
-        yield from session.progress(results, "Diffing", len(pairs))
+    return spread(one, pairs, sum(size_of(pair.new.path) for pair in pairs), session, "Diffing")

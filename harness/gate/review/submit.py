@@ -75,7 +75,10 @@ class Submission:
             bundle = with_line(bundle, base.repository, known)
         if self.file:
             bundle.save(self.file)
-        return replace(result, review=self.client.upload(bundle), target=base.tip) if self.client else result
+        if not self.client:
+            return result
+        review = self.client.upload(bundle, progress=run.session.progress)
+        return replace(result, review=review, target=base.tip)
 
     def _explained(self, run: Run, repinned: list[Proposal], taken_ids: Set[str]) -> Explanation:
         verdict = verdict_of(
