@@ -9,17 +9,20 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
 from sqlalchemy import select
 from starlette.exceptions import HTTPException
 
 from harness.errors import GoldenError
 from harness.pins.db.connection import Database
+from harness.report.html import templates
 from harness.service import api, pages, signin
 from harness.service.context import Served, Service
 from harness.service.errors import DATABASE_ERRORS, DATABASE_IS_DOWN, status_of
 from harness.service.github import routes, sender
 from harness.service.guard import Guard
 from harness.service.settings import Settings
+from harness.shipped import shipped
 
 _UNITS = {"too_long": "entries", "string_too_long": "characters"}
 
@@ -39,10 +42,10 @@ def create(settings: Settings | None = None) -> FastAPI:
     app.state.service = Service(settings, database)
     app.add_middleware(Guard, settings=settings, database=database)
     app.get("/health")(health)
-    app.include_router(api.router)
-    app.include_router(routes.router)
-    app.include_router(signin.router)
-    pages.mount(app)
+    # `include_router` would build each route a second time, during the first requests.
+    for router in (api.router, routes.router, signin.router, *pages.ROUTERS):
+        app.router.routes += router.routes
+    app.mount("/static", StaticFiles(directory=shipped("web") / "static"))
     for kind in (GoldenError, RequestValidationError, HTTPException, *DATABASE_ERRORS):
         app.add_exception_handler(kind, _refuse)
     return app
@@ -50,6 +53,7 @@ def create(settings: Settings | None = None) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    templates.compile_all()  # Or the first visitor of each page would wait for that.
     gc.freeze()
     gc.set_threshold(700)  # The default. Commands raise it for speed, but a server runs for months.
     # A fork would hold the locks and connections of the other threads.

@@ -55,5 +55,10 @@ def _environment() -> Environment:
     return environment
 
 
+def compile_all() -> None:
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)

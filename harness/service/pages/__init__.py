@@ -2,20 +2,13 @@
 
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request, Response
-from fastapi.staticfiles import StaticFiles
+from fastapi import Request, Response
 
 from harness.service.pages import account, cases, coverage, deciding, history, queue, review, timeline
 from harness.service.pages.page import Page
 from harness.service.signin import own_path
-from harness.shipped import shipped
 
-
-def mount(app: FastAPI) -> None:
-    """Adds the pages and /static."""
-    for module in (queue, review, deciding, cases, history, coverage, timeline, account):
-        app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(directory=shipped("web") / "static"))
+ROUTERS = [each.router for each in (queue, review, deciding, cases, history, coverage, timeline, account)]
 
 
 def refusal(request: Request, status: int, message: str) -> Response:

@@ -14,7 +14,7 @@ from harness.service.models import AuditRow, MemberRow
 from harness.service.pages.page import ThisPage
 from harness.service.signin import account_of_link, by_link, own_path
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 Field = Annotated[str, Form()]
 

@@ -15,7 +15,7 @@ from harness.service.pages import comparing
 from harness.service.pages.page import ThisPage
 from harness.service.pages.search import SearchText, words_of
 
-router = APIRouter(prefix="/p/{project}")
+router = APIRouter(prefix="/p/{project}", include_in_schema=False)
 
 _CASES, _CAUSES = 100, 10
 
@@ -32,13 +32,12 @@ def cases(
 ) -> Response:
     """`prefix` is the exact start of an id, as links give it. `q` is what someone typed."""
     words, case = words_of(q), PinRow.case_id
-    query = select(case).where(
-        PinRow.project == project, case > after, case.startswith(prefix, autoescape=True)
-    )
-    # The database narrows the ids down by the plain pieces, and the words then decide.
-    query = query.where(
-        *(case.icontains(piece, autoescape=True) for word in words for piece in word.literals)
-    )
+    query = select(case).where(PinRow.project == project, case > after)
+    if prefix:
+        query = query.where(case.startswith(prefix, autoescape=True))
+    # The database narrows the ids down, and the words then decide. SQLite's LIKE ignores case by itself.
+    fits = case.like if service.database.is_sqlite else case.ilike
+    query = query.where(*(fits(word.like, escape="!") for word in words))
     named = [CauseRow.id.startswith(word.text) for word in words if word.may_be_a_cause]
     with service.database.read() as connection:
         with connection.scalars(query.distinct().order_by(case).execution_options(yield_per=1000)) as rows:

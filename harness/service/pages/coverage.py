@@ -10,7 +10,7 @@ from harness.service.laptop import refreshing
 from harness.service.pages import grid
 from harness.service.pages.page import Number, ThisPage, paged
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 _FAMILIES, _REASONS = 40, 50
 

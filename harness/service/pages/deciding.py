@@ -13,7 +13,7 @@ from harness.service.context import FROM_OUR_PAGE, Reviewer, Served
 from harness.service.laptop import accepting
 from harness.service.signin import own_path
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 
 @router.post("/p/{project}/runs/{run_id}/decisions", dependencies=FROM_OUR_PAGE)

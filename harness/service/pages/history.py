@@ -20,7 +20,7 @@ from harness.service.pages.case_line import HistoryEntry
 from harness.service.pages.comparing import Windowed
 from harness.service.pages.page import Number, ThisPage, paged
 
-router = APIRouter(prefix="/p/{project}")
+router = APIRouter(prefix="/p/{project}", include_in_schema=False)
 
 _PINS, _RUNS = 25, 10
 

@@ -11,7 +11,7 @@ from harness.service.laptop import refreshing
 from harness.service.models import RunRow
 from harness.service.pages.page import Number, ThisPage, paged
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 _WAITING, _RECENT = 50, 25
 

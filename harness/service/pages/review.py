@@ -20,7 +20,7 @@ from harness.service.pages.page import Number, Page, ThisPage, paged
 from harness.service.pages.run_view import Card, RunView, Tab
 from harness.service.run_changes import Member, position
 
-router = APIRouter(prefix="/p/{project}/runs/{run_id}")
+router = APIRouter(prefix="/p/{project}/runs/{run_id}", include_in_schema=False)
 
 _CAUSES, _CASES = 25, 50
 

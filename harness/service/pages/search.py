@@ -27,9 +27,10 @@ class Word:
         return bool(_CAUSE.fullmatch(self.text))
 
     @property
-    def literals(self) -> list[str]:
-        """The pieces that every matching case id holds."""
-        return [piece for piece in _WILDCARD.split(self.text.rstrip("/"))[:_MOST_WORDS] if piece]
+    def like(self) -> str:
+        """A pattern for SQL's LIKE that every matching case id fits. Its escape character is `!`."""
+        escaped = re.sub(r"[!%_]", r"!\g<0>", self.text.rstrip("/"))
+        return "%" + _WILDCARD.sub(lambda found: "_" if found[0] == "?" else "%", escaped) + "%"
 
     def finds(self, case: str, causes: str = "") -> bool:
         if self._globs:

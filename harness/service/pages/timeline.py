@@ -18,7 +18,7 @@ from harness.service.models import CheckedRow, RunRow, TrunkCommitRow, TrunkPinR
 from harness.service.pages import case_line, grid, trends
 from harness.service.pages.page import Number, ThisPage, paged
 
-router = APIRouter(prefix="/p/{project}")
+router = APIRouter(prefix="/p/{project}", include_in_schema=False)
 
 _COMMITS, _FAMILIES, _KERNELS, _STALE_DAYS = 30, 50, 15, 7
 _CASES, _PINS = 300, 3000  # The most that one page examines for its charts.
