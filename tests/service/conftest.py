@@ -1,22 +1,26 @@
 """A real team server, on SQLite and on PostgreSQL, and people and CI who use it."""
 
+import copy
 import os
 import re
 import signal
+import sqlite3
 import ssl
 import tempfile
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import httpx2
 import pytest
-from sqlalchemy import create_engine, make_url, text
+from sqlalchemy import NullPool, create_engine, make_url, text
 
 from harness.pins.db.connection import Database
 from harness.service import accounts
 from harness.service.access import Role
+
+from ..conftest import Project
 
 NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading them costs each client 20 ms.
 PEOPLE = {
@@ -30,35 +34,51 @@ PEOPLE = {
 }
 
 
+@cache
+def postgres_engine():
+    if not (url := os.environ.get("GOLDEN_TEST_POSTGRES")):
+        pytest.skip("set GOLDEN_TEST_POSTGRES to the URL of a PostgreSQL user who may create databases")
+    url = make_url(url).set(drivername="postgresql+psycopg")
+    return create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool)
+
+
+def on_postgres(*statements):
+    with postgres_engine().connect() as connection:
+        for statement in statements:
+            connection.execute(text(statement))
+
+
+@contextmanager
+def databases(folder):
+    """Gives a function that makes an empty database of either kind, and gives its URL."""
+    with ExitStack() as made:
+
+        def make(kind):
+            name = f"golden_{uuid.uuid4().hex}"
+            if kind == "sqlite":
+                return f"sqlite:///{folder / name}.db"
+            on_postgres(f"CREATE DATABASE {name}")
+            made.callback(on_postgres, f"DROP DATABASE {name} WITH (FORCE)")
+            url = postgres_engine().url.set(drivername="postgresql", database=name)
+            return url.render_as_string(hide_password=False)
+
+        yield make
+
+
 @pytest.fixture
 def new_database(tmp_path):
-    """Makes an empty database of either kind, and gives its URL."""
-    made = []
-
-    def make(kind):
-        name = f"golden_{uuid.uuid4().hex}"
-        if kind == "sqlite":
-            return f"sqlite:///{tmp_path / name}.db"
-        if not (url := os.environ.get("GOLDEN_TEST_POSTGRES")):
-            pytest.skip("set GOLDEN_TEST_POSTGRES to the URL of a PostgreSQL user who may create databases")
-        engine = create_engine(
-            make_url(url).set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
-        )
-        with engine.connect() as connection:
-            connection.execute(text(f"CREATE DATABASE {name}"))
-        made.append((engine, name))
-        return make_url(url).set(database=name).render_as_string(hide_password=False)
-
-    yield make
-    for engine, name in made:
-        with engine.connect() as connection:
-            connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
-        engine.dispose()
+    with databases(tmp_path) as make:
+        yield make
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, new_database):
-    return new_database(request.param)
+def database_kind(request):
+    return request.param
+
+
+@pytest.fixture
+def database_url(database_kind, new_database):
+    return new_database(database_kind)
 
 
 class Serving:
@@ -175,10 +195,61 @@ def new_team():
     return Team
 
 
+class SharedTeam:
+    """One server for many tests, since a new one spends most of its time on its first requests."""
+
+    def __init__(self, project, new_database, kind):
+        self._team = Team(project, new_database(kind))
+        self._live, self._start = (make_url(url) for url in (self._team.database_url, new_database(kind)))
+        self._copy(self._live, self._start)
+        self._team.start()
+
+    @staticmethod
+    def _copy(source, target):
+        if source.get_backend_name() == "sqlite":
+            with (
+                closing(sqlite3.connect(source.database)) as old,
+                closing(sqlite3.connect(target.database)) as new,
+            ):
+                old.backup(new)
+        else:
+            on_postgres(
+                f"DROP DATABASE {target.database} WITH (FORCE)",
+                f"CREATE DATABASE {target.database} TEMPLATE {source.database}",
+            )
+
+    @contextmanager
+    def lent(self):
+        """The team, with its database as it was at the start. A test may kill the server."""
+        self._copy(self._start, self._live)
+        self._team.log.write_text("")
+        if self._team.process.poll() is not None:
+            self._team.port = 0
+            self._team.start()
+        team = copy.copy(self._team)
+        team.tokens = dict(team.tokens)
+        yield team
+        self._team.process = team.process
+        assert "Traceback" not in team.log.read_text(), team.log.read_text()
+
+    def close(self):
+        self._team.kill()
+
+
+@pytest.fixture(scope="session")
+def shared_team(tmp_path_factory):
+    """Gives the SharedTeam on a kind of database."""
+    folder = tmp_path_factory.mktemp("teams")
+    with databases(folder) as make, ExitStack() as started:
+        yield cache(
+            lambda kind: started.enter_context(closing(SharedTeam(Project(folder / kind), make, kind)))
+        )
+
+
 @pytest.fixture
-def team(empty, database_url):
-    with Team(empty, database_url) as started:
-        yield started
+def team(shared_team, database_kind):
+    with shared_team(database_kind).lent() as lent:
+        yield lent
 
 
 @pytest.fixture

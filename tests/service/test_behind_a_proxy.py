@@ -69,7 +69,7 @@ def test_two_workers_on_postgresql_behind_caddy(installed, new_team, new_databas
         assert json.load(idle.getresponse()) == {"status": "ok"}
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("database_kind", ["sqlite"], indirect=True)
 def test_the_gate_repeats_a_request_whose_answer_was_lost(team, branch, tmp_path, monkeypatch):
     branch.check("--save-run", tmp_path / "run", "--base", "main", *QUICK, code=1)
     monkeypatch.setenv("GOLDEN_TOKEN", team.tokens["ci"])

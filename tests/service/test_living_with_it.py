@@ -15,8 +15,8 @@ ONE = "alpha/gfx942/plain/n=1"
 
 
 @pytest.fixture
-def database_url(new_database):
-    return new_database("sqlite")
+def database_kind():
+    return "sqlite"
 
 
 def commit_as(project, name, message="Unrelated"):

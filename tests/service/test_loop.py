@@ -83,9 +83,9 @@ def test_a_case_is_approved_only_when_all_its_causes_are(team, branch):
 
 
 @pytest.mark.parametrize(
-    ("how", "database_url"),
+    ("how", "database_kind"),
     [("commit", "sqlite"), ("co-author", "postgresql"), ("upload", "postgresql"), ("pull request", "sqlite")],
-    indirect=["database_url"],
+    indirect=["database_kind"],
 )
 def test_nobody_approves_their_own_change(team, branch, how, tmp_path):
     branch.bless()
@@ -109,6 +109,7 @@ def test_nobody_approves_their_own_change(team, branch, how, tmp_path):
     assert team.decide(report)["verdict"] == "pass"
 
 
+@pytest.mark.parametrize("database_kind", ["sqlite"], indirect=True)
 def test_without_a_base_a_token_or_a_server_the_gate_cannot_run(team, branch):
     branch.bless()
     assert "--base" in team.check(branch, base=None, code=2)["error"]

@@ -6,8 +6,8 @@ import pytest
 
 
 @pytest.fixture
-def database_url(new_database):
-    return new_database("sqlite")
+def database_kind():
+    return "sqlite"
 
 
 def test_a_link_to_pins_that_the_trunk_already_holds_needs_review(team, blessed):

@@ -11,8 +11,8 @@ ONE, TWO = (f"kernel/gfx942/plain/n={n}" for n in (1, 2))
 
 
 @pytest.fixture
-def database_url(new_database):
-    return new_database("sqlite")
+def database_kind():
+    return "sqlite"
 
 
 def changed(team, project, code):

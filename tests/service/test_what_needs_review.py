@@ -10,9 +10,9 @@ ONE = "alpha/gfx942/plain/n=1"
 
 
 @pytest.fixture
-def database_url(new_database):
+def database_kind():
     """These concern git. test_loop.py and test_durability.py cover both databases."""
-    return new_database("sqlite")
+    return "sqlite"
 
 
 @pytest.fixture

@@ -72,10 +72,10 @@ def visit():
 
 
 @pytest.fixture
-def one_team(empty, new_database, new_team):
+def one_team(shared_team):
     """On SQLite only, for what no query decides."""
-    with new_team(empty, new_database("sqlite")) as started:
-        yield started
+    with shared_team("sqlite").lent() as lent:
+        yield lent
 
 
 @pytest.fixture
