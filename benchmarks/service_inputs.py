@@ -2,11 +2,11 @@
 
 import json
 import random
-import re
 from collections.abc import Iterator
 from compression import zstd
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import batched
 
 from harness.causes.evidence.model import Evidence, MachineCode
 from harness.gate.review.api_models import Origin, RunUpload, TrunkCommit, TrunkLine
@@ -42,6 +42,7 @@ SHAPES = {
     "many-runs": Shape(families=100, cases=1000, lines=300, runs=1000, drifting=1),
     "many-changes": Shape(families=100, cases=1000, lines=2, runs=2, drifting=100),
     "many-causes": Shape(families=5, cases=1000, lines=2, runs=2, drifting=5, kind="json"),
+    "many-families": Shape(families=2000, cases=3, lines=2, runs=20, drifting=2000),
 }
 
 
@@ -98,7 +99,8 @@ class Suite:
             texts = ["\n".join(f"{case} {render_content(self.pinned[case])} {number:012x}" for case in cases)]
         else:
             files = self.pin_files.items()
-            texts = ["\n".join(re.findall(f"^{name}/.*", text, re.MULTILINE)) for name, text in files]
+            lines = [line for name, text in files for line in text.split("\n") if line.startswith(f"{name}/")]
+            texts = ["\n".join(part) for part in batched(lines, 20_000, strict=False)]  # As the gate does.
         moves = [self._keep(text) for text in texts]
         commit = TrunkCommit(
             sha=f"{number:040x}", time=datetime.now(UTC), title=f"Commit {number}", moves=moves

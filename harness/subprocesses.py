@@ -61,8 +61,10 @@ def mapped(
 
 
 def _start() -> None:
+    import gc
     import threading
 
+    gc.set_threshold(100_000)  # As in a command. Only a fork would have that already.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is handled by the parent.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A Python handler may not run during a lock wait.
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -25,7 +25,7 @@ from harness.session import Session
 _BYTES_TO_DIFF_AGAIN = 4 << 10  # Of both sides. Such a diff takes a few milliseconds.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pair:
     id: str
     kind: str

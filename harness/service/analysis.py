@@ -72,6 +72,7 @@ class Analysis:
         self.texts.prefetch(self._claims(proposed))
         for proposal in proposed:
             self._add(proposal.returning(upload.returns))
+        self.texts.forget()
         self._mark()
 
         # A fork's own code wrote its evidence, so nothing of a fork's is folded away as harmless.

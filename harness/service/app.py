@@ -55,7 +55,7 @@ def create(settings: Settings | None = None) -> FastAPI:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     templates.compile_all()  # Or the first visitor of each page would wait for that.
     gc.freeze()
-    gc.set_threshold(700)  # The default. Commands raise it for speed, but a server runs for months.
+    gc.set_threshold(10_000)  # Commands raise it further for speed, but a server runs for months.
     # A fork would hold the locks and connections of the other threads.
     multiprocessing.set_start_method("spawn", force=True)
     settings, database = app.state.service.settings, app.state.service.database

@@ -82,6 +82,11 @@ class UploadedTexts:
                 for (raw, claim), actual in zip(claimed.items(), found, strict=True):
                     self._canonical[form.kind][raw] = claim if claim == actual else actual
 
+    def forget(self) -> None:
+        """Frees the indexes. A text that is asked for after this is read again."""
+        self._texts.clear()
+        self._canonical.clear()
+
     def get(self, digest: str | None) -> Artifact | None:
         if not digest:
             return None

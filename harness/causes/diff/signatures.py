@@ -41,6 +41,14 @@ def digest(parts: Iterable[object]) -> str:
     return hashlib.sha256("\n".join(map(ascii, parts)).encode()).hexdigest()
 
 
+def long_digest(first: object, rest: Iterable[object]) -> str:
+    """`digest([first, *rest])`, with only one part in memory at a time."""
+    found = hashlib.sha256(ascii(first).encode())
+    for part in rest:
+        found.update(f"\n{part!a}".encode())
+    return found.hexdigest()
+
+
 def of_change(operation: str, new_operation: str, old: str, new: str, inputs: str) -> list[Signature]:
     """`inputs` names the operations that feed the line, or else its section."""
     ours, theirs = INTEGER.split(old), INTEGER.split(new)

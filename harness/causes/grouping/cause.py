@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.causes.diff.dangerous_edit import DangerousEdit
 from harness.causes.diff.findings import Example
 from harness.causes.diff.model import Signature
-lazy from harness.causes.diff.signatures import digest
+lazy from harness.causes.diff.signatures import long_digest
 
 _SHORT_ID = 6
 
@@ -42,7 +42,7 @@ class Cause:
 def bound(causes: Iterable[Cause], changes: Mapping[str, str]) -> list[Cause]:
     """Ties each id to its cases and to what each changes from and to, so it can never stand for more."""
     return [
-        replace(cause, id=digest([cause.id, *((c, changes[c]) for c in cause.cases if c in changes)]))
+        replace(cause, id=long_digest(cause.id, ((c, changes[c]) for c in cause.cases if c in changes)))
         for cause in causes
     ]
 
