@@ -64,7 +64,8 @@ class RunChanges:
         return Counter(member.risk for member in self.members if member.is_reviewable)
 
     def proven(self, proof: Proof) -> list[Member]:
-        return [member for member in self.members if proof.holds_for(Risk(member.risk))]
+        risks = {risk for risk in Risk if proof.holds_for(risk)}
+        return [member for member in self.members if member.risk in risks]
 
     def named(self, subject: str) -> Member | None:
         at = position(self.members, subject)
