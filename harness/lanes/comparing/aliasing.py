@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
+from math import prod
 
 from harness.lanes.comparing.contest import Contest, Prepare, TrialRecord, sound_trials
 from harness.lanes.entries import EntryPoint, Slot
@@ -76,7 +77,9 @@ class Aliasing:
         plain = [each for each in agreed if not each.is_special and each.size <= _LARGEST_SIZE] or agreed
         if not (pairs and plain):
             return
-        count = 1 if is_rewritten else max(_MOST_TRIALS // len(pairs), 1)
+        if is_rewritten:  # The first that needs no wide grid, if there is one.
+            plain = [min(plain, key=lambda each: max(prod(each.grid), 4))]
+        count = max(_MOST_TRIALS // len(pairs), 1)
         trials = [replace(each, alias=pair) for each in plain[:count] for pair in pairs]
 
         def side(number: int, indices: Sequence[int]) -> tuple[Execution, list[Argument]]:

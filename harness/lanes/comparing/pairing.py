@@ -87,11 +87,12 @@ class Counterparts:
         """Starts again on grids that cover the sizes. The trial that found something must be among them."""
         planned = trial_plan.TrialPlan(self.old, self._axes, self._is_aligned, is_wide=True)
         suspect, is_flat, fallback = found.trial, len(self._axes) == 1, None
+        agreed = [each for each in self._compared if 4 * each.size < suspect.size and not self._shares_launch]
 
         def widen(is_generous: bool, trials: list[Trial]) -> list[Trial]:
             if is_generous and suspect not in trials and not touched.missed(self.tally.ran):
                 return []  # Larger sizes on so many workgroups would cost too much.
-            wide = [planned.widened(each, is_generous) for each in trials]
+            wide = [planned.widened(each, is_generous, agreed) for each in trials]
             return grids.covering(wide, self._probe) if is_generous and is_flat else wide
 
         for is_generous in (False, True):

@@ -70,7 +70,7 @@ class Barriers:
                 self._report("a barrier that some wave skips", skipped, "ends without reaching it")
             self._tick()
             slowest = 2 * np.where(self._live, self._passed, _NEVER).min(axis=1)
-            earliest = layout.start_time + slowest.repeat(layout.width)
+            earliest = layout.start_time[:: layout.wave] + slowest.repeat(layout.width // layout.wave)
             for region in m.memory.regions.values():
                 if isinstance(region, SharedRegion):
                     region.ledger.settle(m, earliest)

@@ -182,7 +182,7 @@ class Machine:
 
     def require(self, value: Value, use: str, where: Array | None = None) -> None:
         """Reports the active lanes in which a flawed value is put to this use."""
-        if value.flaw is None:
+        if value.flaw is None or not self._is_active(value.flaw):
             return
         why = reasons(value.flaw) * (self.mask if where is None else self.mask & where)
         lanes = np.flatnonzero(why)
@@ -193,11 +193,15 @@ class Machine:
 
     def derived(self, bits: Array, of: Width, operands: Sequence[Value]) -> Value:
         """A result that is wholly flawed in each lane where any operand has a flaw."""
-        why = worst(operands)
-        if why is None or not np.logical_and(why, self.mask).any():
+        why = worst(each for each in operands if each.flaw is not None and self._is_active(each.flaw))
+        if why is None:
             return Value(bits)
         self.execution.spent += 20
         return Value(bits, flawed(why, of))
+
+    def _is_active(self, flaw: Array) -> bool:
+        """Flaws are mostly in lanes that are switched off, and asking is far cheaper than `reasons`."""
+        return bool(np.count_nonzero((flaw != 0) & self.mask))
 
     def poisoned(self, value: Value, of: Width, broken: Array, what: str) -> Value:
         """`value`, but poison in the lanes that broke a promise."""

@@ -132,16 +132,19 @@ class Ledger:
             self.finish(m)
 
     def settle(self, m: Machine, slowest: Array) -> None:
-        """Checks the noted reads at a barrier. `slowest` is the earliest clock in each lane's workgroup."""
+        """Checks the noted reads at a barrier. `slowest` is the earliest clock in each wave's workgroup."""
         known: dict[tuple[int, int], bool] = {}  # A segment's accesses share their lanes and clock.
+
+        def all_precede(clock: Array, lanes: Array) -> bool:
+            wave = m.layout.wave  # A wave's lanes share a clock, and usually every wave has passed.
+            by_wave = precedes(clock[::wave], slowest)
+            return bool(by_wave.all() or by_wave[lanes // wave].all())
 
         def is_over(noted: _Noted) -> bool:
             lanes = noted.access.lanes
             key = id(lanes), id(noted.clock)
             if key not in known:
-                known[key] = noted.layout is not m.layout or bool(
-                    precedes(noted.clock[lanes], slowest[lanes]).all()
-                )
+                known[key] = noted.layout is not m.layout or all_precede(noted.clock, lanes)
             return known[key]
 
         reads, self._recent = self._recent, []

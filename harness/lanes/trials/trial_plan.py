@@ -117,9 +117,13 @@ class TrialPlan:
         x, y, z = (1 if axis not in self.axes else others if axis else first for axis in range(3))
         return x, y, z
 
-    def widened(self, trial: Trial, is_generous: bool) -> Trial:
-        """With a workgroup for each 16 of its size. If generous, one axis may also number tiles in two."""
-        groups = max(16, trial.size) // 16
+    def widened(self, trial: Trial, is_generous: bool, agreed: Sequence[Trial]) -> Trial:
+        """With a workgroup for each tile of its size. If generous, one axis may also number tiles in two.
+
+        Sides with other tiles have `agreed` only where the grid covered the size, which bounds the tiles.
+        """
+        tile = max([16, *(each.size // max(each.grid) for each in agreed if not is_generous)])
+        groups = max(trial.size // tile, 1)
         if is_generous and len(self.axes) == 1:
             groups *= groups
         most = ((2 * _MOST_GROUPS, 12, 5) if is_generous else (_MOST_GROUPS, 6, 3))[len(self.axes) - 1]

@@ -60,6 +60,7 @@ class Compiler:
         self.toolchain, self._pipeline = toolchain, pipeline
         self.compiled = 0  # Modules that LLVM was asked to compile, so not those found in the cache.
         self._cache, self._timeout = Cache(cache), timeout
+        self._prints: dict[tuple[Unit, str], LlvmAnswer] = {}
         self._lock = threading.Lock()
         self._idle: list[Process] = []
         self._busy: set[Process] = set()
@@ -198,7 +199,7 @@ class Compiler:
             module.layout and module.triple and (job.written.triple or job.target.signs.search(module.text))
         ):
             return None
-        printed = self._answer(_empty(module.triple), job.arch, "print", quick=True).result
+        printed = self._printed(_empty(module.triple), job.arch)
         if not isinstance(printed, Assembly):
             return printed if isinstance(printed, Unavailable) else None
         own = layouts.of_printed(printed.text)
@@ -213,12 +214,21 @@ class Compiler:
         with suppress(BadArtifact):  # The gate reports such a text as an error already.
             if not (declared := intrinsics.declarations(job.written.text)):
                 return None
-            printed = self._answer(units.split(declared)[0], "", "print", quick=True).result
+            printed = self._printed(units.split(declared)[0], "")
             if not isinstance(printed, Assembly):
                 return printed if isinstance(printed, Unavailable) else None
             if names := intrinsics.unknown(printed.text, job.written.text):
                 return Rejected(f"unknown intrinsic {', '.join(names)}: a call of it can never link")
         return None
+
+    def _printed(self, module: Unit, arch: str) -> LlvmAnswer:
+        """Most modules of a project ask the same here, so answers are also kept in memory."""
+        if known := self._prints.get((module, arch)):
+            return known
+        answer = self._answer(module, arch, "print", quick=True)
+        if answer.lasting:
+            self._prints[module, arch] = answer.result
+        return answer.result
 
     def _answer(
         self, module: Unit, arch: str, task: CompilerAction, pipeline: Pipeline = _USUAL, quick: bool = False

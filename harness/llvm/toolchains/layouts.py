@@ -6,6 +6,7 @@ miscompiles. Layouts need not be equal: each release of LLVM adds entries, and u
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 _PRINTED = re.compile(r'^target datalayout = "([^"]*)"', re.MULTILINE)
 _ENTRY = re.compile(r"(p|[ifv](?=\d))(\d*):(\d+)(?::(\d+))?(?::\d+(?::(\d+))?)?|([AGPS])(\d+)")
@@ -36,6 +37,7 @@ def contradiction(layout: str, of_target: str, text: str, may_be_short: Collecti
     return None
 
 
+@lru_cache(maxsize=64)
 def _entries(layout: str) -> dict[str, str]:
     """The entries that decide sizes and places, without preferred alignments, which are only hints."""
     found = {}
