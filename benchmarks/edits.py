@@ -92,6 +92,7 @@ def contenders(project: Folder, edits: Mapping[str, Edit], jobs: str) -> dict[st
 
 def measure(name: str, scale: float, count: int, jobs: str) -> None:
     with folder() as project:
+        project.use_no_toolchains()
         if name == "tinygrad":
             edits_tinygrad.generate(project)
         else:

@@ -1,6 +1,6 @@
 """The gate beside other ways to check the same goldens: 82 families, 6,150 cases, 105 MB of IR.
 
-python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--lit]
+python benchmarks/gate.py [--scale 0.1] [--rounds 3] [--jobs 2] [--lit] [--no-rivals]
 """
 
 import argparse
@@ -62,12 +62,9 @@ for number, case in enumerate(cases.ALL):
 """
 
 
-def contenders(project: Folder, jobs: str, lit: bool) -> dict[str, Callable[[], Cost]]:
+def contenders(project: Folder, jobs: str, lit: bool, rivals: bool) -> dict[str, Callable[[], Cost]]:
     """Each with its goldens written. The order matters: a cold check fills the cache for the next two."""
     project.run(*BLESS, "-j", jobs)
-    project.run(sys.executable, "rocke.py", jobs)
-    syrupy = (*PYTEST, "-n", jobs, "--dist", "loadfile")
-    project.run(*syrupy, "--snapshot-update")
     edits = itertools.count()
 
     def check(*options: str) -> Cost:
@@ -87,9 +84,13 @@ def contenders(project: Folder, jobs: str, lit: bool) -> dict[str, Callable[[], 
         "cold": cold,
         "warm": check,
         "one edited": edited,
-        "rocKE's way": lambda: project.run(sys.executable, "rocke.py", jobs),
-        "syrupy": lambda: project.run(*syrupy),
     }
+    if rivals:
+        syrupy = (*PYTEST, "-n", jobs, "--dist", "loadfile")
+        project.run(sys.executable, "rocke.py", jobs)
+        project.run(*syrupy, "--snapshot-update")
+        found["rocKE's way"] = lambda: project.run(sys.executable, "rocke.py", jobs)
+        found["syrupy"] = lambda: project.run(*syrupy)
     if lit:
         project.run(sys.executable, "lit_setup.py")
         found["lit"] = lambda: project.run("lit", "-j", jobs, "lit")
@@ -102,8 +103,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the best of these")
     parser.add_argument("--jobs", default="2")
     parser.add_argument("--lit", action="store_true", help="run lit too, which takes minutes")
+    parser.add_argument("--no-rivals", action="store_true", help="compare only with the floor")
     options = parser.parse_args()
     with folder() as project:
+        project.use_no_toolchains()
         names = project.generate(max(1, round(82 * options.scale)), POINTS, COMPILER.format(steps=STEPS))
         project.write("cases.py", CASES.format(names=names, archs=ARCHS, flavors=FLAVORS, points=POINTS))
         scripts = {"floor": FLOOR, "rocke": ROCKE, "rocke_child": ROCKE_CHILD}
@@ -111,7 +114,7 @@ def main() -> None:
         scripts |= {f"test_{name}": SYRUPY.format(salt=salt) for salt, name in enumerate(names)}
         for name, text in scripts.items():
             project.write(f"{name}.py", text)
-        ways = contenders(project, options.jobs, options.lit)
+        ways = contenders(project, options.jobs, options.lit, not options.no_rivals)
         rounds = [{name: run() for name, run in ways.items()} for _ in range(options.rounds)]
 
     megabytes = int(rounds[0]["floor"].out) / 1e6

@@ -37,6 +37,7 @@ def main() -> None:
     for families in sorted({max(1, round(largest / 4)), max(1, round(largest))}):
         cases = families * POINTS * 15
         with folder() as project:
+            project.use_no_toolchains()
             project.generate(families, POINTS, TINY_COMPILER)
             row = partial(measure, project, cases)
             row("rebless", *BLESS)

@@ -93,9 +93,15 @@ class Folder:
             self.write(f"families/{name}.py", FAMILY.format(name=name, salt=salt, points=points))
         return names
 
+    def use_no_toolchains(self) -> None:
+        """Then the figures do not depend on the LLVMs in this machine's GOLDEN_TOOLCHAINS."""
+        (self.root / ".toolchains").mkdir()
+
     def run(self, *argv: str, status: int = 0) -> Cost:
         env = {name: value for name, value in os.environ.items() if name != "CI"}
         env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+        if (self.root / ".toolchains").exists():
+            env.pop("GOLDEN_TOOLCHAINS", None)
         before, started = os.times(), time.perf_counter()
         done = subprocess.run(argv, cwd=self.root, env=env, capture_output=True, text=True)
         wall, after = time.perf_counter() - started, os.times()

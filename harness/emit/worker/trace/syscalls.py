@@ -43,6 +43,7 @@ _ASKS = {
 _GIVING_TIMES = frozenset("stat stat64 newfstatat fstatat64 statx lstat lstat64 open openat openat2".split())
 # These examine a folder only to find files in it. Otherwise a new report beside a kernel would run it again.
 _COMPILER = re.compile(r"([\w-]+-)?(clang|clang\+\+|gcc|g\+\+|cpp|cc1|cc1plus)(-\d+)?")
+_ONLY_LOOKING = ("stat", "lstat", "newfstatat", "open", "getdents", "readlink")
 _LINE = re.compile(r"(\d+) +(?:<\.\.\. \w+ resumed>)?(.*)")
 _CALL = re.compile(r"(\w+)\((.*)\) += (\S+) ?(\w*).*")
 _PATH = re.compile(r'(?:<([\\x0-9a-f]+)>, )?"([\\x0-9a-f]*)"')  # Perhaps relative to a descriptor.
@@ -96,6 +97,8 @@ class SyscallReader:
             self._early[pid].append(text)
         elif text.startswith(("+++ exited", "+++ killed")):
             del self._threads[pid]
+        elif thread.is_paused and text.startswith(_ONLY_LOOKING):
+            pass  # Much of the log is the harness's own, and is not worth reading.
         elif not (call := _CALL.fullmatch(text)):
             self._lose_track("makes a system call that cannot be read")
         elif call[3] == "?":  # It was interrupted, and told its caller nothing.
