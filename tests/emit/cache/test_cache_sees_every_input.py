@@ -31,6 +31,7 @@ READERS = {
     "entry_time": ('[each.stat().st_mtime_ns for each in os.scandir("entry_time")]', "entry_time/sub/new"),
     "repository": ('sorted(os.listdir("repository"))', "repository/.git/new"),
     "walked": ('list(os.walk("walked"))', "walked/__pycache__/new"),
+    "link_target": ('[each.is_file() for each in Path("link_target").iterdir()]', "target"),
     "late": ('__import__("late_module").X', "late_module.py"),
     "shadowed": ('getattr(__import__("colorsys"), "X", 0)', "colorsys.py"),
     "optional": (
@@ -54,6 +55,7 @@ def test_each_way_of_looking_at_files(empty):
     empty.write("golden.toml", "")
     empty.write("late_module.py", "X = 1")
     empty.write("entry_time/sub/x", "")
+    empty.write("link_target/x", "").with_name("link").symlink_to("../target")
     empty.write("beside_bytecode/__pycache__/x", "X = 1")
     for name, (body, _) in READERS.items():
         empty.write(f"{name}/x", "X = 1")

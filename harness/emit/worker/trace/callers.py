@@ -24,9 +24,11 @@ def is_inspection(frame: FrameType) -> bool:
 def wants_only_the_type() -> bool:
     """Otherwise `Path(__file__).resolve()` or a glob would make a family depend on those files' times."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and (_is_ours(frame) or stdlib_function(frame) in ("stat", "lstat")):
+    while frame:
+        if not _is_ours(frame) and (name := stdlib_function(frame)) not in ("stat", "lstat"):
+            return name in _TYPE_TESTS
         frame = frame.f_back
-    return frame is not None and stdlib_function(frame) in _TYPE_TESTS
+    return False
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -34,5 +36,5 @@ def _is_ours(frame: FrameType) -> bool:
 
 
 def stdlib_function(frame: FrameType) -> str:
-    file = frame.f_code.co_filename
-    return frame.f_code.co_name if file.startswith("<frozen ") or is_stdlib(file) else ""
+    code = frame.f_code  # Once, as it raises an audit event.
+    return code.co_name if code.co_filename.startswith("<frozen ") or is_stdlib(code.co_filename) else ""

@@ -127,10 +127,12 @@ def _listing(folder: str, without: str = "") -> str:
     """The kernel gives each entry's type with its name."""
     try:
         with os.scandir(folder) as entries:
-            kept = (each for each in entries if each.name != without)
-            return digest(
-                [(each.name, _type(each.path) if each.is_symlink() else each.is_dir()) for each in kept]
-            )
+            found = [
+                (each.name, _type(each.path) if each.is_symlink() else (each.is_dir(), each.is_file()))
+                for each in entries
+                if each.name != without
+            ]
+        return digest([signature(folder), found])
     except (OSError, ValueError):
         return ABSENT
 

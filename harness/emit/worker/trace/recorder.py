@@ -59,6 +59,9 @@ class Recorder:
 
     def note(self, kind: str, path: str, existed: bool | None = None, is_read: bool = False) -> None:
         """`existed` is what the call itself found, if it is over. Its answer must not have changed since."""
+        folder, _, name = path.rpartition("/")
+        if kind == "type" and name not in ("", ".", "..") and self.knows(f"list {folder}"):
+            return  # The listing has it. A search for a library asks this of a thousand files.
         if existed is not None:  # Programs repeat themselves, and the coordinator asks again at the end.
             if (kind, path, existed, is_read) in self._noted:
                 return

@@ -191,9 +191,12 @@ class SourceWatch:
         if first.f_code.co_flags & _RESUMABLE:  # It may have other callers later.
             self._everywhere |= LINES
         frame: FrameType | None = first
+        files = set()
         while frame:
-            self.mark(frame.f_globals.get("__file__"), LINES)  # Far quicker than the audited `f_code`.
+            files.add(frame.f_globals.get("__file__"))  # Far quicker than the audited `f_code`.
             frame = frame.f_back
+        for file in files & self._modules.keys():
+            self.mark(file, LINES)
 
 
 @lru_cache(maxsize=1024)

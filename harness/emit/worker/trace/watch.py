@@ -43,6 +43,7 @@ _READING_EXTENSIONS = ("_dbm", "_gdbm", "_tkinter")
 
 class _PerThread(threading.local):
     paused = False
+    is_handling = False  # Its looks at frames then raise events, which say nothing.
 
 
 class Watch:
@@ -85,7 +86,7 @@ class Watch:
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
                 self._handle(handlers[event], arguments, {})
-            elif event in EVENTS and not self.sources.is_hearing:
+            elif event in EVENTS and not (self._thread.is_handling or self.sources.is_hearing):
                 self.sources.hear(event, arguments, self._thread.paused)
                 if self.loading and event == "sys._getframe" and not self._thread.paused:
                     with self.paused():
@@ -249,7 +250,7 @@ class Watch:
             if handler == self._opened:
                 self.sources.read_by_harness(arguments[0])
             return
-        self._thread.paused, explained = True, None
+        self._thread.paused, self._thread.is_handling, explained = True, True, None
         try:
             # The import system's own looks at files are covered by the facts about modules.
             if not ((caller := sys._getframe(1).f_back) and stdlib_function(caller) in _COVERED):
@@ -260,7 +261,7 @@ class Watch:
         except Exception as error:  # The call itself is about to fail, or this watch has a gap.
             self.unseen(f"makes a call that cannot be followed ({type(error).__name__})")
         finally:
-            self._thread.paused = False
+            self._thread.paused = self._thread.is_handling = False
             self._mark(f"resume{explained or ''}")
 
     def _mark(self, word: str) -> None:
