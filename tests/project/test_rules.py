@@ -160,6 +160,55 @@ def test_a_rule_that_reads_what_is_not_pinned_cannot_be_blessed(empty):
     assert not empty.goldens()
 
 
+SHARED = """
+import collections, functools, logging, os, re, types
+import limits
+from harness import family
+NOISE, WAIVED, TABLE, MEMO, LOG = re.compile("a"), [], {"deep": [set()]}, {}, []
+OPTIONS, COUNTS = types.SimpleNamespace(loose=False), collections.Counter()
+class Settings:
+    level = 1
+    @functools.cached_property
+    def computed(self): return 1
+SETTINGS, LOGGER = Settings(), logging.getLogger("f")
+@functools.cache
+def shared(n): return n
+def tidy(text):
+    LOG.append(LOGGER.info(os.environ["WORD"]))
+    return MEMO.setdefault(text, NOISE.sub("", text))
+def holds(subject):
+    assert shared(1) and [WAIVED, TABLE, OPTIONS, COUNTS, SETTINGS, limits.MOST]
+def declare(name, change):
+    def emit(case):
+        exec(change, globals())
+        return f"x{case.params}"
+    family(name=name, kind="text", params={"n": [1, 2]}, scrub=[tidy], invariants=[holds])(emit)
+"""
+CHANGES = {
+    "NOISE = re.compile('a|b')": "NOISE",
+    "WAIVED.append(1)": "WAIVED",
+    "TABLE['deep'][0].add(1)": "TABLE",
+    "OPTIONS.loose = True": "OPTIONS",
+    "COUNTS['a'] += 1": "COUNTS",
+    "SETTINGS.level = 2": "SETTINGS",
+    "Settings.level = 2": "SETTINGS",
+    "limits.MOST = 2": "MOST",
+    "os.environ['WORD'] = 'b'": "WORD",
+    "NOISE = re.compile('a'); SETTINGS.computed; shared(2); LOGGER.warning('x')": None,
+}
+
+
+def test_an_emitter_cannot_change_what_a_rule_uses(empty):
+    declared = [f"declare('f{n}', {change!r})" for n, change in enumerate(CHANGES)]
+    empty.write("families/f.py", "\n".join([SHARED, *declared]))
+    empty.write("limits.py", "MOST = 1")
+    empty.write("golden.toml", 'env = { WORD = "a" }')
+    cases = empty.report("--evidence", "none", "-j1")["cases"]
+    for case, name in zip(cases[1::2], CHANGES.values(), strict=True):
+        said = [each["message"].partition(",")[0] for each in case.get("violations", ())]
+        assert said == ([f"an emitter changes {name}"] if name else [])
+
+
 def test_a_variable_of_the_project_that_a_rule_reads_is_pinned(one):
     top = 'def tidy(text): return text.replace(os.environ["NOISE"], "")'
     project = one('return "x"', "scrub=[tidy]", 'env = { NOISE = "1", OTHER = "2" }', top)

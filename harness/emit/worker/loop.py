@@ -129,6 +129,7 @@ class Worker:
             with (
                 engines.fresh_case(self._project, loaded, task, self._scratch) as case,
                 self._tools.recording(engine, case) if mode.confirming else nullcontext(),
+                loaded.reads.guarding(),
             ):
                 return engines.emit(loaded, engine, case, self._project.max_output, self._log)
         except Refused as refusal:

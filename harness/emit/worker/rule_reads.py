@@ -1,6 +1,7 @@
-"""Noticing when a rule's function reads a file or a variable that its fingerprint does not cover.
+"""Noticing when a rule's function reads a file or a variable that its fingerprint does not cover,
+and when an emitter changes a value that it does cover.
 
-Whatever it reads that way could loosen the rule with no blessing, so the case breaks the invariant `rules`.
+Either could loosen the rule with no blessing, so the case breaks the invariant `rules`.
 """
 
 import os
@@ -15,6 +16,7 @@ from harness.emit import environment
 from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.trace.wrapping import Wrapped
 from harness.project.config import Project
+from harness.project.rules import holders
 from harness.project.rules.data_files import named_by, words
 from harness.project.rules.fingerprint import RuleInputs
 from harness.project.rules.places import Owner, checkout_of, owner_of
@@ -22,6 +24,7 @@ from harness.project.rules.places import Owner, checkout_of, owner_of
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sys", "/usr")
 _QUOTING_SOURCE = ("linecache", "tokenize")  # For a warning or a traceback.
 _PIN_IT = "Read it into a global at import, which pins it. To scrub what differs by run, use a pattern."
+_LEAVE_IT = "Set it at import, or give the emitter its own. For a memo that both use, take functools.cache."
 
 
 class RuleReads:
@@ -32,10 +35,24 @@ class RuleReads:
         self._is_watching = self._has_hook = False
         self._written: set[Path] = set()
         self._unpinned: set[str] = set()
+        self._changed: set[str] = set()
 
     def faults(self) -> list[str]:
         """All so far, since a function may remember for later cases what it read for the first."""
-        return [f"a rule reads {what}, which is not pinned. {_PIN_IT}" for what in sorted(self._unpinned)]
+        return [
+            *(f"a rule reads {what}, which is not pinned. {_PIN_IT}" for what in sorted(self._unpinned)),
+            *(f"an emitter changes {what}, which a rule uses. {_LEAVE_IT}" for what in sorted(self._changed)),
+        ]
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Around an emitter. What a rule itself changes, such as its memo or its log, falls outside."""
+        held = self._pinned.held if self._pinned else ()
+        before = holders.copies(held)
+        try:
+            yield
+        finally:
+            self._changed |= holders.changed(held, before)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

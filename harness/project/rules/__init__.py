@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,10 @@ class RuleWriter:
         invariants = sorted(map(self._invariant, map(resolved, family.invariants)))
         if invariants and (facts := _declared_archs()):
             rules["facts"] = facts
+        held = self._fingerprints.held(self._named)  # A launch function shares no process with emitters.
         if family.launch:
             rules["launch"] = f"function {self._fingerprint(resolved(family.launch))}"
-        inputs = self._fingerprints.inputs(self._named) if self._named else None
+        inputs = replace(self._fingerprints.inputs(self._named), held=held) if self._named else None
         return rules | _numbered("invariant", invariants), inputs
 
     def former_rules(self, family: Family) -> dict[str, str]:

@@ -24,6 +24,7 @@ from typing import Any
 
 from harness.errors import GoldenError
 from harness.functions import name_of
+from harness.project.rules import holders
 from harness.project.rules.data_files import data_files
 from harness.project.rules.places import LocalPaths, Owner, file_of, file_of_class, owner_of
 from harness.project.rules.source import (
@@ -47,6 +48,7 @@ class RuleInputs:
 
     files: frozenset[Path]
     variables: frozenset[str]
+    held: tuple[holders.Holder, ...] = ()  # What an emitter must leave as it is.
 
 
 class Fingerprints:
@@ -67,6 +69,7 @@ class Fingerprints:
     def of(self, function: Callable[..., Any]) -> str:
         if id(function) not in self._known:
             walk = _Walk(self, _home_file(function))
+            walk.name = f"a value of {name_of(function)}"
             try:
                 digest = walk.digest(function)
             except RecursionError:
@@ -83,6 +86,12 @@ class Fingerprints:
         with self._unwatched():
             files = frozenset((self._root / name).resolve() for walk in walks for name in walk.files)
         return RuleInputs(files, frozenset(name for walk in walks for name, _ in walk.variables))
+
+    def held(self, functions: Iterable[Callable[..., Any]]) -> tuple[holders.Holder, ...]:
+        walks = (self._known[id(each)][2] for each in functions)
+        return tuple(
+            each for found in {k: v for w in walks for k, v in w.held.items()}.values() for each in found
+        )
 
     def file(self, path: str) -> SourceFile | None:
         if path not in self._files:
@@ -118,6 +127,11 @@ class _Walk:
         self._reads_files = False
         self.files: dict[str, str] = {}
         self.variables: list[tuple[str, str]] = []
+        self.held: dict[object, list[holders.Holder]] = {}  # By the id of a value, or of a variable's scope.
+        self.name = ""  # Of the variable that led to what is being spelled.
+        self._names: dict[
+            int, str
+        ] = {}  # The same, by the id of each value that a variable holds or that waits.
 
     def digest(self, value: object) -> str:
         spelled = [self._value(value)]
@@ -125,6 +139,8 @@ class _Walk:
         if self._reads_files:
             self.files = self._shared.data_files(self._sources, self._strings)
         self.variables = self._shared.variables(self._strings)
+        for name, _ in self.variables:
+            self._hold_global(os.environ, name)
         spelled += filter(None, (self.files, self.variables))
         return hashlib.sha256(json.dumps(spelled).encode()).hexdigest()
 
@@ -147,6 +163,7 @@ class _Walk:
         if (key := vars(value)["__name__"] if is_library else id(value)) not in self._numbers:
             self._numbers[key] = len(self._queue)
             self._queue.append(value)
+            self._names.setdefault(id(value), self.name)
         return self._numbers[key]
 
     def _eager(self, value: Any) -> object:
@@ -163,7 +180,9 @@ class _Walk:
         if id(value) in self._inside:
             return ["itself"]
         self._inside.add(id(value))
-        members = list(value)
+        members, outer = list(value), self.name
+        self.name = self._names.get(id(value), outer)
+        self._hold(value)
         if isinstance(value, set | frozenset):  # Their own order depends on the hash seed.
             if self._is_sort_key:  # Sorting objects within objects would take exponential time.
                 members = [each for each in members if type(each) in (str, bytes, *_SCALARS)]
@@ -172,9 +191,23 @@ class _Walk:
             members = [part for pair in value.items() for part in pair]
         spelled = [type(value).__name__, *map(self._value, members)]
         self._inside.remove(id(value))
+        self.name = outer
         return spelled
 
+    def _hold(self, value: object) -> None:
+        if id(value) not in self.held and (found := holders.of_value(self.name, value)):
+            self.held[id(value)] = found
+
+    def _hold_variable(self, scope: object, name: str, read: Callable[[], object]) -> None:
+        self.held[id(scope), name] = [holders.of_variable(name, read)]
+        self._names.setdefault(id(read()), name)
+
+    def _hold_global(self, names: Mapping[str, object], name: str) -> None:
+        if type(names.get(name)) is not _LAZY_IMPORT:  # Its first use binds it, whoever that is.
+            self._hold_variable(names, name, partial(names.get, name))
+
     def _definition(self, value: object) -> object:
+        self.name = self._names[id(value)]
         match value:
             case FunctionType():
                 return self._function(value)
@@ -184,11 +217,14 @@ class _Walk:
                 if not self._is_read(file_of(value)):
                     return ["module", value.__name__.partition(".")[0]]
                 return self._namespace(vars(value))
+        self._hold(value)
         return [self._value(type(value)), *map(self._value, object_state(value))]
 
     def _namespace(self, names: Mapping[str, object]) -> object:
         """All of a module but its submodules, which come and go as others import them."""
         own = {name: self._eager(value) for name, value in written_names(names).items()}
+        for name in own:
+            self._hold_global(names, name)
         return ["module", self._value({n: v for n, v in own.items() if not isinstance(v, ModuleType)})]
 
     def _function(self, function: FunctionType) -> object:
@@ -211,7 +247,13 @@ class _Walk:
         # The source spells neither a mangled name nor the `__class__` that `super()` uses.
         unspelled = outer.keys() - source.names - {use[0] for use in source.uses}
         uses = source.uses + [(name,) for name in sorted(unspelled)]
-        reached = [_followed(self._eager(v), use) for use in uses for name, v in bindings if name == use[0]]
+        reached = [self._followed(self._eager(v), use) for use in uses for n, v in bindings if n == use[0]]
+        for name in used & function.__globals__.keys():
+            self._hold_global(function.__globals__, name)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if name in closure:
+                self._hold_variable(cell, name, partial(getattr, cell, "cell_contents"))
+        self.held[id(function)] = [holders.of_function(function)]
         return [
             source.code,
             self._value([function.__defaults__, function.__kwdefaults__, attributes, reached]),
@@ -233,6 +275,7 @@ class _Walk:
                     if self._is_importable(name):
                         module = __import__(name, fromlist=[alias.name])
                         yield alias.asname or alias.name, getattr(module, alias.name)
+                        self._hold_global(vars(module), alias.name)
 
     def _is_importable(self, module: str) -> bool:
         spec = importlib.util.find_spec(module.partition(".")[0])
@@ -243,16 +286,17 @@ class _Walk:
     def _class(self, kind: type) -> object:
         if not self._is_read(file_of_class(kind)):
             return _library_name(kind)
+        self._hold(kind)
         return ["class", self._value(class_state(kind))]
 
-
-def _followed(value: object, use: DottedName) -> object:
-    """`tidy.dates` depends on that one name, and not on all of the module `tidy`."""
-    for attribute in use[1:]:
-        if not (isinstance(value, ModuleType) and owner_of(file_of(value)) is Owner.PROJECT):
-            break
-        value = getattr(value, attribute, None)
-    return value
+    def _followed(self, value: object, use: DottedName) -> object:
+        """`tidy.dates` depends on that one name, and not on all of the module `tidy`."""
+        for attribute in use[1:]:
+            if not (isinstance(value, ModuleType) and owner_of(file_of(value)) is Owner.PROJECT):
+                break
+            module, value = value, getattr(value, attribute, None)
+            self._hold_global(vars(module), attribute)
+        return value
 
 
 def _closure(function: FunctionType) -> dict[str, object]:
