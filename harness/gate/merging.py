@@ -10,6 +10,7 @@ from harness.emit.catalogs import portable
 from harness.emit.local import local_pool
 from harness.emit.protocol import Catalog, Description, Mode, Task
 from harness.errors import GoldenError
+from harness.gate import untracked
 from harness.gate.check import CheckRequest, check
 from harness.gate.result import Result
 from harness.gate.shard_report import ShardReport, checkout, read
@@ -80,7 +81,7 @@ class _Merged:
             Selection(self.reports[0].patterns),
         )
         reported = {case: outcome for report in self.reports for case, outcome in report.outcomes.items()}
-        again = []
+        again, doubted = [], self._doubted()
         for task in tasks:
             family = families[task.family]
             outputs = {
@@ -90,7 +91,8 @@ class _Merged:
             }
             if missing := [case for case in outputs.values() if case not in reported]:
                 raise GoldenError(f"no shard has the case {missing[0]}. Run the shards again.")
-            if any(_needs_text(reported[case], task.pinned.get(n), family) for n, case in outputs.items()):
+            needs = (_needs_text(reported[case], task.pinned.get(n), family) for n, case in outputs.items())
+            if any(needs) or not doubted.isdisjoint(outputs.values()):
                 again.append(task)
             else:
                 yield [reported[case] for case in outputs.values()]
@@ -102,6 +104,13 @@ class _Merged:
                     )
                 for outcomes in pool.run(again, mode):
                     yield [_confirmed(reported[each.id], each) for each in outcomes if each.id in reported]
+
+    def _doubted(self) -> set[str]:
+        """The cases of shards that had other files. One may be only a log, so emitting again decides."""
+        is_in_git = bool(self.reports[0].checkout.get("commit"))
+        here = untracked.digests(self.project, is_in_git)
+        stale = (each for each in self.reports if untracked.may_be_stale(each.untracked, here, is_in_git))
+        return {case for report in stale for case in report.outcomes}
 
 
 def _needs_text(outcome: Outcome, pinned: Content | None, family: Description) -> bool:
@@ -119,7 +128,10 @@ def _confirmed(reported: Outcome, emitted: Outcome) -> Outcome:
     if emitted.content == reported.content:
         return emitted if emitted.violations else replace(emitted, violations=reported.violations)
     if isinstance(emitted.content, Failure):
-        message = f"the merge needs its text, and cannot emit it: {emitted.content.message}"
+        message = f"the merge needs to emit it again, and cannot: {emitted.content.message}"
         return replace(reported, content=Failure(message, emitted.content.detail))
-    message = "it gives other bytes here than in its shard. Use like machines, and scrub what varies."
+    message = (
+        "it gives other bytes here than in its shard. "
+        "Run the shards again on these sources and like machines, and scrub what varies."
+    )
     return replace(reported, content=Failure(message))

@@ -12,6 +12,7 @@ from harness.emit.protocol import Catalog
 from harness.emit.shard import Shard
 from harness.emit.worker.imports import family_modules
 from harness.errors import GoldenError
+from harness.gate import untracked
 from harness.gate.run import Run
 from harness.history.git import Repository, git
 from harness.outcomes import Content, Digests, Failure, Outcome, Refusal, Violation, encoded, sha256
@@ -27,6 +28,7 @@ class ShardReport:
     name: str
     shard: Shard
     checkout: Mapping[str, str | None]
+    untracked: Mapping[str, str]
     patterns: tuple[str, ...]
     without_engines: frozenset[str]
     for_review: bool
@@ -52,11 +54,13 @@ def checkout(project: Project, pinned: Mapping[str, FamilyPins]) -> dict[str, st
 
 def section(run: Run, for_review: bool) -> dict[str, Any]:
     assert run.shard
+    facts = checkout(run.project, run.pinned)
     return {
         "format": FORMAT,
         "index": run.shard.index,
         "count": run.shard.count,
-        "checkout": checkout(run.project, run.pinned),
+        "checkout": facts,
+        "untracked": untracked.digests(run.project, bool(facts["commit"])),
         "patterns": run.selection.patterns,
         "for_review": for_review,
         "catalogs": catalogs.to_json(catalogs.portable(run.plan.catalogs)),
@@ -83,6 +87,7 @@ def read(path: Path) -> ShardReport:
             name,
             Shard.parse(f"{shard['index']}/{shard['count']}"),
             dict(shard["checkout"]),
+            dict(shard["untracked"]),
             tuple(map(str, shard["patterns"])),
             frozenset(report["without_engines"]),
             shard["for_review"] is True,

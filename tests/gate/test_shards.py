@@ -3,6 +3,8 @@
 import json
 import zipfile
 
+import pytest
+
 from harness.emit.protocol import Task
 from harness.emit.shard import Shard
 
@@ -63,6 +65,22 @@ def test_what_is_not_one_whole_run_is_refused(blessed):
     assert "golden merge" in blessed.check("--shard", "1/2", "--save-run", "../run", code=2).err
     assert "I from 1 to N" in blessed.check("--shard", "0/2", code=2).err
     assert "Use fewer" in blessed.check("--shard", "1/9", code=2).err
+
+
+@pytest.mark.parametrize("is_in_git", [False, True])
+def test_stale_shards_do_not_pass_where_no_commit_tells(one, is_in_git):
+    project = one('open("../emitted", "a").close()\nreturn open("source.txt").read()')
+    if is_in_git:
+        project.commit()
+    project.write("source.txt", "old")
+    project.bless()
+    for index in (1, 2):
+        project.check("--shard", f"{index}/2", "--json", f"{index}.json", code=0)
+    (emitted := project.root / "../emitted").unlink()
+    project.run("golden", "merge", "1.json", "2.json", code=0)
+    assert not emitted.exists()
+    project.write("source.txt", "new")
+    assert "Run the shards again" in project.run("golden", "merge", "1.json", "2.json", code=1).out
 
 
 def test_a_merge_puts_up_the_same_review_as_one_run(blessed):
