@@ -1,9 +1,11 @@
 """Cosmetic means valid: what the canonical form drops is checked first. llvmlite is the oracle."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
+from llvmlite import binding
 
 from harness.errors import BadArtifact
 from harness.kinds import BUILT_IN
@@ -141,3 +143,51 @@ def test_on_nvptx_the_level_of_debug_information_counts(triple):
     assert full != tables != directives == none != full
     assert canonical(full) == full == canonical(module.replace("k.cl", "other.cl"))
     assert keeps_the_digest(MODULE.replace("FullDebug", "NoDebug"))
+
+
+LINE_TABLES = """target triple = "nvptx64-nvidia-cuda"
+declare !dbg !9 float @outside(float)
+define void @inner() !dbg !5 {
+  %x = call float @outside(float 1.0), !dbg !8
+  ret void, !dbg !8
+}
+define ptx_kernel void @k() !dbg !4 {
+  call void @inner(), !dbg !7
+  ret void, !dbg !11
+}
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: LineTablesOnly)
+!1 = !DIFile(filename: "k.py", directory: "/src")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = !DISubroutineType(types: !{})
+!4 = distinct !DISubprogram(name: "k", file: !1, line: 1, type: !3, spFlags: DISPFlagDefinition, unit: !0)
+!5 = distinct !DISubprogram(name: "i", file: !1, line: 5, type: !3, spFlags: DISPFlagDefinition, unit: !0)
+!6 = distinct !DILexicalBlockFile(scope: !4, file: !1, discriminator: 0)
+!7 = !DILocation(line: 2, column: 1, scope: !6)
+!8 = !DILocation(line: 6, column: 1, scope: !5)
+!9 = !DISubprogram(name: "outside", file: !1, line: 9, type: !3, spFlags: DISPFlagOptimized)
+!11 = !DILocation(line: 6, column: 2, scope: !5, inlinedAt: !7)
+"""
+FULL = NVPTX.replace("amdgpu_", "ptx_")
+
+
+def small_edits(text):
+    """Each use of a node becomes a use of each other, and each field and attachment is left out."""
+    names = re.findall(r"^(!\d+) =", text, re.MULTILINE)
+    for use in re.finditer(r"!\d+\b(?! =)", text):
+        yield from (text[: use.start()] + name + text[use.end() :] for name in names)
+    for part in re.finditer(r",? !dbg !\d+|, \w+: [^,(){]+(?=[,)])|distinct |(?<=cu = !\{)!0", text):
+        yield text[: part.start()] + text[part.end() :]
+
+
+@pytest.mark.parametrize(("module", "step"), [(LINE_TABLES, 1), (FULL, 7)], ids=["line tables", "full"])
+def test_on_nvptx_debug_information_that_llvm_discards_is_never_cosmetic(module, step):
+    def is_kept(text):
+        return "DICompileUnit" in str(binding.parse_assembly(text))
+
+    pinned = canonical(module)
+    assert is_kept(module) and ("structure" in pinned) == (module is FULL)
+    assert canonical(module.replace("line: 6", "line: 60").replace("/src", "/else")) == pinned
+    edited = list(small_edits(module))[::step]
+    assert [text for text in edited if canonical(text) == pinned and not is_kept(text)] == []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count, pairwise
 
-from harness.kinds.llvm import attributes, bodies, debug, doubts, metadata
+from harness.kinds.llvm import attributes, bodies, consistency, debug, doubts, metadata
 from harness.kinds.llvm.doubts import Definitions, Dropped
 from harness.kinds.llvm.grammar import Malformed, Need, intrinsics, nodes, values
 from harness.kinds.llvm.lexer import NAME, conceal, items, mask, spaced, spelled, unmask
@@ -64,7 +64,7 @@ class _Normal:
     """A module's entities evenly spaced, without debug attachments or records, and with locals renamed."""
 
     def __init__(self, source: WrittenModule, doubted: list[str]) -> None:
-        self.numbered, self.dropped = source.numbered, Dropped()
+        self.written, self.numbered, self.dropped = source.entities, source.numbered, Dropped()
         self.entities: list[Entity] = []
         self.local_names: dict[str, dict[str, str]] = {}
         for sentence in doubted if source.entities else ["a module holds nothing after its header"]:
@@ -134,6 +134,8 @@ def _reduced(source: _Normal) -> Module:
         site for e in declarations if e.name in unused for site in attributes.SITE.findall(e.text)
     ]
     for doubt in doubts.of_attributes(sites, unused_sites, map(source.numbered.__getitem__, groups)):
+        source.dropped.doubt(doubt)
+    for doubt in consistency.doubts(source.written, source.numbered, kept) if levels else ():
         source.dropped.doubt(doubt)
     if doubted := source.doubts(kept):
         lists.append(Entity("list", doubts.LIST, _listed(doubted)))
