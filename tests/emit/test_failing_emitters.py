@@ -32,6 +32,13 @@ def test_each_fault_is_one_error(one, start):
     assert 'f.py", line' in cases["raise"]["detail"] and 'f.py", line' in cases["hang"]["detail"]
 
 
+def test_a_crash_among_cases_that_are_answered_together(one):
+    project = one("if n in (3, 40): os._exit(1)\nreturn str(n)", params="range(64)")
+    cases = project.report("-j1", code=1)["cases"]
+    assert len(cases) == 64
+    assert {case["id"] for case in cases if case["status"] != "new"} == {"f/-/-/n=3", "f/-/-/n=40"}
+
+
 def test_ir_that_cannot_be_blessed(one):
     texts = [
         "; nothing",
