@@ -1,5 +1,7 @@
 """Scrub rules, and why nobody can loosen the gate without a blessing."""
 
+import shutil
+
 import pytest
 
 
@@ -207,6 +209,38 @@ def test_an_emitter_cannot_change_what_a_rule_uses(empty):
     for case, name in zip(cases[1::2], CHANGES.values(), strict=True):
         said = [each["message"].partition(",")[0] for each in case.get("violations", ())]
         assert said == ([f"an emitter changes {name}"] if name else [])
+
+
+@pytest.mark.parametrize("cache", ["--cache", "--no-cache"])
+def test_a_file_that_only_a_rules_program_finds_must_be_pinned(one, cache):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    top = 'def tidy(text): return subprocess.check_output(["make", "-s"], input=text, text=True)'
+    project = one('return subprocess.check_output(["cat", "SOURCE".lower()])', "scrub=[tidy]", top=top)
+    project.write("Makefile", "all:; @cat")
+    project.write("source", "x")
+    for case in project.report(cache, "-j1", "--evidence", "none")["cases"]:
+        [violation] = case["violations"]
+        assert "a rule reads Makefile, which is not pinned" in violation["message"]
+    project.edit("families/f.py", '"-s"', '"-sf", "Makefile"')
+    project.bless()
+
+
+def test_an_emitter_cannot_rewrite_a_file_that_a_rule_reads(one):
+    project = one(
+        'print(n, file=open("noise", "w"))\nreturn "x"', 'scrub=[lambda text: text + open("noise").read()]'
+    )
+    project.write("noise", "")
+    assert "noise as changed during the run" in project.check("--evidence", "none", code=1).out
+
+
+def test_a_rules_script_may_import_the_projects_modules(one):
+    top = 'def tidy(text): return subprocess.check_output([sys.executable, "tidy.py"], input=text, text=True)'
+    project = one('return "x"', "scrub=[tidy]", top=f"import sys\n{top}")
+    project.write("tidy.py", "import sys, plain\nfrom kit import part\nprint(input())")
+    for module in ("plain.py", "kit/__init__.py", "kit/part.py"):
+        project.write(module, "")
+    assert not any(case.get("violations") for case in project.report("--evidence", "none")["cases"])
 
 
 def test_a_variable_of_the_project_that_a_rule_reads_is_pinned(one):

@@ -6,13 +6,16 @@ Either could loosen the rule with no blessing, so the case breaks the invariant 
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from harness.emit import environment
+from harness.emit.worker.rule_programs import RulePrograms
+from harness.emit.worker.trace.facts import signature
 from harness.emit.worker.trace.watch import WATCH
 from harness.emit.worker.trace.wrapping import Wrapped
 from harness.project.config import Project
@@ -23,7 +26,13 @@ from harness.project.rules.places import Owner, checkout_of, owner_of
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sys", "/usr")
 _QUOTING_SOURCE = ("linecache", "tokenize")  # For a warning or a traceback.
-_PIN_IT = "Read it into a global at import, which pins it. To scrub what differs by run, use a pattern."
+_PIN_FILE = (
+    "Spell out its path in the rule or its script, and keep it in git. Or read it into a global at import."
+)
+_PIN_VARIABLE = (
+    "Read it into a global at import, which pins it. To scrub what differs by run, use a pattern. "
+    "To hand every variable on to a program, leave out `env=`."
+)
 _LEAVE_IT = "Set it at import, or give the emitter its own. For a memo that both use, take functools.cache."
 
 
@@ -34,15 +43,21 @@ class RuleReads:
         self._project, self._scratch, self._pinned = project, scratch, pinned
         self._is_watching = self._has_hook = False
         self._written: set[Path] = set()
-        self._unpinned: set[str] = set()
-        self._changed: set[str] = set()
+        self._faults: set[str] = set()
+        with WATCH.paused():
+            self._when_pinned = {path: signature(str(path)) for path in pinned.files} if pinned else {}
+
+    @cached_property
+    def _programs(self) -> RulePrograms:
+        with WATCH.paused():
+            return RulePrograms(checkout_of(self._project.root), self._scratch)
 
     def faults(self) -> list[str]:
         """All so far, since a function may remember for later cases what it read for the first."""
-        return [
-            *(f"a rule reads {what}, which is not pinned. {_PIN_IT}" for what in sorted(self._unpinned)),
-            *(f"an emitter changes {what}, which a rule uses. {_LEAVE_IT}" for what in sorted(self._changed)),
-        ]
+        return sorted(self._faults)
+
+    def _unpinned(self, what: str, advice: str) -> None:
+        self._faults.add(f"a rule reads {what}, which is not pinned. {advice}")
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
@@ -52,7 +67,8 @@ class RuleReads:
         try:
             yield
         finally:
-            self._changed |= holders.changed(held, before)
+            for name in holders.changed(held, before):
+                self._faults.add(f"an emitter changes {name}, which a rule uses. {_LEAVE_IT}")
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -69,6 +85,7 @@ class RuleReads:
             self._note_variable(os.fsdecode(name))
             return look_up(variables, name)
 
+        self._programs.forget()
         os.stat = Wrapped(stat, lambda arguments, _: self._audit("os.stat", arguments))
         os._Environ.__getitem__ = variable  # type: ignore[method-assign]
         self._is_watching = True
@@ -77,6 +94,9 @@ class RuleReads:
         finally:
             self._is_watching, os.stat = False, stat
             os._Environ.__getitem__ = look_up  # type: ignore[method-assign]
+            if self._programs.is_following:
+                with WATCH.paused():
+                    self._note_files(self._programs.files())
 
     def _note_variable(self, name: str) -> None:
         assert self._pinned
@@ -87,13 +107,15 @@ class RuleReads:
             is_loose = name in os.environ and name not in self._pinned.variables
             # A library reads its settings as it loads, and counts by name.
             if (is_loose or name in self._project.pass_env) and not _is_under("importlib"):
-                self._unpinned.add(f"the variable {name}")
+                self._unpinned(f"the variable {name}", _PIN_VARIABLE)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._is_watching or event not in _EVENTS or WATCH.is_paused:
             return
         flags = arguments[2] if event == "open" else 0
         with WATCH.paused(), suppress(OSError, TypeError, ValueError):  # The call itself will fail too.
+            if event in _STARTING:
+                self._programs.follow()
             if event == "subprocess.Popen":
                 _, argv, folder, _ = arguments
                 paths = self._of_command([*map(os.fsdecode, argv)], Path(os.fsdecode(folder or ".")))
@@ -103,18 +125,28 @@ class RuleReads:
                 paths = [Path(arguments[0].co_filename)]
             else:
                 paths = [Path(os.fsdecode(each or ".")) for each in arguments[:1]]
-            for path in map(Path.resolve, paths):
-                if flags & (os.O_TRUNC | os.O_EXCL):
-                    self._written.add(path)
-                elif not flags & os.O_WRONLY and self._is_loose(path, event in _LISTING):
-                    root = self._project.root.resolve()
-                    self._unpinned.add(str(path.relative_to(root) if path.is_relative_to(root) else path))
+            if flags & (os.O_TRUNC | os.O_EXCL):
+                self._written.update(map(Path.resolve, paths))
+            elif not flags & os.O_WRONLY:
+                self._note_files(map(Path.resolve, paths), event in _LISTING)
+
+    def _note_files(self, paths: Iterable[Path], is_listed: bool = False) -> None:
+        for path in paths:
+            if path in self._when_pinned and signature(str(path)) != self._when_pinned[path]:
+                self._unpinned(f"{self._shown(path)} as changed during the run", "Write it before the check.")
+            elif self._is_loose(path, is_listed):
+                self._unpinned(self._shown(path), _PIN_FILE)
+
+    def _shown(self, path: Path) -> str:
+        root = self._project.root.resolve()
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
     def _of_command(self, argv: list[str], folder: Path) -> list[Path]:
-        """Python cannot see what a program reads, so all that the command and its scripts name counts."""
+        """All that the command and its scripts name counts, since strace may be missing."""
         assert self._pinned
         names = {*argv, *words(" ".join(argv))}.union(*map(named_by, self._pinned.files))
-        self._unpinned |= {f"the variable {name}" for name in names.intersection(self._project.pass_env)}
+        for name in names.intersection(self._project.pass_env):
+            self._unpinned(f"the variable {name}", _PIN_VARIABLE)
         return [folder / name for name in names]
 
     def _is_loose(self, path: Path, is_listed: bool) -> bool:
@@ -138,9 +170,8 @@ class RuleReads:
 
 
 _LISTING = ("os.listdir", "os.scandir")
-_EVENTS = frozenset(
-    ("open", "exec", "os.stat", "os.system", "sqlite3.connect", "subprocess.Popen", *_LISTING)
-)
+_STARTING = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
+_EVENTS = frozenset(("open", "exec", "os.stat", "sqlite3.connect", *_STARTING, *_LISTING))
 
 
 def _is_built_program(path: Path) -> bool:

@@ -19,6 +19,7 @@ from harness.project.rules.places import checkout_of
 
 _LONGEST_NAME = 255
 _SCRIPTS = (".awk", ".pl", ".py", ".sed", ".sh")
+_IMPORT = re.compile(r"^[ \t]*(?:import|from) ([^(\n]+(?:\([^)]*)?)", re.MULTILINE)
 _WORD = re.compile(r"[-+./\w]+")
 
 
@@ -58,8 +59,9 @@ def named_by(path: Path) -> set[str]:
     with suppress(OSError), path.open("rb") as file:
         if path.suffix in _SCRIPTS or file.peek(2).startswith(b"#!"):
             found = words(text := os.fsdecode(file.read()))
-            modules = re.findall(r"^\s*(?:import|from) +([.\w]+)", text, re.MULTILINE)
-            return found | {f"{module.replace('.', '/')}.py" for module in modules}
+            imported = {name for each in _IMPORT.findall(text) for name in re.findall(r"\w+", each)}
+            # Any may be a folder, in which the others are then looked for.
+            return found | imported | {f"{name}.py" for name in imported and {*imported, "__init__"}}
     return set()
 
 

@@ -17,7 +17,7 @@ _NO_EFFECT = ("annotation", "returns", "type_comment", "type_params", "kind", "c
 _SPELLED_IF_ZERO = ("level", "is_async", "simple", "value")
 _READING = frozenset(
     """open read read_text read_bytes load loadtxt fromfile exists is_file isfile
-    run_path run Popen call check_call check_output system""".split()
+    run_path run Popen call check_call check_output system popen getoutput getstatusoutput""".split()
 )
 _WRITING_MODE = re.compile("[wax][bt+]*")
 

@@ -8,9 +8,10 @@ import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 # Paths are strings here: a cached run asks a thousand questions, and pathlib would double its time.
-# ruff: noqa: PTH113, PTH115, PTH116, PTH118, PTH123, PTH207, PTH208
+# ruff: noqa: PTH109, PTH113, PTH115, PTH116, PTH118, PTH123, PTH207, PTH208
 
 Facts = dict[str, str]
 """Answers by question. A question is a kind and a path, as in `file /src/tuning.h`."""
@@ -64,6 +65,16 @@ def digest(value: object) -> str:
 def split(question: str) -> tuple[str, str]:
     kind, _, path = question.partition(" ")
     return kind, path
+
+
+def absolute(path: Any, folder: int | None = None) -> str:
+    """Not normalized, since `link/..` is not the folder that holds the link."""
+    if isinstance(path, int):
+        return os.readlink(f"/proc/self/fd/{path}")
+    name: str = os.fsdecode(path)
+    if name.startswith("/"):
+        return name
+    return os.path.join(os.getcwd() if folder is None or folder < 0 else absolute(folder), name)
 
 
 def is_bytecode(path: str) -> bool:

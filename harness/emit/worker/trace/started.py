@@ -29,7 +29,15 @@ class Started:
     programs: set[str] = field(default_factory=set)
     scripts: set[str] = field(default_factory=set)  # Every file that an interpreter among them read.
     libraries: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)  # What they opened or ran, unless they had written it.
+    written: set[str] = field(default_factory=set)
     unwatched: str = ""  # Why there may be others.
+
+    def opened(self, path: str, flags: str) -> None:
+        if "O_TRUNC" in flags or "O_EXCL" in flags:
+            self.written.add(path)
+        elif "O_WRONLY" not in flags and path not in self.written:
+            self.read.add(path)
 
     def lose_track(self, why: str) -> None:
         self.unwatched = self.unwatched or why

@@ -132,6 +132,8 @@ class SyscallReader:
             return
         if thread.is_watched and paths and is_bytecode(paths[0]):
             return  # The watch records the source that this bytecode stands for.
+        if not (error or thread.is_watched) and paths and name.startswith(("open", "execve")):
+            self._started.opened(paths[0], arguments)
         if not error and name.startswith("execve"):
             self._ran(thread, paths[0] if paths else os.path.normpath(named[0][0]))
         elif not error and paths and name.startswith("open") and "O_RDONLY" in arguments:

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from harness.emit.worker.trace.callers import is_inspection, is_stdlib, stdlib_function, wants_only_the_type
-from harness.emit.worker.trace.facts import Trace, is_bytecode
+from harness.emit.worker.trace.facts import Trace, absolute, is_bytecode
 from harness.emit.worker.trace.recorder import Recorder
 from harness.emit.worker.trace.sources import EVENTS, SourceWatch
 from harness.emit.worker.trace.started import Started
@@ -24,7 +24,7 @@ from harness.emit.worker.trace.strace import NoStrace, Strace
 from harness.emit.worker.trace.syscalls import SyscallReader
 from harness.emit.worker.trace.wrapping import Wrapped, replace_everywhere
 
-# ruff: noqa: PTH100, PTH109, PTH113, PTH115, PTH118, PTH119, PTH120, PTH208
+# ruff: noqa: PTH100, PTH109, PTH113, PTH118, PTH119, PTH120, PTH208
 
 _PROCESS = "starts a process"
 # Audit events after which Python's hooks no longer see everything.
@@ -74,7 +74,7 @@ class Watch:
             "os.scandir": functools.partial(self._listed, "scan"),
             "os.rename": self._moved,
             "os.link": self._moved,
-            "os.symlink": lambda to, link, at: self._recorder.linked(os.fsdecode(to), _absolute(link, at)),
+            "os.symlink": lambda to, link, at: self._recorder.linked(os.fsdecode(to), absolute(link, at)),
             **dict.fromkeys(("os.mkdir", "os.remove", "os.rmdir"), self._made_or_removed),
             "subprocess.Popen": self._started,
             "ctypes.dlopen": lambda name: self.leave_python(f"loads {name}") if name else None,
@@ -176,12 +176,19 @@ class Watch:
             try:
                 if self.strace_path is None:
                     raise NoStrace("strace is not in use")
-                self._strace = Strace(self.strace_path, self._scratch)
+                self._attach(self.strace_path, self._scratch, self._recorder.for_strace())
             except NoStrace as why:
                 self._lose_track(f"{what}, and {why}")
-                return
-            threads = os.listdir("/proc/self/task")
-            self._reader = SyscallReader(self._recorder.for_strace(), self._programs, threads, os.getcwd())
+
+    def follow_programs(self, folder: str) -> None:
+        """Attaches strace, if it can, though the cache does not ask for it. Only `programs` gains by it."""
+        if self.strace_path is None:
+            with self.paused(), suppress(NoStrace):
+                self._attach(os.environ.get("PATH", os.defpath), folder, Recorder(""))
+
+    def _attach(self, search_path: str, folder: str, recorder: Recorder) -> None:
+        self._strace = Strace(search_path, folder)
+        self._reader = SyscallReader(recorder, self._programs, os.listdir("/proc/self/task"), os.getcwd())
 
     def detach(self) -> None:
         """Stops strace. A launcher does so before it forks, since each fork attaches its own."""
@@ -257,7 +264,7 @@ class Watch:
                 self._mark("pause")
                 explained = handler(*arguments, **named)
             elif self._strace and handler == self._examined:
-                explained = _absolute(arguments[0])
+                explained = absolute(arguments[0])
         except Exception as error:  # The call itself is about to fail, or this watch has a gap.
             self.unseen(f"makes a call that cannot be followed ({type(error).__name__})")
         finally:
@@ -276,7 +283,7 @@ class Watch:
     def _opened_descriptor(
         self, path: Any, flags: int, mode: int = 0, dir_fd: int | None = None
     ) -> str | None:
-        path = _absolute(path, dir_fd)
+        path = absolute(path, dir_fd)
         if flags & os.O_CREAT:
             self.note("type", os.path.dirname(path))
         if flags & os.O_TRUNC or (flags & os.O_EXCL and not os.path.lexists(path)):
@@ -295,7 +302,7 @@ class Watch:
         has_times: bool = True,
         **_: object,
     ) -> str:
-        if (path := _absolute(path, dir_fd)).startswith("/"):  # Not a pipe's descriptor.
+        if (path := absolute(path, dir_fd)).startswith("/"):  # Not a pipe's descriptor.
             kind = "type" if wants_only_the_type() else "stat" if follow_symlinks else "lstat"
             self.note(kind, path)
             if has_times and kind != "type":
@@ -304,16 +311,16 @@ class Watch:
 
     def _listed(self, kind: str, path: Any) -> None:
         self._recorder.note(
-            "list" if wants_only_the_type() else kind, _absolute("." if path is None else path)
+            "list" if wants_only_the_type() else kind, absolute("." if path is None else path)
         )
 
     def _made_or_removed(self, path: Any, *rest: int) -> None:
         """Whether the call fails tells its caller whether the path exists."""
-        self.note("type", _absolute(path, rest[-1]))
+        self.note("type", absolute(path, rest[-1]))
 
     def _moved(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
-        if not is_bytecode(source := _absolute(source, source_folder)):
-            self._recorder.moved(source, _absolute(target, target_folder), "file")
+        if not is_bytecode(source := absolute(source, source_folder)):
+            self._recorder.moved(source, absolute(target, target_folder), "file")
 
     def _imported(self, name: str, file: str | None, *_: object) -> None:
         if file and (not is_stdlib(file) or name in _READING_EXTENSIONS):  # Only an extension has a file.
@@ -337,20 +344,12 @@ class Watch:
 
     def _started(self, program: Any, argv: Any, folder: Any, environment: Any) -> None:
         self.leave_python(f"starts {os.path.basename(os.fsdecode(program))}")
-        if not self._strace:  # Dask still compares the program and its script between machines.
+        if not (
+            self._strace and self.strace_path
+        ):  # Dask still compares the program and its script between machines.
             for word in argv if isinstance(argv, list | tuple) else [program]:
-                if os.path.isfile(path := os.path.join(_absolute(folder or "."), os.fsdecode(word))):
+                if os.path.isfile(path := os.path.join(absolute(folder or "."), os.fsdecode(word))):
                     self.note("file", path)
-
-
-def _absolute(path: Any, folder: int | None = None) -> str:
-    """Not normalized, since `link/..` is not the folder that holds the link."""
-    if isinstance(path, int):
-        return os.readlink(f"/proc/self/fd/{path}")
-    name: str = os.fsdecode(path)
-    if name.startswith("/"):
-        return name
-    return os.path.join(os.getcwd() if folder is None or folder < 0 else _absolute(folder), name)
 
 
 WATCH = Watch()
