@@ -22,10 +22,10 @@ class NotFound(GoldenError):
     pass
 
 
-class Unavailable(GoldenError):
+class TryLater(GoldenError):
     pass
 
 
 def status_of(error: GoldenError) -> int:
-    statuses = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413, Unavailable: 503}
+    statuses = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, TooLarge: 413, TryLater: 503}
     return statuses.get(type(error), 422)

@@ -125,6 +125,7 @@ class Client:
             if stage:
                 deque(progress(_ticks(alike), *stage), 0)
             elif (last := next(alike)).run:
+                deque(events, 0)  # A proxy would take leaving before the end for an error.
                 return last.run
             elif last.refused:
                 raise self._refusal(last.refused.status, last.refused.detail[:1000])

@@ -13,7 +13,7 @@ from harness.pins.db.models import ProjectRow
 from harness.service import api, pinfiles, streaming, uploads
 from harness.service.access import Caller
 from harness.service.context import Served, Service, Submitter
-from harness.service.errors import Unavailable
+from harness.service.errors import TryLater
 from harness.service.github import forks
 from harness.service.github.rest import GitHub, GitHubError
 from harness.session import Progress
@@ -54,5 +54,5 @@ def _take(
             run, trunk = forks.verified(github, repository, upload, pin_texts())
             run_id = uploads.take_run(service.database, caller, project, run, trunk.untouched, progress)
     except GitHubError as error:
-        raise Unavailable(f"the run could not be checked, so it is refused: {error}") from None
+        raise TryLater(f"the run could not be checked, so it is refused: {error}") from None
     return api.run(project, run_id, caller, service)
