@@ -139,6 +139,8 @@ def set_up_in_sqlite(repository):
 class Team(Serving):
     """Has the projects `compiler` and `other`, and an account `NAME@example.com` for each of PEOPLE."""
 
+    check_options = ()
+
     def __init__(self, project, database_url, *options, env=None, repository=None):
         super().__init__(project, "--database", database_url, *options, env=env)
         self.database_url, url = database_url, make_url(database_url)
@@ -169,7 +171,7 @@ class Team(Serving):
         """The gate's JSON report. Its `review` has the run's `id` and `url`."""
         options = ("--server", self.url, *(["--base", base] if base else []), "--json", "-")
         variables = {"GOLDEN_TOKEN": self.tokens[who]} | (env or {})
-        return project.check(*options, *arguments, code=code, env=variables).json
+        return project.check(*options, *self.check_options, *arguments, code=code, env=variables).json
 
     def decide(self, report, action="approve", who="reviewer", status=200, **chosen):
         """On every cause of the report's run, unless `causes` or `cases` are given."""
@@ -250,6 +252,14 @@ def shared_team(tmp_path_factory):
 def team(shared_team, database_kind):
     with shared_team(database_kind).lent() as lent:
         yield lent
+
+
+@pytest.fixture
+def without_evidence(monkeypatch):
+    """For tests in which evidence plays no part, since gathering it is much of what a new check costs."""
+    quick, bless = ("--evidence", "none"), Project.bless
+    monkeypatch.setattr(Team, "check_options", quick)
+    monkeypatch.setattr(Project, "bless", lambda self, *more, **named: bless(self, *quick, *more, **named))
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ def contents(url):
         return {t.name: sorted(map(repr, connection.execute(select(t)))) for t in Base.metadata.sorted_tables}
 
 
+@pytest.mark.usefixtures("without_evidence")
 def test_reviewers_at_once_lose_nothing(new_team, database_url, branch):
     branch.bless()
     with new_team(branch, database_url, "--workers", "2") as team:
@@ -35,6 +36,7 @@ def test_reviewers_at_once_lose_nothing(new_team, database_url, branch):
         assert sum(bool(entry["run_id"]) for entry in team.api("viewer", "GET", "/audit").json()) == len(work)
 
 
+@pytest.mark.usefixtures("without_evidence")
 def test_kill_9_loses_nothing_acknowledged_and_leaves_nothing_half_applied(team, branch, tmp_path):
     branch.bless()
     report = team.check(branch, "--save-run", tmp_path / "run", code=3)
@@ -122,6 +124,7 @@ def test_a_backup_restores_whole_into_the_other_kind_of_database(
         team.check(branch, code=0)
 
 
+@pytest.mark.usefixtures("without_evidence")
 def test_a_restore_never_gives_a_lost_runs_link_to_another(team, branch, new_database, serving, tmp_path):
     file, seen = tmp_path / "backup", []
     branch.run("golden", "admin", "backup", file, "--database", team.database_url, code=0)

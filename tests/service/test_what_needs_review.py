@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-QUICK = "--evidence", "none"
 ONE = "alpha/gfx942/plain/n=1"
+
+pytestmark = pytest.mark.usefixtures("without_evidence")
 
 
 @pytest.fixture
@@ -120,21 +121,21 @@ def test_an_approval_cannot_be_replayed_after_a_revert(team, approved, undo):
 def test_a_squashed_chain_that_is_undone_leaves_no_approved_link(team, approved, undo):
     middle, project = approved.git("rev-parse", "HEAD"), approved
     project.edit("compiler.py", "%sum, 3", "%sum, 4")
-    team.decide(team.check(project, *QUICK, code=1))
-    project.bless(*QUICK)
+    team.decide(team.check(project, code=1))
+    project.bless()
     project.commit()
     project.git("checkout", "-q", "main")
     project.git("merge", "-q", "--squash", "topic")
     project.commit("Squashed")
     if undo == "rebless":
         project.git("checkout", "main~", "--", "compiler.py")
-        project.bless(*QUICK)
+        project.bless()
         project.commit("Undone")
         project.git("checkout", "-q", "-b", "again")
     project.git("checkout", middle, "--", ".")
     project.commit("The middle, with its blessing")
     project.edit("compiler.py", "%sum, 3", "%sum, 4")
-    assert len(waiting(team.check(project, *QUICK, code=1))) == 8
+    assert len(waiting(team.check(project, code=1))) == 8
 
 
 def test_the_printed_command_takes_what_was_approved_after_the_trunk_reverted(team, approved):
@@ -147,10 +148,10 @@ def test_the_printed_command_takes_what_was_approved_after_the_trunk_reverted(te
     project.commit("Squashed")
     project.git("revert", "--no-edit", "HEAD")
     project.git("checkout", "-q", "early")
-    printed = project.check("--server", team.url, "--base", "main", *QUICK, code=1, env=token).out
+    printed = project.check("--server", team.url, "--base", "main", code=1, env=token).out
     team.decide({"review": team.api("viewer", "GET", "/runs").json()[0]})
-    project.run(*re.search("rebless --approved .*", printed)[0].split(), *QUICK, code=0, env=token)
-    team.check(project, *QUICK, code=0)
+    project.run(*re.search("rebless --approved .*", printed)[0].split(), code=0, env=token)
+    team.check(project, code=0)
 
 
 def test_one_more_changed_case_after_approval_needs_review(team, approved):
