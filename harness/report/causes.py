@@ -18,7 +18,7 @@ from harness.report.evidence import (
     evidence_lines,
     risk_tone,
     risk_words,
-    verdict_words,
+    verdict_lead,
 )
 from harness.report.overview import edit_lines, overview
 from harness.report.rows import print_diff, print_rows
@@ -142,10 +142,11 @@ def print_cause_in_full(terminal: Terminal, shown: CauseInFull) -> None:
     if cause.variants:
         terminal.say()
         terminal.say(("Variants, rarest first", "bold"))
-        terminal.say_each((f"{len(c):>7,}  {name}", f"   {listed(c)}") for name, c in cause.variants.items())
-    notes = [(case, shown.notes[case]) for case in cause.cases]
-    if any(note.has_evidence for _, note in notes):
-        _print_evidence_in_full(terminal, shown.tally, notes)
+        for name, cases in cause.variants.items():
+            terminal.say(f"{len(cases):>7,}  {name}", (f"   {listed(cases)}", "dim"))
+    notes = list(map(shown.notes.__getitem__, cause.cases))
+    if any(note.has_evidence for note in notes):
+        _print_evidence_in_full(terminal, shown.tally, list(zip(cause.cases, notes, strict=True)))
 
     @cache
     def also(causes: tuple[str, ...]) -> str:
@@ -154,7 +155,7 @@ def print_cause_in_full(terminal: Terminal, shown: CauseInFull) -> None:
 
     terminal.say()
     terminal.say(("Cases", "bold"))
-    terminal.say_each((f"  {case}", also(note.causes)) for case, note in notes)
+    terminal.say_each([f"  {case}" for case in cause.cases], [also(note.causes) for note in notes])
 
 
 def _print_evidence_in_full(terminal: Terminal, tally: Tally, notes: list[tuple[str, CaseNote]]) -> None:
@@ -164,8 +165,9 @@ def _print_evidence_in_full(terminal: Terminal, tally: Tally, notes: list[tuple[
     if ran := [(case, note.ran) for case, note in notes if note.ran]:
         terminal.say()
         terminal.say((f"Results, worst first ({len(ran):,} of {tally.cases:,})", "bold"))
-        ran.sort(key=lambda each: WORST_FIRST.index(each[1][0]))
-        terminal.say_each((f"  {case}  {verdict_words(*found)}", "") for case, found in ran)
+        for verdict in WORST_FIRST:
+            lead = verdict_lead(verdict)
+            terminal.say_each([f"  {case}  {lead}{found[1]}" for case, found in ran if found[0] == verdict])
     if tally.compiled:
         terminal.say()
         terminal.say((f"Machine code, worst first ({tally.compiled:,} of {tally.cases:,})", "bold"))
@@ -175,7 +177,7 @@ def _print_evidence_in_full(terminal: Terminal, tally: Tally, notes: list[tuple[
             if is_rejected:  # These are the worst.
                 terminal.say(f"  {case}  rejected by LLVM")
                 terminal.quote(summary, "    ", 6)
-        terminal.say_each((f"  {case}  {words}", "") for case, _, rejected, words in compiled if not rejected)
+        terminal.say_each([f"  {case}  {words}" for case, _, rejected, words in compiled if not rejected])
 
 
 def print_case_evidence(terminal: Terminal, explanation: Explanation, case: str) -> None:

@@ -85,13 +85,12 @@ def behaviour_tone(behaviour: Behaviour) -> Tone:
 
 
 def behaviour_words(behaviour: Behaviour) -> str:
-    return verdict_words(behaviour.verdict, behaviour.detail)
+    return verdict_lead(behaviour.verdict) + behaviour.detail
 
 
-def verdict_words(verdict: str, detail: str) -> str:
-    if verdict in ("same", "rounding"):  # Their detail is a whole sentence.
-        return detail
-    return f"{_BEHAVIOURS[verdict][0]}: {detail}"
+def verdict_lead(verdict: str) -> str:
+    """What comes before the detail. For two verdicts, the detail is a whole sentence."""
+    return "" if verdict in ("same", "rounding") else f"{_BEHAVIOURS[verdict][0]}: "
 
 
 def _dangers(tally: Tally) -> Iterator[EvidenceLine]:

@@ -3,7 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import zip_longest
+from operator import add
 from typing import TextIO
 
 # Controls, surrogates, and the marks that reverse or break a line of text.
@@ -34,16 +36,19 @@ class Terminal:
             pairs = [("".join(text for text, _ in pairs), "")]
         self._stream.write("".join(_styled(printable(text), styles) for text, styles in pairs) + "\n")
 
-    def say_each(self, lines: Iterable[tuple[str, str]]) -> None:
-        """Each line is text and a dim remark. For a long list this is many times as quick as `say`."""
-        lines = list(lines)
-        joined = "".join([text + remark for text, remark in lines])
-        if "::" in joined or "##" in joined or _UNPRINTABLE.search(joined):
-            for text, remark in lines:
+    def say_each(self, texts: Sequence[str], remarks: Sequence[str] = ()) -> None:
+        """A line for each text, perhaps with a dim remark. It is many times as quick as `say`."""
+        lines = list(map(add, texts, remarks, strict=True)) if remarks else texts
+        joined = "\n".join(lines)
+        if "::" in joined or "##" in joined or not all(map(str.isprintable, lines)):
+            for text, remark in zip_longest(texts, remarks, fillvalue=""):
                 self.say(text, (remark, "dim"))
-        else:
-            style = "dim" if self.colours else ""
-            self._stream.write("".join([f"{text}{_styled(remark, style)}\n" for text, remark in lines]))
+        elif self.colours and remarks:
+            self._stream.write(
+                "".join([f"{t}{_styled(r, 'dim')}\n" for t, r in zip(texts, remarks, strict=True)])
+            )
+        elif lines:
+            print(joined, file=self._stream)
 
     def quote(self, text: str, indent: str, most: int | None = None) -> None:
         """The last lines of what a program printed."""
