@@ -66,3 +66,9 @@ def test_tinygrads_name_gives_the_grid(kernel):
     assert judge(named(12, 32), named(3, 128), "gfx942").verdict == "same"
     assert judge(named(12, 32), named(3, 128, "%w"), "gfx942").witness.element == 300
     assert judge(named(12, 32), named(12, 32, "%w"), "gfx942").witness.element == 300
+
+
+def test_a_block_of_one_still_has_a_whole_wave(kernel):
+    moved = "%x = call i32 @llvm.amdgcn.ds.bpermute(i32 {}, i32 %n)\nstore i32 %x, out[%id]"
+    own, eighth = (kernel(moved.format(4 * lane), 1) for lane in (0, 8))
+    assert judge(own, eighth, "gfx942").verdict == "differs"

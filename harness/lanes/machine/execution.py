@@ -32,6 +32,8 @@ class Execution:
         self.program, self.wave, self.geometries, self.budget = program, wave, geometries, budget
         self.patience = budget
         """Past this, trials that loop on after most others have left their loop are stopped."""
+        self.padded_to = wave
+        """The lanes of a wave in a batch. Fewer than `wave` will do for one small wave that cannot tell."""
         self.stops_at_hazard = False
         self.ignores_races = False
         self.left_out: list[int] = []
@@ -71,7 +73,7 @@ class Execution:
 
     def run(self, arguments: Sequence[Argument]) -> None:
         groups = sum(prod(each.grid) for each in self.geometries)
-        width = round_up(max(prod(each.block) for each in self.geometries), self.wave)
+        width = round_up(max(prod(each.block) for each in self.geometries), self.padded_to)
         most_lanes = min(MOST_LANES, _MOST_REGISTER_BYTES // (8 * self.program.most_live + 8))
         if width > most_lanes:
             raise OverBudget(f"a workgroup would hold {self.program.most_live:,} values in each lane")
@@ -80,7 +82,9 @@ class Execution:
         self.next_review = min(self.patience, self.budget)
         with np.errstate(all="ignore"):
             for first in range(0, groups, most_lanes // width):
-                layout = Layout(self.geometries, self.wave, first, min(most_lanes // width, groups - first))
+                layout = Layout(
+                    self.geometries, self.padded_to, first, min(most_lanes // width, groups - first)
+                )
                 if self.left_out:
                     layout.exists &= ~np.isin(layout.trial, self.left_out)
                 self.batches += 1

@@ -12,6 +12,8 @@ from harness.lanes.ir.types import round_up
 
 Extents = tuple[int, int, int]
 MOST_ITEMS = 1024
+FEWEST_LANES = 8
+"""Masks are read eight lanes at a time."""
 
 
 class Geometry(NamedTuple):

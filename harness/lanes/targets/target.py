@@ -48,6 +48,8 @@ class Processor:
 
     name: str
     wave: int
+    sees_waves: bool
+    """Whether the function calls anything that might depend on the size of a wave."""
     local_space: int
     local_bytes: int
     """The address space and size of the memory that a workgroup shares."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from harness.lanes.instructions.lowering import RESULT_ADDRESS
 from harness.lanes.ir.formats import Array
 from harness.lanes.ir.types import IrType
 from harness.lanes.machine.execution import Argument, Execution
-from harness.lanes.machine.layout import MOST_ITEMS, Extents, Geometry, Layout
+from harness.lanes.machine.layout import FEWEST_LANES, MOST_ITEMS, Extents, Geometry, Layout
 from harness.lanes.machine.memory import Element
 from harness.lanes.machine.regions import GeneratedRegion
 from harness.lanes.trials import data
@@ -67,6 +68,8 @@ def prepare(
 ) -> tuple[Execution, list[Argument]]:
     geometries = [Geometry(trial.grid, block) for trial in trials]
     execution = Execution(entry.program, entry.processor.wave, geometries, BUDGET)
+    if prod(block) <= FEWEST_LANES and not entry.processor.sees_waves:
+        execution.padded_to = FEWEST_LANES
     fillings = tuple(trial.filling for trial in trials)
 
     def pattern(index: int, element: Element) -> Array:

@@ -11,6 +11,7 @@ from harness.lanes.targets.target import Processor, RuleTable
 from harness.llvm import archs
 
 _POINTER_BITS = ((2, 32), (3, 32), (5, 32), (6, 32), (7, 160), (8, 128), (9, 192))
+_MAY_SEE_WAVES = re.compile(r"amdgcn\.(?!work(group|item)\.id\.)|__ockl_")
 
 _RULES = RuleTable(arithmetic.RULES | buffers.RULES | control.RULES | crosslane.RULES | matrix.RULES)
 
@@ -52,6 +53,7 @@ def processor(routine: Routine, arch: str | None) -> Processor:
     return Processor(
         name=archs.split(name)[0],
         wave=wave or archs.wave_size(name) or facts.wave_size,
+        sees_waves=any(map(_MAY_SEE_WAVES.search, routine.symbols)),
         local_space=3,
         local_bytes=facts.lds_bytes,
         constant_spaces=(4, 6),
