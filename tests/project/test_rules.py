@@ -164,7 +164,7 @@ def test_a_rule_that_reads_what_is_not_pinned_cannot_be_blessed(empty):
 
 SHARED = """
 import collections, functools, logging, os, re, types
-import limits
+import extras, limits
 from harness import family
 NOISE, WAIVED, TABLE, MEMO, LOG = re.compile("a"), [], {"deep": [set()]}, {}, []
 OPTIONS, COUNTS = types.SimpleNamespace(loose=False), collections.Counter()
@@ -180,6 +180,7 @@ def tidy(text):
     return MEMO.setdefault(text, NOISE.sub("", text))
 def holds(subject):
     assert shared(1) and [WAIVED, TABLE, OPTIONS, COUNTS, SETTINGS, limits.MOST]
+    getattr(extras, "LOOSE", len)
 def declare(name, change):
     def emit(case):
         exec(change, globals())
@@ -195,15 +196,18 @@ CHANGES = {
     "SETTINGS.level = 2": "SETTINGS",
     "Settings.level = 2": "SETTINGS",
     "limits.MOST = 2": "MOST",
+    "extras.LOOSE = True": "the module extras",
+    "len = max": "len",
     "os.environ['WORD'] = 'b'": "WORD",
     "NOISE = re.compile('a'); SETTINGS.computed; shared(2); LOGGER.warning('x')": None,
 }
 
 
 def test_an_emitter_cannot_change_what_a_rule_uses(empty):
-    declared = [f"declare('f{n}', {change!r})" for n, change in enumerate(CHANGES)]
+    declared = [f"declare('f{n:02}', {change!r})" for n, change in enumerate(CHANGES)]
     empty.write("families/f.py", "\n".join([SHARED, *declared]))
     empty.write("limits.py", "MOST = 1")
+    empty.write("extras.py", "")
     empty.write("golden.toml", 'env = { WORD = "a" }')
     cases = empty.report("--evidence", "none", "-j1")["cases"]
     for case, name in zip(cases[1::2], CHANGES.values(), strict=True):

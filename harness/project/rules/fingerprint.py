@@ -225,6 +225,7 @@ class _Walk:
         own = {name: self._eager(value) for name, value in written_names(names).items()}
         for name in own:
             self._hold_global(names, name)
+        self.held[id(names), ""] = [holders.of_module(names)]
         return ["module", self._value({n: v for n, v in own.items() if not isinstance(v, ModuleType)})]
 
     def _function(self, function: FunctionType) -> object:
@@ -248,7 +249,7 @@ class _Walk:
         unspelled = outer.keys() - source.names - {use[0] for use in source.uses}
         uses = source.uses + [(name,) for name in sorted(unspelled)]
         reached = [self._followed(self._eager(v), use) for use in uses for n, v in bindings if n == use[0]]
-        for name in used & function.__globals__.keys():
+        for name in used:  # An emitter may define one that is missing, or hide a built-in.
             self._hold_global(function.__globals__, name)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if name in closure:

@@ -11,7 +11,7 @@ from enum import Enum
 from functools import cached_property, partial
 from pathlib import PurePath
 from re import Pattern
-from types import FunctionType, MappingProxyType
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from harness.project.rules.state import object_state
@@ -38,6 +38,17 @@ def of_variable(name: str, read: Callable[[], Any]) -> Holder:
 
 def of_function(function: FunctionType) -> Holder:
     return Holder(function.__name__, lambda: {**vars(function), **(function.__kwdefaults__ or {})})
+
+
+def of_module(names: Mapping[str, object]) -> Holder:
+    """For its new names. Those of submodules come as others import them."""
+    known = set(names)
+
+    def added() -> set[str]:
+        new = names.keys() - known
+        return {name for name in new if name[:2] != "__" and not isinstance(names[name], ModuleType)}
+
+    return Holder(f"the module {names.get('__name__')}", added)
 
 
 def of_value(name: str, value: Any) -> list[Holder]:
