@@ -43,9 +43,8 @@ def print_blessing(terminal: Terminal, blessing: Blessing, committed_in: str | N
         ("Host", blessing.host),
     ]
     for flavor, tools in blessing.tools.items():
-        fields.append(
-            ("Tools", f"{flavor}: " + ", ".join(f"{name} {version}" for name, version in tools.items()))
-        )
+        versions = ", ".join(f"{name} {version}" for name, version in tools.items() if version)
+        fields.append(("Tools", f"{flavor}: {versions}"))
     for flavor, how in blessing.verified.items():
         done = f"{how.get('verified')} by {how.get('toolchain')}, " if how.get("verified") else ""
         fields.append(("Verified", f"{flavor}: {done}{how.get('not_verified')} not verified"))

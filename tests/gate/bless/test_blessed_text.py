@@ -43,9 +43,8 @@ def test_log_says_who_when_and_why_in_a_fresh_clone(blessed):
     clone = cloned(blessed)
     out = clone.run("golden", "log", CASE, code=0).out
     assert out.index("It may wrap") < out.index("First pins")
-    assert all(
-        fact in out for fact in ("author@example.com", commit[:12], "https://example.com/1", "python 3.")
-    )
+    for fact in ("author@example.com", commit[:12], "https://example.com/1", "plain: python 3."):
+        assert fact in out
     assert "It may wrap" not in clone.run("golden", "log", "beta", code=0).out
 
 
