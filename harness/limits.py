@@ -1,7 +1,7 @@
 """The size limits of the folders under .golden/ whose contents can be made again.
 
 An entry's time of modification says when it was last used, and the least recently used go first. The
-database and the journal are in no such folder, so nothing here can delete them.
+database and the journal are in no such folder, so trimming cannot delete them.
 """
 
 import os
@@ -60,6 +60,15 @@ BLAME = Limit("blame", 256 * _MB, entries=8)
 REPORTS = Limit("reports", 64 * _MB, entries=32)
 MACHINE = Limit("machine", 1024 * _MB, pattern="??/*")
 ENVIRONMENTS = Limit("environments", 20480 * _MB)
+
+SERVED_RUNS = 8  # In the database, of the runs that `golden serve` showed and in which nothing was accepted.
+
+# The cache is one file, which grows with the project. These limit the earlier states in it.
+CACHE_STATES = 64
+
+
+def of_earlier_states(current_size: int) -> int:
+    return 4 * _MB + 3 * current_size
 
 
 def mark_used(entry: Path) -> None:

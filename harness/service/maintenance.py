@@ -29,9 +29,18 @@ from harness.errors import GoldenError
 from harness.gate.review.api_models import Action
 from harness.pins.db.columns import Moment, now
 from harness.pins.db.connection import Database, batches
-from harness.pins.db.models import REVISION, ArtifactRow, PinRow, ProjectRow, TextRow
+from harness.pins.db.models import LOCAL, REVISION, ArtifactRow, PinRow, ProjectRow, TextRow
 from harness.service import audit, trunk
-from harness.service.models import AuditRow, Base, CredentialRow, RunChangeRow, RunRow
+from harness.service.models import (
+    AuditRow,
+    Base,
+    ChangeAuthorRow,
+    ChangeRow,
+    CredentialRow,
+    RunChangeRow,
+    RunRow,
+    StanceRow,
+)
 
 _BYTES_AT_ONCE = 8 << 20
 _EPOCH = datetime(2025, 1, 1, tzinfo=UTC)  # The seconds since then fit a 32-bit id for 68 years.
@@ -177,6 +186,22 @@ def prune(database: Database, actor: str, days: int) -> tuple[int, int]:
     with database.write() as connection:
         connection.execute(delete(CredentialRow).where(CredentialRow.expires < now()))
     return runs, texts
+
+
+def keep_newest_runs(connection: Connection, count: int) -> None:
+    """Prunes a checkout's own database, where each edit that is looked at makes another run."""
+    newest = select(RunRow.seen).where(RunRow.project == LOCAL).order_by(RunRow.seen.desc())
+    before = connection.scalar(newest.offset(count - 1).limit(1))
+    if before and _prune_runs(connection, LOCAL, before):
+        _prune_texts(connection, LOCAL, before)
+        # A team's server keeps such changes for their authors, who may not approve them in a later run.
+        unused = select(ChangeRow.id).where(
+            ChangeRow.project == LOCAL,
+            ChangeRow.id.not_in(select(RunChangeRow.change_id)),
+            ChangeRow.id.not_in(select(StanceRow.change_id)),
+        )
+        connection.execute(delete(ChangeAuthorRow).where(ChangeAuthorRow.change_id.in_(unused)))
+        connection.execute(delete(ChangeRow).where(ChangeRow.id.in_(unused)))
 
 
 def _prune_runs(connection: Connection, project: str, before: datetime) -> int:

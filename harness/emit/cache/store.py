@@ -7,14 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from harness import limits
 from harness.emit.worker.trace.facts import Facts
 from harness.files import write_atomically
 from harness.outcomes import Failure, Outcome, render_content, sha256
 from harness.project.config import STATE, Project
-
-# Earlier states may take this many bytes, and three times what the current state takes.
-_EARLIER_BYTES = 4 << 20
-_EARLIER_STATES = 64
 
 
 @dataclass
@@ -100,8 +97,8 @@ def write(file: Path, stored: Stored, earlier: Iterable[Stored] | None) -> None:
     parts = [with_checksum(json.dumps(stored, default=vars))]
     if earlier is None:
         parts += file.read_text("ascii", "replace").split("\n", 2)[2:]
-    room = _EARLIER_BYTES + 3 * len(parts[0])
-    for state in [each for each in earlier or () if each.families][:_EARLIER_STATES]:
+    room = limits.of_earlier_states(len(parts[0]))
+    for state in [each for each in earlier or () if each.families][: limits.CACHE_STATES]:
         text = with_checksum(json.dumps(state, default=vars))
         if (room := room - len(text)) < 0:
             break

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from harness import limits
 from harness.gate.kept import latest
 from harness.gate.kept.reading import latest_result
 from harness.gate.kept.sources import Basis, Staleness
@@ -20,7 +21,7 @@ from harness.pins.db.connection import Database, among, batches
 from harness.pins.db.models import LOCAL, ProjectRow
 from harness.pins.goldens import Goldens
 from harness.project.config import Project
-from harness.service import pinfiles, uploads
+from harness.service import maintenance, pinfiles, uploads
 from harness.service.access import Caller
 from harness.service.laptop.pinning import Attempt
 from harness.service.models import CauseRow, RunChangeRow, RunRow, StanceRow
@@ -63,13 +64,14 @@ def _take(database: Database, project: Project, caller: Caller) -> LastCheck:
         # The check did not ask git where it was, and the checkout may have moved since.
         origin = Origin(title="This checkout", dirty=True)
         saved = collect(checked, propose(checked, checked.pinned), result, None, origin)
-        with database.read() as connection:
+        with database.write(LOCAL) as connection:
             stored = {digest for digest, _ in texts.get_all(connection, LOCAL, saved.texts)}
-        for batch in batches([packed for digest, packed in saved.texts.items() if digest not in stored], 100):
-            uploads.take_texts(database, LOCAL, (packed() for packed in batch))
+            for batch in batches(sorted(saved.texts.keys() - stored), 100):
+                texts.put_packed(connection, LOCAL, {digest: saved.texts[digest]() for digest in batch})
     run = uploads.take_run(database, caller, LOCAL, saved.run, kept=project.state())
     with database.write(LOCAL) as connection:
         _carry_acceptances(connection, run)
+        maintenance.keep_newest_runs(connection, limits.SERVED_RUNS)
     return LastCheck(run, saved.run.patterns, basis=kept.head.basis)
 
 

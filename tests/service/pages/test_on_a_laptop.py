@@ -5,6 +5,8 @@ import json
 import pytest
 
 from harness.files import TEMPORARY
+from harness.pins.db.connection import Database, local_url
+from harness.service import maintenance
 
 from .conftest import Visitor
 
@@ -41,6 +43,31 @@ def test_the_page_says_when_the_sources_have_changed_or_the_result_is_lost(bless
     causes(blessed)
     (blessed.root / ".golden/results/.latest").write_bytes(b"damaged")
     assert "The last check failed, but its result cannot be read" in laptop.open("/").words
+
+
+def test_the_database_keeps_the_newest_runs_and_those_with_an_acceptance(two_causes, laptop):
+    def counts():
+        with local.read() as connection:
+            tables = "runs", "changes", "texts"
+            return [connection.exec_driver_sql(f"SELECT count(*) FROM {each}").scalar() for each in tables]
+
+    wide, narrow = causes(two_causes)
+    accept(laptop, narrow, "Five is right")
+    two_causes.edit("compiler.py", "align 4", "align 1")
+    causes(two_causes)
+    laptop.open("/")
+    two_causes.edit("compiler.py", "align 1", "align 2")
+    causes(two_causes)
+    laptop.open("/")
+    with Database(local_url(two_causes.root / ".golden")).opened() as local:
+        runs, changes, texts = counts()
+        with local.write() as connection:
+            maintenance.keep_newest_runs(connection, 1)
+        assert counts()[:2] == [runs - 1, changes - 8] and counts()[2] <= texts - 8
+    assert "align 2" in laptop.open("/").words
+    two_causes.edit("compiler.py", "align 2", "align 4")
+    causes(two_causes)
+    assert f"4 changes accepted, and waiting on cause {wide}" in laptop.open("/").words
 
 
 def test_an_acceptance_waits_for_the_other_cause_through_the_next_check(two_causes, laptop):
