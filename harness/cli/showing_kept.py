@@ -63,11 +63,11 @@ def _cause(project: Project, name: str, extent: Extent, asm: bool, jobs: int | N
 
 
 def _case(project: Project, name: str) -> None:
-    """One case is quick to emit, so it comes from the kept result only while that is known to be current."""
+    """One case is quick to emit, so it comes only from a result that is current and ran every engine."""
     with latest_result(project) as kept, frame.session(1) as session:
         explanation = kept.case(name, session.folder())
         (case,), pair = explanation.verdict.cases, explanation.pairs.get(name)
-        if not pair or case.is_unsound or kept.head.basis.staleness(project):
+        if not pair or case.is_unsound or kept.head.without_engines or kept.head.basis.staleness(project):
             raise Missing
         diff = brief_diff(pair, replace(session, kept=project.root / STATE))
     terminal, goldens = Terminal(), Goldens(project.goldens)

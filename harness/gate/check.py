@@ -97,7 +97,8 @@ def check(
             return replace(result, for_merge=section(run, request.for_review))
         if submission:
             return submission.reviewed(run, result, extent)
-        if not (result.gate_passed and request.patterns):
+        # A narrower check that passes says nothing of the rest of the last drift.
+        if not (result.gate_passed and (request.patterns or request.without_engines)):
             latest.forget(project)
         if not result.gate_passed:
             keep(run, result, extent, Basis.of(project, run.verdict, usage, started))

@@ -21,6 +21,7 @@ def setting(project: Project) -> dict[str, str]:
     interpreters = [shutil.which(flavor.python) or "" for flavor in project.flavors.values()]
     required = [flavor.requirements for flavor in project.flavors.values() if flavor.requirements]
     return {
+        "the project's folder": digest(project.root),  # First, since the digests below cover paths too.
         **{each.name: each.folder.name for each in required},
         "golden-harness": code_stamp(),
         FILE: digest(replace(project, commands=())),

@@ -31,6 +31,7 @@ HEAD, CAUSE, DIFF, NOTES, CASES, ASSEMBLY, REST = "head cause diff notes cases a
 class Head:
     time: datetime
     patterns: Sequence[str]
+    without_engines: Sequence[str]
     caveats: Sequence[str]
     extent: Extent
     basis: Basis

@@ -35,13 +35,15 @@ class Basis:
     @classmethod
     def of(cls, project: Project, verdict: Verdict, usage: Usage | None, started: int) -> Basis:
         """`started` is when the check began, in nanoseconds."""
-        sources, unwatched = _sources(project, verdict, usage)
+        sources, modules, unwatched = _sources(project, verdict, usage)
         hashes = dict(usage.state.hashes) if usage and usage.state else {}
         goldens, pins = Goldens(project.goldens), {}
         questions = [f"file {goldens.pin_path(family)}" for family in goldens.families()]
         questions += [f"list {folder}" for folder in (goldens.folder, goldens.records)]
+        files = FileState(project, hashes, started)
         try:
-            pins = FileState(project, hashes, started).settled({each: facts.ask(each) for each in questions})
+            pins = files.settled({each: facts.ask(each) for each in questions})
+            sources |= files.settled({each: facts.ask(each) for each in modules})
         except Unsteady as why:
             unwatched = str(why)
         return cls(_setting(project), sources, pins, hashes, unwatched)
@@ -66,10 +68,14 @@ def _setting(project: Project) -> dict[str, str]:
     return found | {f"a [[command]] of {FILE}": facts.digest(project.commands)}
 
 
-def _sources(project: Project, verdict: Verdict, usage: Usage | None) -> tuple[Facts, str]:
-    """Files count whole, since a family's launches run where nothing records which functions they call."""
+def _sources(project: Project, verdict: Verdict, usage: Usage | None) -> tuple[Facts, list[str], str]:
+    """The cache's facts, a question about each module that ran, and why the check may have used more.
+
+    The cache's answers about modules will not do: a reused family's is of an earlier version of the file.
+    Modules count whole, since a family's launches run where nothing records which functions they call.
+    """
     if not (usage and (state := usage.state)):
-        return {}, f"that check ran without the cache{f' ({usage.off})' if usage and usage.off else ''}"
+        return {}, [], f"that check ran without the cache{f' ({usage.off})' if usage and usage.off else ''}"
     unwatched = "" if state.catalogs else "the families' files were not steady during that check"
     groups = [state.shared, state.catalog_facts]
     for family in sorted({ids.family_of(case.id) for case in verdict.cases if case.outcome}, reverse=True):
@@ -79,13 +85,15 @@ def _sources(project: Project, verdict: Verdict, usage: Usage | None) -> tuple[F
             unwatched = (
                 f"the cache could not follow {family} ({usage.not_kept.get(family, 'it kept nothing')})"
             )
-    found, flavors = {}, set()
+    found, modules, flavors = {}, set(), set()
     for question, answer in (fact for group in groups for fact in group.items()):
         kind, path = facts.split(question)
         if kind == "toolchain":  # Asking it again would start a process.
             flavors.add(path)
+        elif uses.is_code(kind):
+            modules.add(f"file {path}")
         else:
-            found[f"file {path}" if uses.is_code(kind) else question] = answer
+            found[question] = answer
     for _, files in known_llvms(project, flavors).values():
         found |= files
-    return found, unwatched
+    return found, sorted(modules), unwatched

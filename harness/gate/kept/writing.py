@@ -38,6 +38,7 @@ def keep(run: Run, result: Result, extent: Extent, basis: Basis) -> None:
             head = parts.Head(
                 datetime.now(),
                 run.selection.patterns,
+                result.scope.without_engines,
                 result.caveats,
                 extent,
                 basis,
