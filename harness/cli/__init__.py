@@ -9,11 +9,10 @@ from collections.abc import Callable
 
 lazy import typer
 
-from harness.cli import commands, plain
+from harness.cli import commands, frame, plain
 from harness.cli.frame import run
 lazy from harness.cli import checking, showing_kept
 lazy from harness.cli.hashing import print_digests
-lazy from harness.project import config
 
 
 def _app(*functions: Callable[..., None], help: str | None = None) -> typer.Typer:
@@ -55,7 +54,7 @@ def golden() -> None:
     if files := plain.files_to_hash(sys.argv[1:]):
         run(lambda: print_digests(files))
     if target := plain.target_to_show(sys.argv[1:]):
-        run(lambda: showing_kept.show(config.find(), target))
+        run(lambda: showing_kept.show(frame.project(), target))
     run(golden_app())
 
 

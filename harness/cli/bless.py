@@ -15,7 +15,6 @@ from harness.gate.bless.request import BlessRequest
 from harness.gate.bless.run import bless
 from harness.gate.explain import keeping
 from harness.ids import Selection
-from harness.project import config
 from harness.report.causes import print_cause, print_cause_in_full, print_causes
 from harness.report.rebless import print_blessed
 from harness.report.terminal import Terminal
@@ -81,7 +80,7 @@ def rebless(
         without_engines=frozenset(without_engines or ()),
         has_terminal=sys.stdin.isatty(),
     )
-    project, terminal = config.find(), Terminal()
+    project, terminal = frame.project(), Terminal()
     with frame.session(jobs) as session:
         blessed = bless(request, project, session, _TerminalPrompts(terminal, keeping(project, session)))
         print_blessed(terminal, request, blessed, project.goldens.name)

@@ -10,7 +10,6 @@ from harness.emit.shard import Shard
 from harness.gate import check as checking
 from harness.gate.check import CheckRequest
 from harness.gate.result import Result
-from harness.project import config
 from harness.report.files import ReportFiles
 from harness.report.summary import MARGIN, print_next_steps, print_result
 from harness.session import Session
@@ -55,7 +54,7 @@ def check(
             for_review=for_review,
             dask=dask,
         )
-        return checking.check(request, config.find(), session)
+        return checking.check(request, frame.project(), session)
 
     return reported(work, jobs, json_file, why, junit=junit, markdown=markdown, html=html)
 

@@ -19,6 +19,8 @@ from harness.errors import GoldenError, described
 from harness.outcomes import encoded
 from harness.report import files
 from harness.report.terminal import Terminal, printable
+lazy from harness.gate import own_state
+lazy from harness.project import config
 lazy from harness.session import Session
 
 if TYPE_CHECKING:
@@ -72,6 +74,11 @@ def run(app: Callable[[], object]) -> NoReturn:
     except Exception:
         traceback.print_exc()  # A bug of ours must not look like drift.
     sys.exit(COULD_NOT_RUN)
+
+
+def project() -> config.Project:
+    """The one that holds the working folder."""
+    return own_state.checked(config.find())
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from harness import ids
 from harness.emit.emission import emitting
 from harness.emit.local import local_pool
 from harness.errors import GoldenError
+from harness.gate import own_state
 from harness.gate.check import CheckRequest, check
 from harness.gate.result import Result
 from harness.gate.run import selected_cases
@@ -40,7 +41,7 @@ class Gate:
 class Families(pytest.File):
     def collect(self) -> Iterator[FamilyTest]:
         try:
-            project = config.load(self.path.parent)
+            project = own_state.checked(config.load(self.path.parent))
             with Session.open(1) as session, emitting(project, session) as emission:
                 # A pin file whose family is gone is a test too, and it fails.
                 cases = selected_cases(
@@ -86,7 +87,7 @@ class Families(pytest.File):
         return [item.name for item in takewhile(lambda item: item.parent is self, items[items.index(test) :])]
 
     def _open(self) -> Callable[[CheckRequest], Result]:
-        project = config.load(self.path.parent)
+        project = own_state.checked(config.load(self.path.parent))
         with ExitStack() as stack:
             session = stack.enter_context(Session.open(1 if self._in_xdist else None))
             pool = stack.enter_context(local_pool(project, session))

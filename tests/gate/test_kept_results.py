@@ -90,6 +90,40 @@ def test_show_says_what_has_changed_since(blessed):
     assert "golden.toml changed" in show(blessed, whole)
 
 
+@pytest.mark.parametrize("edited", ["alpha", "beta"])
+def test_a_result_is_of_the_files_that_its_check_saw_although_it_reused_a_family(project, edited):
+    for name in ("alpha", "beta"):
+        project.edit(f"families/{name}.py", f'compiler.lower("{name}", ', f"compiler.{name}(")
+        own = f'def {name}(*rest):\n    return lower("{name}", *rest)\n\n'
+        project.edit("compiler.py", "def lower", own + "def lower")
+    project.bless("--evidence", "none")
+    project.check(code=0)
+    project.edit("compiler.py", f'"{edited}"', '"renamed"')
+    report = project.report("--evidence", "none", code=1)
+    assert list(report["cache"]["ran"]) == [edited]
+    assert CURRENT in show(project, cause := report["causes"][0]["id"])
+    project.edit("compiler.py", '"renamed"', f'"{edited}"')
+    assert "compiler.py changed" in show(project, cause)
+    assert "  match" in show(project, f"{edited}/gfx942/plain/n=1")
+
+
+def test_what_a_commit_put_in_the_state_folder_is_refused(blessed, tmp_path):
+    (precious := tmp_path / "precious").mkdir()
+    for number in range(9):
+        (precious / str(number)).touch()
+    (blessed.root / ".golden/results").symlink_to(precious)
+    blessed.git("init")
+    blessed.git("add", "-f", ".golden/results")
+    blessed.git("commit", "-m", "Bring a link")
+    blessed.edit("compiler.py", "add nsw", "add")
+    for command in (["check-golden"], ["rebless", "--yes", "--reason", "No"], ["golden", "show", CASE]):
+        error = blessed.run(*command, code=2).err
+        assert "git tracks '.golden/results'" in error
+    blessed.git(*error.split("`")[1].split()[1:])
+    blessed.check("--evidence", "none", code=1)
+    assert len(list(precious.iterdir())) == 9 and (blessed.root / ".golden/golden.db").exists()
+
+
 def test_what_nothing_watched_is_never_called_current(blessed):
     blessed.edit("compiler.py", "add nsw", "add")
     out = show(blessed, cause_of(blessed, "--no-cache"))
@@ -103,6 +137,7 @@ def test_damaged_and_foreign_files_are_misses(blessed, tmp_path):
     copy = blessed.at(shutil.copytree(blessed.root, tmp_path / "copy", symlinks=True))
     copy.edit("compiler.py", "%sum, 3", "%sum, 5")
     assert "has no cause" in copy.run("golden", "show", cause, "--evidence", "none", code=2).err
+    assert "the project's folder changed" in copy.check("--why", "--evidence", "none", code=1).out
 
     for folder in ("results", "diffs"):
         (pack,) = blessed.root.glob(f".golden/{folder}/[!.]*")

@@ -19,7 +19,6 @@ lazy from harness.gate.revisions.since import run_since
 lazy from harness.history.git import Repository
 lazy from harness.history.revspec import ends
 lazy from harness.ids import Selection
-lazy from harness.project import config
 lazy from harness.report import json, summary
 lazy from harness.report.blame import print_blame, report
 lazy from harness.report.faults import print_faults
@@ -50,7 +49,7 @@ def diff(
     """
     started = time.monotonic()
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        project = config.find()
+        project = frame.project()
         repository = Repository.required(project.root)
         old, new = ends(repository, base, head, merge)
         merges_head = merge and new is None
@@ -83,7 +82,7 @@ def blame(
     from harness.gate.revisions.blame import blame
 
     with frame.reporting(json_file) as (terminal, write_json), frame.session(jobs) as session:
-        run, start, texts, caveats = run_since(config.find(), session, Selection(patterns or ()), since)
+        run, start, texts, caveats = run_since(frame.project(), session, Selection(patterns or ()), since)
         found = blame(run, run.verdict.cases, evidence, start)
         explanation = assessed(explain(run, at_hand(run, {**texts, **found.blessed})))
         write_json(lambda: report(explanation, found, caveats))

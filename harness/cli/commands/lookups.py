@@ -33,7 +33,7 @@ def list_(patterns: frame.Patterns = None, json_file: frame.JsonFile = None) -> 
     Example: golden list 'wave_vote/gfx1151/*'
     """
     with frame.reporting(json_file) as (terminal, write_json):
-        project = config.find()
+        project = frame.project()
         pinned = Goldens(project.goldens).read_all()
         with frame.session(1) as session, emitting(project, session) as emission:
             plan = emission.plan
@@ -68,7 +68,7 @@ def log(
     """
     from harness.gate import log
 
-    terminal, found = Terminal(), log.log(config.find(), Selection(patterns))
+    terminal, found = Terminal(), log.log(frame.project(), Selection(patterns))
     for entry in found.entries:
         print_blessing(terminal, entry.blessing, entry.committed_in)
         for case, content in list(entry.pinned.items())[:_MOST_CASES]:

@@ -11,7 +11,6 @@ from harness.errors import GoldenError
 lazy from harness.cli.checking import reported
 lazy from harness.gate.check import CheckRequest
 lazy from harness.gate.merging import check_shards
-lazy from harness.project import config
 
 if TYPE_CHECKING:
     from harness.gate.result import Result
@@ -50,7 +49,7 @@ def merge(
             trunk=trunk,
             save_run=save_run,
         )
-        return check_shards(files, request, config.find(), session)
+        return check_shards(files, request, frame.project(), session)
 
     raise typer.Exit(reported(work, jobs, json_file, why=False, junit=junit, markdown=markdown, html=html))
 

@@ -13,7 +13,6 @@ from harness.wording import listed
 lazy from harness.gate.rocke import exporting, golden_file, importing, register
 lazy from harness.kinds.kind import plain
 lazy from harness.outcomes import read_text
-lazy from harness.project import config
 
 
 def import_(
@@ -36,7 +35,7 @@ def import_(
     except BadArtifact as error:
         raise GoldenError(f"{file}: {error}") from None
     parsed, stale = golden_file.checked(top, file.name, flavor)
-    terminal, project = Terminal(), config.find()
+    terminal, project = Terminal(), frame.project()
     name = name or register.name_of(file, project.root)
     if stale:
         terminal.say(("Stale fingerprints: ", "yellow bold"), listed(stale, 1000))
@@ -65,7 +64,7 @@ def export(
 
     Example: golden export --generation 3 > llvm_gfx_all.json
     """
-    exported = exporting.export(config.find(), generation, file)
+    exported = exporting.export(frame.project(), generation, file)
     sys.stdout.write(golden_file.render(exported.file, generation))
     if exported.left_out:
         print(f"In no imported file, so left out: {listed(exported.left_out, 50)}", file=sys.stderr)

@@ -116,7 +116,7 @@ def _source(target: str, blessed: bool, launch: int | None) -> tuple[str, str | 
         return read_text(path), ids.arch_in(path.name) or ids.arch_in(target), None
 
     with frame.session(None) as session:
-        gate = run_gate(config.find(), session, ids.Selection([target]), SHOWING)
+        gate = run_gate(frame.project(), session, ids.Selection([target]), SHOWING)
         case, *others = gate.verdict.cases
         if others:
             raise GoldenError(f"{target!r} selects {len(others) + 1:,} cases. Name one, such as {case.id}")

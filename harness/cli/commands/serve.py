@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import frame
 lazy from harness.errors import GoldenError
-lazy from harness.project import config
 lazy from harness.service import start
 
 DEFAULT_PORT = 8377
@@ -41,7 +41,7 @@ def serve(
     elif host != "127.0.0.1" or url or workers > 1:
         raise GoldenError("--host, --url and --workers are for a team server. Add --team.")
     else:
-        start.for_checkout(config.find(), port)
+        start.for_checkout(frame.project(), port)
 
 
 COMMANDS = (serve,)

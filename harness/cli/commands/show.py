@@ -7,7 +7,6 @@ import typer
 from harness.causes.extent import Extent
 from harness.cli import frame
 lazy from harness.cli import showing, showing_kept
-lazy from harness.project import config
 
 
 def show(
@@ -22,7 +21,7 @@ def show(
 
     Example: golden show 3f9a1c --asm
     """
-    project = config.find()
+    project = frame.project()
     if (blessed or emitted) and not showing_kept.is_cause_id(project, target):
         with frame.session(jobs) as session:
             showing.text(project, session, target, blessed)
