@@ -38,6 +38,7 @@ def cases(
     # The database narrows the ids down, and the words then decide. SQLite's LIKE ignores case by itself.
     fits = case.like if service.database.is_sqlite else case.ilike
     query = query.where(*(fits(word.like, escape="!") for word in words))
+    query = query.where(*(word.fits_as_glob(case, service.database.is_sqlite) for word in words))
     named = [CauseRow.id.startswith(word.text) for word in words if word.may_be_a_cause]
     with service.database.read() as connection:
         with connection.scalars(query.distinct().order_by(case).execution_options(yield_per=1000)) as rows:

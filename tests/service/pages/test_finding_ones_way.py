@@ -50,6 +50,9 @@ def test_filters_tabs_searches_and_downloads(team, branch, visit):
 
     assert [len(found(text)) for text in ("GFX942", "Alpha/*/n=[1]", "a/*", "%", "")] == [4, 2, 0, 0, 8]
     assert [len(found(text)) for text in ("gfx9?2", "b*n=[!1]", "*[ab]*=[2]", "gfx9_2")] == [4, 2, 4, 0]
+    for odd in ("[]a]lpha", "[^a]lpha", r"[\\a]lph[!z-a]", "[!%]lpha/", "al***[a-]", "[[:a]lpha"):
+        assert len(found(odd)) == 4, odd
+    assert found("[z-a]") == found("(*[") == []
     assert found(narrow) == [f"{ROOT}/runs/{review['id']}/causes/{narrow}"]
 
 
