@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from itertools import batched
 
 from harness.causes.evidence.model import Evidence, MachineCode
-from harness.gate.review.api_models import Origin, RunUpload, TrunkCommit, TrunkLine
+from harness.gate.review.api_models import FORMAT, Origin, RunUpload, TrunkCommit, TrunkLine
+from harness.gate.review.emitted import texts_of
 from harness.kinds import BUILT_IN
 from harness.llvm.machine import CodeChange
 from harness.outcomes import Digests, render_content, sha256
@@ -132,6 +133,7 @@ class Suite:
 
     def run(self, origin: Origin, emitted: dict[str, Digests]) -> RunUpload:
         return RunUpload(
+            format=FORMAT,
             origin=origin,
             passed=not emitted,
             cases=self.shape.families * self.shape.cases,
@@ -139,7 +141,7 @@ class Suite:
             pins=self._pins,
             base_pins=self._pins,
             records=self._records,
-            emitted={case: render_content(digests) for case, digests in emitted.items()},
+            emitted=[self._keep(text) for text in texts_of(emitted)],
         )
 
     def _cases(self, family: int) -> list[str]:

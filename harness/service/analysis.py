@@ -16,14 +16,14 @@ from harness.causes.explanation import Explanation
 from harness.causes.grouping.cause import Cause, Sample
 from harness.causes.pairs import Pair
 from harness.causes.risk import Risk
-from harness.errors import GoldenError
 from harness.gate.review.api_models import MAX_CHANGES, RunUpload
 from harness.gate.review.bundle import TooLarge
+from harness.gate.review.emitted import by_family
 from harness.gate.review.groups import verdict_of
 from harness.ids import Selection
 from harness.outcomes import Artifact, Content, Digests, Outcome, Refusal, Violation, sha256
 from harness.pins.changes import Change, Proposal, content_of, is_exact, proposals, rules_text, state
-from harness.pins.file import FamilyPins, Pin, parse_pin
+from harness.pins.file import FamilyPins, Pin
 from harness.pins.upgrades import has_older_digests
 from harness.pins.verdict import Judged, Rules, Status, Verdict, status
 from harness.service import pinfiles
@@ -69,6 +69,7 @@ class Analysis:
         self._outcomes: dict[str, Outcome] = {}
         self._old: dict[str, Artifact | str] = {}
         proposed = list(self._proposals())  # All first, so that too many are refused before any work.
+        self._read.clear()  # Few files are needed again.
         self.texts.prefetch(self._claims(proposed))
         for proposal in proposed:
             self._add(proposal.returning(upload.returns))
@@ -130,14 +131,10 @@ class Analysis:
 
     def _proposals(self) -> Iterator[Proposal]:
         upload, count = self._upload, 0
-        emitted: dict[str, dict[str, Content | None]] = defaultdict(dict)
-        for case, spelt in upload.emitted.items():
-            parsed = parse_pin(f"{case} {spelt} {'0' * 12}")
-            if "/" not in case or (spelt is not None and not (parsed and parsed[0] == case)):
-                raise GoldenError(
-                    f"{case} {spelt!r:.200} is no output of a case. Spell it as a pin line does."
-                )
-            emitted[ids.family_of(case)][case] = parsed[1].content if parsed else None
+        emitted = by_family(
+            pinfiles.required_text(self._connection, self._project, digest, "the new outputs")
+            for digest in upload.emitted
+        )
         selection, failed = Selection(upload.patterns), {f.case for f in upload.faults if f.check == "error"}
         for family in sorted({*upload.base_pins, *upload.pins, *upload.rules, *emitted}):
             digests = upload.base_pins.get(family), upload.pins.get(family)

@@ -14,6 +14,7 @@ from sqlalchemy import select
 from starlette.exceptions import HTTPException
 
 from harness.errors import GoldenError
+from harness.gate.review.api_models import SAME_RELEASE, is_of_another_format
 from harness.pins.db.connection import Database
 from harness.report.html import templates
 from harness.service import api, pages, signin
@@ -71,6 +72,8 @@ def health(service: Served) -> dict[str, str]:
 
 
 def _invalid(error: RequestValidationError) -> tuple[int, str]:
+    if is_of_another_format(error.errors()):
+        return 422, f"the run is from a gate of another release. {SAME_RELEASE}, and run the gate again."
     first = error.errors()[0]
     where = ".".join(map(str, first["loc"]))[:300]
     if unit := _UNITS.get(first["type"]):

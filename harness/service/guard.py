@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from harness.gate.review.api_models import MAX_REQUEST
+from harness.gate.review.api_models import FORMAT, FORMAT_HEADER, MAX_REQUEST
 from harness.gate.review.client import LOOPBACK
 from harness.pins.db.connection import Database
 from harness.service import access
@@ -25,6 +25,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
+    FORMAT_HEADER: str(FORMAT),
 }
 
 

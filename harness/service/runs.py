@@ -130,6 +130,7 @@ def detail(connection: Connection, settings: Settings, project: str, run_id: int
     rejections = approvals.reviews(connection, settings, project, rejected, approves=False)
     return RunDetail(
         **dict(status(settings, run)),
+        set_aside=run.set_aside,
         causes=causes,
         rejections=rejections,
         faults=stored_evidence.faults(connection, run_id),

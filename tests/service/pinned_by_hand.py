@@ -1,11 +1,12 @@
 """What the gate would upload for a project whose pins are written directly, with no emitter."""
 
-from harness.gate.review.api_models import RunUpload
+from harness.gate.review.api_models import FORMAT, RunUpload
 from harness.gate.review.base import base_at, returns, via
+from harness.gate.review.emitted import texts_of
 from harness.gate.review.origin import origin
 from harness.history.git import Repository
 from harness.ids import Selection
-from harness.outcomes import Digests, render_content, sha256
+from harness.outcomes import Digests, sha256
 from harness.pins import file
 from harness.pins.changes import proposals
 from harness.pins.goldens import Goldens
@@ -42,15 +43,17 @@ def upload_of(project, drift, pipeline):
     ]
     texts = [*files[0].values(), *files[1].values(), *(output.encode() for output in OUTPUTS + RARE_OUTPUTS)]
     pins, base_pins = ({name: sha256(text) for name, text in side.items()} for side in files)
+    outputs = [text.encode() for text in texts_of(emitted)]
     sent = RunUpload(
+        format=FORMAT,
         origin=origin(project, base, False).model_copy(update={"pipeline": pipeline}),
         passed=not drift,
         cases=len(CASES),
         rules=rules,
         pins=pins,
         base_pins=base_pins,
-        emitted={case: render_content(each) for case, each in emitted.items()},
+        emitted=list(map(sha256, outputs)),
         returns=returns(repository, base.tip, found, rules),
         via=via(base, found, rules),
     )
-    return sent, texts
+    return sent, texts + outputs

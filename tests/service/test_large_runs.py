@@ -78,13 +78,17 @@ def upload(team, project, tmp_path):
         return found.run.model_dump()
 
 
+def cases_of(run):
+    return {case for cause in run["causes"] for case in cause["cases"]}
+
+
 def test_an_upload_and_a_decision_make_no_statement_for_each_change(heard, upload):
     run = heard.ask(f"{API}/runs", upload, "ci").json()
     assert run["changes"] == 60 and len(heard.statements) < 55 and not heard.count("FROM artifacts")
 
     causes = [cause["id"] for cause in run["causes"]]
     assert len(causes) == 31
-    for chosen in ({"causes": causes[:1]}, {"causes": causes}, {"cases": list(upload["emitted"])}):
+    for chosen in ({"causes": causes[:1]}, {"causes": causes}, {"cases": list(cases_of(run))}):
         heard.ask(f"{API}/runs/{run['id']}/decisions", {"action": "approve", **chosen})
         assert heard.count("INTO stances") == heard.count("DELETE FROM stances") == 1
 
@@ -115,15 +119,13 @@ def test_another_run_with_a_kept_runs_id_shows_its_own_changes(heard, upload, mo
         connection.execute(update(RunRow).values(fingerprint="another"))
         connection.execute(update(ChangeRow).values(subject=ChangeRow.subject + "0"))
     shown = heard.ask(f"{API}/runs/{run['id']}").json()
-    assert {case for cause in shown["causes"] for case in cause["cases"]} == {
-        f"{c}0" for c in upload["emitted"]
-    }
+    assert cases_of(shown) == {f"{case}0" for case in cases_of(run)}
 
 
 def test_too_many_changes_are_refused_before_any_is_examined(heard, upload, monkeypatch):
     monkeypatch.setattr(analysis, "MAX_CHANGES", 59)
     assert "Bless it in parts" in heard.ask(f"{API}/runs", upload, "ci", 413).text
-    assert heard.count("FROM texts") == len(upload["pins"])
+    assert heard.count("FROM texts") == len(upload["pins"]) + len(upload["emitted"])
 
     answer = heard.ask(f"{API}/approvals", {"keys": ["0" * 64] * (MAX_CHANGES + 1)}, status=413)
     assert answer.json()["detail"] == "body.keys is over the limit of 200,000 entries. Send fewer at once."

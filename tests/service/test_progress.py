@@ -9,11 +9,11 @@ import pytest
 from harness.cli import frame
 from harness.errors import GoldenError
 from harness.gate.review import client
-from harness.gate.review.api_models import EVENTS, Origin, RunUpload
+from harness.gate.review.api_models import EVENTS, FORMAT, Origin, RunUpload
 from harness.gate.review.bundle import Bundle, TooLarge
-from harness.service import streaming
+from harness.service import guard, streaming
 
-RUN = RunUpload(origin=Origin(), passed=True, cases=1, rules={}, pins={}, base_pins={})
+RUN = RunUpload(format=FORMAT, origin=Origin(), passed=True, cases=1, rules={}, pins={}, base_pins={})
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def upload(monkeypatch):
     def uploading(work, progress=None, lines=lambda all_of_them: all_of_them):
         def answer(_, request):
             if request.method == "GET":
-                return httpx2.Response(200, json={"compiler": "submitter"})
+                return httpx2.Response(200, json={"compiler": "submitter"}, headers=guard.HEADERS)
             assert request.headers["accept"] == EVENTS
             sent = lines(f"{event.model_dump_json()}\n".encode() for event in streaming._events(work))
             return httpx2.Response(200, content=(bytes([byte]) for line in sent for byte in line))

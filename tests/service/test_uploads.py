@@ -2,13 +2,16 @@
 
 import base64
 import copy
+import json
+import zipfile
 from compression import zstd
 
 import httpx2
 import pytest
 
-from harness.gate.review import bundle
-from harness.gate.review.api_models import MAX_REQUEST
+from harness.errors import GoldenError
+from harness.gate.review import bundle, client
+from harness.gate.review.api_models import FORMAT, MAX_CHANGES, MAX_REQUEST
 from harness.outcomes import sha256
 
 ONE = "alpha/gfx942/plain/n=1"
@@ -16,6 +19,16 @@ ONE = "alpha/gfx942/plain/n=1"
 
 def frame(data):
     return base64.b64encode(zstd.compress(data)).decode()
+
+
+def team_text(team, digest):
+    found = team.api("ci", "POST", "/texts/fetch", {"digests": [digest]}).json()["texts"]
+    return zstd.decompress(base64.b64decode(found[digest])).decode()
+
+
+def as_text(team, lines):
+    """Sends them, and gives what a run has under `emitted`."""
+    return team.api("ci", "POST", "/texts", {"texts": [frame(lines.encode())]}).json()["digests"]
 
 
 @pytest.fixture
@@ -41,14 +54,43 @@ def test_a_client_cannot_show_one_text_and_get_another_approved(team, saved):
     def upload(**changes):
         return team.api("ci", "POST", "/runs", copy.deepcopy(saved) | changes)
 
-    raw, canonical = saved["emitted"][ONE].split()
+    raw, canonical = team_text(team, saved["emitted"][0]).partition(f"{ONE} ")[2].split()[:2]
     other = sha256(b"what the attacker wants")
-    assert "canonical digest" in upload(emitted={ONE: f"{raw} {other}"}).json()["detail"]
-    assert "not uploaded" in upload(emitted={ONE: f"{other} {canonical}"}).json()["detail"]
+    assert "canonical digest" in upload(emitted=as_text(team, f"{ONE} {raw} {other}")).json()["detail"]
+    assert "not uploaded" in upload(emitted=as_text(team, f"{ONE} {other} {canonical}")).json()["detail"]
+    assert "not uploaded" in upload(emitted=[other]).json()["detail"]
+    for line in ("", ONE, f"{ONE} {raw}", "alpha removed", "alpha/é removed"):
+        assert "is no output of a case" in upload(emitted=as_text(team, line)).json()["detail"]
+    for lines in (f"{ONE} removed\n" * MAX_CHANGES, f'{ONE} refused "{"x" * 20_000}"'):
+        assert upload(emitted=as_text(team, lines)).status_code == 413
     # The new text offered as the old one would hide the edit.
     honest = upload().json()
     assert upload(old_texts={ONE: raw}).json()["causes"] == honest["causes"]
     assert upload(passed=True).json()["verdict"] == "fail"
+
+
+def test_another_release_is_told_to_upgrade(team, tmp_path, monkeypatch):
+    first = {
+        "origin": {},
+        "passed": True,
+        "cases": 1,
+        "rules": {},
+        "pins": {},
+        "base_pins": {},
+        "emitted": {},
+    }
+    for run in (first, first | {"format": FORMAT + 1}):
+        for path, body in (("/runs", run), ("/fork-runs", {"run": run})):
+            assert "another release. Upgrade" in team.api("ci", "POST", path, body).json()["detail"]
+        with zipfile.ZipFile(tmp_path / "run", "w") as file:
+            file.writestr("run.json", json.dumps(run))
+        with pytest.raises(GoldenError, match=r"another release\. Upgrade"), bundle.opened(tmp_path / "run"):
+            pass
+
+    monkeypatch.setenv("GOLDEN_TOKEN", team.tokens["ci"])
+    monkeypatch.setattr(client, "FORMAT", FORMAT + 1)
+    with pytest.raises(GoldenError, match=r"of this release\. Upgrade"):
+        client.Client(team.url).passed_on_trunk()
 
 
 def test_another_projects_texts_stay_closed(team, saved):
@@ -72,7 +114,7 @@ def test_sizes_are_limited_before_and_after_unpacking(team):
 
 def test_any_character_survives_the_database(team, saved):
     saved["origin"]["title"] = saved["origin"]["branch"] = "nul \0 and é"
-    saved["emitted"][ONE] = r'refused "nul \u0000 and surrogate \udc80"'
+    saved["emitted"] = as_text(team, rf'{ONE} refused "nul \u0000 and surrogate \udc80"')
     report = {"review": team.api("ci", "POST", "/runs", saved).json()}
     assert any("surrogate" in cause["summary"] for cause in report["review"]["causes"])
     assert team.decide(report, comment="nul \0")["pending"] == 0

@@ -1,7 +1,8 @@
 """What crosses the API. The service checks all of it, and computes for itself whatever it can."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -11,6 +12,11 @@ from harness.causes.evidence.tally import Tally
 from harness.causes.risk import Proof
 from harness.errors import GoldenError
 from harness.gate.faults import Fault, FaultGroup
+
+FORMAT: Final = 2
+"""Raise it when a gate could no longer work with an earlier server, or a server with an earlier gate."""
+FORMAT_HEADER = "Golden-Format"
+SAME_RELEASE = "Upgrade golden-harness so that the server and every gate have one release"
 
 MAX_REQUEST = 64 << 20
 MAX_TEXTS_UNPACKED = 512 << 20
@@ -122,6 +128,7 @@ class RunUpload(Message):
 
     model_config = ConfigDict(str_max_length=LONGEST_STRING, allow_inf_nan=False)
 
+    format: Annotated[int, Field(ge=FORMAT, le=FORMAT)]
     origin: Origin
     passed: bool = Field(description="The gate's own verdict. The service may lower it, and never raises it.")
     caveats: list[Long] = Field(default=[], max_length=2000)
@@ -135,10 +142,11 @@ class RunUpload(Message):
     pins: dict[FamilyName, Digest] = Field(description="The pin files here.")
     base_pins: dict[FamilyName, Digest]
     records: list[Digest] = Field(default=[], description="The blessing records that the pins name.")
-    emitted: dict[ChangeSubject, Long | None] = Field(
-        default={},
-        max_length=MAX_CHANGES,
-        description="Outputs that are not their pin, as a pin line spells them.",
+    emitted: list[Digest] = Field(
+        default=[],
+        max_length=100,
+        description="Texts with a line for each output that is not its pin: a pin line without the blessing, "
+        "or `CASE removed`.",
     )
     faults: list[Fault] = Field(default=[], max_length=MAX_CHANGES)
     unrecorded: dict[Short, list[ChangeSubject]] = Field(
@@ -163,6 +171,12 @@ class RunUpload(Message):
     evidence: dict[ChangeSubject, Evidence] = Field(
         default={}, description="The service takes it on the uploader's word, and labels it so."
     )
+
+
+def is_of_another_format(errors: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether these errors of validation say that another release made the run."""
+    places = [("format",), ("body", "format"), ("body", "run", "format")]
+    return any(each["loc"] in places for each in errors)
 
 
 class ForkJob(Message):
@@ -206,7 +220,6 @@ class RunStatus(Message):
     changes: int
     pending: int
     rejected: int
-    set_aside: int = Field(description="Further changes, which are shown but cannot be approved.")
 
 
 class CauseStatus(Message):
@@ -219,6 +232,7 @@ class CauseStatus(Message):
 
 
 class RunDetail(RunStatus):
+    set_aside: int = Field(description="Further changes, which are shown but cannot be approved.")
     causes: list[CauseStatus]
     rejections: list[Review]
     faults: list[FaultGroup]

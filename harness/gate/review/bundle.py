@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from harness.errors import GoldenError
-from harness.gate.review.api_models import MAX_REQUEST, RunUpload
+from harness.gate.review.api_models import MAX_REQUEST, SAME_RELEASE, RunUpload, is_of_another_format
 from harness.outcomes import MAX_FILE
 
 _RUN = "run.json"
@@ -60,6 +62,10 @@ def opened(path: Path, limit: int | None = None) -> Iterator[Bundle]:
             run = RunUpload.model_validate_json(member(_RUN))
             yield Bundle(run, {name: partial(member, name) for name in archive.namelist() if name != _RUN})
     except _DAMAGE as error:
+        if isinstance(error, ValidationError) and is_of_another_format(error.errors()):
+            raise GoldenError(
+                f"{path} was saved by another release. {SAME_RELEASE}, and save the run again."
+            ) from None
         why = str(error).partition("\n")[0] or "it is cut short"
         raise GoldenError(
             f"{path} is no saved run ({why}). Save one with `check-golden --save-run`."

@@ -18,6 +18,9 @@ from harness.errors import GoldenError
 from harness.gate.review import api_models
 from harness.gate.review.api_models import (
     EVENTS,
+    FORMAT,
+    FORMAT_HEADER,
+    SAME_RELEASE,
     Approvals,
     ForkJob,
     ForkUpload,
@@ -67,14 +70,19 @@ class Client:
 
     @cached_property
     def project(self) -> str:
-        """Asking proves the URL and the token, so do it before any long work."""
-        names = list(self._call(dict[str, str], "/projects"))
+        """Asking proves the URL, the token and the release, so do it before any long work."""
+        names = self._ask(self._project_names, "/projects", None)
         if self._named in names or (not self._named and len(names) == 1):
             return self._named or names[0]
         raise GoldenError(
             f"name one of this token's projects ({', '.join(names) or 'it has none'}), "
             f"as in --server {self._root}/p/NAME"
         )
+
+    def _project_names(self, response: httpx2.Response) -> list[str]:
+        if response.headers.get(FORMAT_HEADER) != str(FORMAT):
+            raise self._stranger()
+        return list(TypeAdapter(dict[str, str]).validate_json(response.read()))
 
     def passed_on_trunk(self) -> list[str]:
         """Commits, the latest first."""
@@ -162,7 +170,12 @@ class Client:
                 "Check the URL, and run again."
             ) from None
         except ValidationError:
-            raise GoldenError(f"{self._root} is no golden server of this release. Check the URL.") from None
+            raise self._stranger() from None
+
+    def _stranger(self) -> GoldenError:
+        return GoldenError(
+            f"{self._root} is no golden server of this release. {SAME_RELEASE}, or fix the URL."
+        )
 
     def _refusal(self, status: int, why: str) -> GoldenError:
         error = _Unavailable if status in _PASSING_STATUSES else GoldenError

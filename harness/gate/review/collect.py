@@ -16,13 +16,14 @@ from harness.causes.explanation import Explanation
 from harness.errors import GoldenError
 from harness.gate.faults import Fault
 from harness.gate.result import Result
-from harness.gate.review.api_models import LONGEST_STRING, Origin, RunUpload
+from harness.gate.review import emitted
+from harness.gate.review.api_models import FORMAT, LONGEST_STRING, Origin, RunUpload
 from harness.gate.review.base import BasePins, via
 from harness.gate.review.bundle import Bundle
 from harness.gate.review.origin import words
 from harness.gate.review.proposing import Proposed
 from harness.gate.run import Run
-from harness.outcomes import Artifact, Digests, TextFile, encoded, render_content, sha256
+from harness.outcomes import Artifact, Digests, TextFile, encoded, sha256
 from harness.pins import blessing, file
 from harness.pins.goldens import Goldens
 from harness.pins.verdict import Status
@@ -105,6 +106,7 @@ def _collect(
         if each.old and isinstance(each.old.content, Digests)
     }
     upload = RunUpload(
+        format=FORMAT,
         origin=origin,
         passed=result.gate_passed,
         caveats=_sendable(result.caveats),
@@ -116,9 +118,7 @@ def _collect(
         pins=pins,
         base_pins=base_pins,
         records=records,
-        emitted={
-            case: render_content(content) if content else None for case, content in proposed.emitted.items()
-        },
+        emitted=[texts.add(text) for text in emitted.texts_of(proposed.emitted)],
         faults=_sendable(list(_faults(result))),
         unrecorded=dict(run.verdict.unrecorded),
         inherited=sorted(result.inherited),
