@@ -64,6 +64,11 @@ class Analysis:
         }
         self._summaries = {digest: dict(row._mapping) for digest, row in known.items()}
         self._summaries |= {name[1]: pinfiles.summary(*name, each) for name, each in self.unindexed.items()}
+        self._upgraded = {
+            family
+            for family, digest in upload.base_pins.items()
+            if has_older_digests(self._summaries[digest]["rules"], self._rules(family))
+        }
 
         self.shown: dict[str, ShownChange] = {}
         self._outcomes: dict[str, Outcome] = {}
@@ -125,10 +130,6 @@ class Analysis:
             self._forms[output] = Form.of(case, self._rules(output[0]))
         return self._forms[output]
 
-    def _had_older_digests(self, family: str) -> bool:
-        at_base = self._upload.base_pins.get(family)
-        return bool(at_base and has_older_digests(self._summaries[at_base]["rules"], self._rules(family)))
-
     def _proposals(self) -> Iterator[Proposal]:
         upload, count = self._upload, 0
         emitted = by_family(
@@ -161,7 +162,7 @@ class Analysis:
             self.shown[subject] = ShownChange(proposal, Status.DRIFT if was else Status.NEW, "text", was, now)
             return
         family = ids.family_of(subject)
-        form, is_upgraded = self._form(subject), self._had_older_digests(family)
+        form, is_upgraded = self._form(subject), family in self._upgraded
         new = self.texts.new_side(subject, after, form) if isinstance(after, Digests) else None
         old = None
         if isinstance(before, Digests):
