@@ -46,7 +46,8 @@ class Word:
             any_run if token[0] == "*" else _one_character(token) or any_one
             for token in _TOKEN.findall(self.text.rstrip("/"))
         )
-        pattern, parts = f"[/,]{''.join(pieces)}[/#]", "/" + func.lower(case, type_=Text) + "/"
+        start = "" if self.text.startswith("*") else "[/,]"
+        pattern, parts = f"{start}{''.join(pieces)}[/#]", "/" + func.lower(case, type_=Text) + "/"
         return parts.bool_op("GLOB")(f"*{pattern}*") if is_sqlite else parts.regexp_match(pattern)
 
     def finds(self, case: str, causes: str = "") -> bool:
@@ -64,8 +65,11 @@ def _one_character(token: str) -> str:
     """What fits at least the same characters, in GLOB and in a regular expression. Empty if any may."""
     if len(token) == 1:
         return token if token in _PLAIN else ""
+    fitting = "".join(each for each in map(chr, range(128)) if fnmatchcase(each, token))
+    if fitting and token.isascii() and set(fitting) <= set(_PLAIN):
+        return f"[{fitting}]"
     # Listing what it excludes needs no escapes: `[!a-c]` gives `[^abc]`.
-    excluded = "".join(each for each in _PLAIN if not fnmatchcase(each, token))
+    excluded = "".join(each for each in _PLAIN if each not in fitting)
     return excluded and f"[^{excluded}]"
 
 
