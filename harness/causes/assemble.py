@@ -62,10 +62,10 @@ def assemble(
     `blessed` has each old text, or why it cannot be had. `before` has the ids that were pinned.
     `taken_ids` are those of other causes that will be shown beside these. `rules` go by family.
     """
-    changed = changed_texts(verdict)
-    cosmetic = {name for name, (case, _) in changed.items() if case.status is Status.COSMETIC}
-    pairs, unexplained = {}, {}
-    for name, (_, new) in changed.items():
+    cosmetic, pairs, unexplained = set(), {}, {}
+    for name, (case, new) in changed_texts(verdict).items():
+        if case.status is Status.COSMETIC:
+            cosmetic.add(name)
         if isinstance(old := blessed[name], Artifact):
             pairs[name] = pair(name, old, new)
         elif name not in cosmetic:
@@ -100,7 +100,7 @@ def assemble(
         *rename_causes(found_renames),
         *status_causes(replace(verdict, cases=[c for c in cases if c.id not in renamed]), established),
         *_cosmetic_causes(verdict, pairs),
-        *_without_baseline(unexplained, changed),
+        *_without_baseline(unexplained, verdict),
     ]
     named = {name for each in found for name in each.cases}
     changes = {case.id: change_of(case) for case in verdict.cases if case.id in named}
@@ -138,9 +138,8 @@ def _cosmetic_causes(verdict: Verdict, pairs: Mapping[str, Pair]) -> Iterator[Ca
         yield cause(f"cosmetic change in {family}, which compares exactly", cases, *samples)
 
 
-def _without_baseline(
-    reasons: Mapping[str, str], changed: Mapping[str, tuple[Judged, Artifact]]
-) -> Iterator[Cause]:
+def _without_baseline(reasons: Mapping[str, str], verdict: Verdict) -> Iterator[Cause]:
+    changed = changed_texts(verdict) if reasons else {}
     by_family: dict[str, list[str]] = defaultdict(list)
     for case in reasons:
         by_family[ids.family_of(case)].append(case)

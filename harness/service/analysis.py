@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -44,7 +44,7 @@ class ShownChange:
     old_text: str | None = None
     new_text: str | None = None
     mark: Mark = Mark.NONE
-    causes: list[str] = field(default_factory=list)
+    causes: tuple[str, ...] = ()
 
 
 class Analysis:
@@ -298,5 +298,5 @@ def _attached(cause: Cause, explanation: Explanation, changes: Mapping[str, Show
                 rows = tuple(Row("+", line) for line in rules_text(rules[1]).splitlines())
                 samples.append(Sample(family, Example(rows)))
     for subject in subjects:
-        changes[subject].causes.append(cause.id)
+        changes[subject].causes += (cause.id,)
     return replace(cause, samples=(*samples, *cause.samples))

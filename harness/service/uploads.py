@@ -84,6 +84,7 @@ def take_run(
             run, changes = _store(
                 connection, caller, project, upload, fingerprint, analysis, from_fork, session.progress
             )
+        del analysis  # The rest would otherwise add to its memory.
         if run:
             _make_latest(connection, project, run, upload)
             approvals.refresh(connection, project, changes, [run])
