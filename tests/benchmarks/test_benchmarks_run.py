@@ -22,7 +22,7 @@ def test_the_gate_meets_every_contender(empty):
 
 
 def test_scale_gives_the_peak_memory(empty):
-    assert len(re.findall(r"1,005 cases .* [1-9]\d* MB", run(empty, "scale.py", "--scale", "0.01"))) == 4
+    assert len(re.findall(r"1,005 cases .* [1-9]\d* MB", run(empty, "scale.py", "--scale", "0.01"))) == 5
 
 
 def test_every_command_is_timed(empty):
@@ -49,5 +49,5 @@ def test_a_checkouts_pages_are_timed(empty):
 
 
 def test_edits_are_timed_beside_a_cold_check(empty):
-    out = run(empty, "edits.py", "--scale", "0.01", "--rounds", "1", "--jobs", "1")
+    out = run(empty, "edits.py", "synthetic", "--scale", "0.01", "--rounds", "1", "--jobs", "1")
     assert len(re.findall(r"cold / .*\d   target: ", out)) == 4
