@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from .upgrading import recanonicalized, released  # noqa: F401
 ROOT = Path(__file__).parent.parent
 # The cache keeps nothing that rests on a file edited in the last 20 ms. No real command starts so soon.
 START_UP = 0.025
+IN_MEMORY = "/dev/shm"  # Projects are many small files, and a blessing waits for the disk.
 
 # A compiler in miniature. Tests change its output with `project.edit`.
 COMPILER = '''
@@ -54,6 +56,15 @@ def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, which the commands would inherit.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    if "TMPDIR" not in os.environ and can_hold_projects(IN_MEMORY):
+        os.environ["TMPDIR"] = tempfile.tempdir = IN_MEMORY
+
+
+def can_hold_projects(folder):
+    """A container's is often small, and lets no program run."""
+    if not os.access(folder, os.W_OK):
+        return False
+    return shutil.disk_usage(folder).free > 2 << 30 and not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
 def pytest_unconfigure():
