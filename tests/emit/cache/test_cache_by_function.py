@@ -58,6 +58,8 @@ HIDDEN = {
     "class_dict": (CLASS + "def get(): return [n for _, n in Op.__dict__.items() if type(n) is int]", MOVE),
     "members": (CLASS + "def get(): return inspect.getmembers(Op(), lambda n: type(n) is int)", MOVE),
     "class_line": (CLASS + "def get(): return Op.__firstlineno__", MOVE),
+    "class_format": (CLASS + "def get(): return '{0.__firstlineno__}'.format(Op)", MOVE),
+    "class_built": (CLASS + "def get(): return getattr(Op, 'firstlineno'.center(15, '_'))", MOVE),
     "class_copy": (CLASS + "def get(): return [n for n in {**Op.__dict__}.values() if type(n) is int]", MOVE),
     "metaclass": (
         "class Meta(type):\n    def __init__(cls, name, bases, body): cls.seen = str(body)\n"

@@ -6,6 +6,7 @@ come by it by naming it, by going through a class's attributes, or as a metaclas
 
 import dis
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from types import CodeType, MappingProxyType
@@ -13,6 +14,7 @@ from typing import Any
 
 LINE = "__firstlineno__"
 
+_WORDS = re.compile(r"(?<!co_)firstline|^__dict__$|\.__dict__\W")
 _INHERITING = (dir, inspect.getmembers, inspect.getmembers_static, inspect.classify_class_attrs)
 _METHODS = [getattr(kind, name) for kind in (dict, MappingProxyType) for name in ("items", "values", "copy")]
 _LISTERS = {id(each): each for each in (vars, *_INHERITING, *_METHODS)}
@@ -40,7 +42,8 @@ def lines_listed(function: object, subject: Any) -> list[object]:
 
 def reads_unseen(code: CodeType) -> bool:
     """Whether it may get the line of any class, with no call that shows which."""
-    if LINE in code.co_consts or "__dict__" in code.co_consts:
+    # A part of a string is enough, as in a format or a name that is put together.
+    if any(isinstance(each, str) and _WORDS.search(each) for each in code.co_consts):
         return True
     if LINE not in code.co_names and "__dict__" not in code.co_names:
         return False
