@@ -17,6 +17,8 @@ def options(arguments: Sequence[str]) -> dict[str, Any] | None:
             found["patterns"].append(word)
         elif word == "--no-cache":
             found["cache"] = False
+        elif word == "--why":
+            found["why"] = True
         elif word == "--json" and (file := next(words, "")):
             found["json_file"] = file
         elif word in ("--jobs", "-j") and re.fullmatch("[1-9][0-9]?", count := next(words, "")):

@@ -19,6 +19,7 @@ def test_plain_and_full_parsing_agree(blessed):
     plain = blessed.check("alpha", "-j", "1", "--no-cache", "--json", "-", code=0).json
     assert plain == blessed.check("alpha", "-j1", "--no-cache", "--json=-", code=0).json
     assert len(plain["cases"]) == 4
+    assert "alpha ran: " in blessed.check("--why", code=0).out
 
 
 @pytest.mark.parametrize("mistake", [("-j", "0"), ("--json",)])
