@@ -29,6 +29,7 @@ def with_its_environment(name, project):
         pytest.skip(f"{name} is not installed: run check-golden in examples/{name}")
     (copy(name, project).root / ".golden").mkdir()
     (project.root / ".golden/environments").symlink_to(built)
+    project.write(".gitignore", ".golden/\n")
     return project
 
 

@@ -28,7 +28,7 @@ _LONGEST_SCRIPT = 1 << 20
 _IN_PACKAGE = re.compile(r"(.*/(?:site|dist)-packages)/(?:__pycache__/)?(.*)")
 # What an interpreter reads for its own sake: libraries, locales, settings and Python's standard library.
 _INTERPRETERS_OWN = re.compile(
-    r"^/(etc|proc|sys|dev|usr/(lib|share)/(locale|zoneinfo))/|/gconv/|/lib[^/]*\.so[.\d]*$"
+    r"^/(etc|proc|sys|dev(?!/shm/)|usr/(lib|share)/(locale|zoneinfo))/|/gconv/|/lib[^/]*\.so[.\d]*$"
     r"|/lib(64)?/python3[.\d]*t?/|/(pyvenv\.cfg|sitecustomize\.py|relocation\.json)$"
 )
 

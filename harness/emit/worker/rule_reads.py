@@ -25,6 +25,7 @@ from harness.project.rules.fingerprint import RuleInputs
 from harness.project.rules.places import Owner, checkout_of, owner_of
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sys", "/usr")
+_IN_MEMORY = "/dev/shm"  # It holds ordinary files, which anyone can write.
 _QUOTING_SOURCE = ("linecache", "tokenize")  # For a warning or a traceback.
 _PIN_FILE = (
     "Spell out its path in the rule or its script, and keep it in git. Or read it into a global at import."
@@ -164,6 +165,8 @@ class RuleReads:
             return True
         checkout = checkout_of(self._project.root).resolve()
         folders = [Path(each).resolve() for each in (*_SYSTEM, sys.prefix, sys.base_prefix)]
+        if path.is_relative_to(_IN_MEMORY):
+            folders.remove(Path("/dev"))
         if path.is_relative_to(checkout):  # It may lie in /usr/src, or hold a virtual environment.
             folders = [each for each in folders if not checkout.is_relative_to(each)]
         return any(map(path.is_relative_to, folders))
