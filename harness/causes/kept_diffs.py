@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import limits, packs
-from harness.causes.diff.model import CONTEXT, Diff, Edit, Row, Signature
+from harness.causes.diff.model import Diff, Edit, Row, Signature
 from harness.packs import Missing, Pack, PackWriter
 
 _TOGETHER = 128  # Findings that are pickled together share their strings.
@@ -22,8 +22,7 @@ def excerpt(diff: Diff) -> bytes:
     for edit in diff.edits:
         entries[edit.signature] += edit.entries
     changed = {entry for each in entries.values() for entry in each}
-    near = {entry + step for entry in changed for step in range(-CONTEXT, CONTEXT + 1)}
-    rows = {entry: [*map(tuple, diff.rows(entry))] for entry in near if 0 <= entry < diff.size}
+    rows = {entry: [*map(tuple, diff.rows(entry))] for entry in diff.around(changed)}
     return pickle.dumps((diff.size, rows, entries))
 
 

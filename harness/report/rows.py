@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from harness.causes.diff.model import CONTEXT, Diff, Row, Signature
+from harness.causes.diff.model import Diff, Row, Signature
 from harness.causes.diff.tokens import changed_spans
 from harness.report.terminal import Span, Terminal, printable
 
@@ -62,9 +62,7 @@ def print_diff(
             for entry in edit.entries:
                 notes.setdefault(entry, {})[causes.get(edit.signature, "")] = None
     changed = sorted(notes)[:most]
-    near = {
-        n for entry in changed for n in range(max(0, entry - CONTEXT), min(diff.size, entry + CONTEXT + 1))
-    }
+    near = diff.around(changed)
     last, heading = -2, None
     for entry in sorted(near):
         rows = diff.rows(entry)

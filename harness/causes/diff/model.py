@@ -1,6 +1,6 @@
 """What the differs produce, whatever the kind."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -95,3 +95,7 @@ class Diff:
     edits: list[Edit]
     whereabouts: Callable[[Sequence[Edit]], Whereabouts] = lambda edits: Whereabouts()
     dangers: Callable[[], Mapping[Signature, list[DangerousEdit]]] = dict  # By the edit that each comes from.
+
+    def around(self, changed: Iterable[int]) -> set[int]:
+        """The entries that a terminal shows for these. A kept excerpt must hold the same ones."""
+        return {n for at in changed for n in range(max(0, at - CONTEXT), min(self.size, at + CONTEXT + 1))}

@@ -40,7 +40,8 @@ class RulePrograms:
 
 def _source(name: str) -> Path:
     with suppress(ValueError):
-        return Path(importlib.util.source_from_cache(name)) if name.endswith(".pyc") else Path(name)
+        if name.endswith(".pyc"):
+            name = importlib.util.source_from_cache(name)
     return Path(name)
 
 

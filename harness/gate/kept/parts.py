@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from harness.causes.extent import Extent
 from harness.gate.kept.sources import Basis
-from harness.outcomes import Artifact, Digests, Held, Outcome, TextFile, read_bytes, sha256
+from harness.outcomes import Artifact, Held, TextFile, read_bytes, sha256
 from harness.packs import Reducers
 from harness.pins.file import Pin
 from harness.pins.verdict import Judged
@@ -54,7 +54,7 @@ def _by_fields(kind: type) -> Callable[[Any], tuple[Any, ...]]:
 WITH_TEXTS: Reducers = {
     type(Path()): lambda path: (_text_file, (read_bytes(path),)),
     Held: lambda held: (Held, (held.data,)),
-    **{kind: _by_fields(kind) for kind in (Artifact, Digests, Judged, Outcome, Pin)},
+    **{kind: _by_fields(kind) for kind in (Judged, Pin)},  # What is in an outcome does this by itself.
 }
 
 
